@@ -1,0 +1,44 @@
+cmake_minimum_required(VERSION 3.20)
+project(cairn VERSION 0.1.0 LANGUAGES C ASM)
+
+option(CAIRN_BPF "Build the bpf engine" ON)
+option(CAIRN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g") # Assertions stay on.
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(GNUInstallDirs)
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+add_compile_options(-Wall -Wextra -Werror)
+add_compile_definitions(_GNU_SOURCE CAIRN_VERSION="${PROJECT_VERSION}")
+include_directories(include src)
+if(CAIRN_SANITIZE)
+    add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+    add_link_options(-fsanitize=address,undefined)
+endif()
+
+# Makes the static library cairn_NAME from src/NAME/*.c. Further arguments are what it links.
+function(cairn_layer name)
+    file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.c)
+    add_library(cairn_${name} STATIC ${sources})
+    target_link_libraries(cairn_${name} PUBLIC ${ARGN})
+endfunction()
+
+pkg_check_modules(elfutils REQUIRED IMPORTED_TARGET libdw libelf)
+pkg_check_modules(lzma REQUIRED IMPORTED_TARGET liblzma)
+pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+find_library(iberty iberty REQUIRED)
+
+cairn_layer(base)
+cairn_layer(walk cairn_base)
+cairn_layer(profile cairn_walk PkgConfig::zstd)
+
+enable_testing()
+add_subdirectory(tests EXCLUDE_FROM_ALL)

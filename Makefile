@@ -1,0 +1,52 @@
+# A short front for CMake. BUILD names the build folder; CMAKE_FLAGS adds options, such as
+# -DCAIRN_BPF=OFF.
+BUILD ?= build
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+PYTHON ?= /usr/bin/python3
+MAKEFLAGS += --no-print-directory
+
+.PHONY: all demo test test-sanitized lint format bench install clean configure
+
+all: configure
+	@cmake --build $(BUILD) -j $(JOBS)
+
+configure:
+	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DCMAKE_INSTALL_PREFIX=$(PREFIX) $(CMAKE_FLAGS)
+
+demo:
+	@scripts/install-packages build
+	@$(MAKE) all
+	$(BUILD)/cairn record -o $(BUILD)/demo.cairn -- $(BUILD)/examples/word_count
+	$(BUILD)/cairn report --tree $(BUILD)/demo.cairn
+
+test:
+	@scripts/install-packages build test
+	@$(MAKE) all
+	cmake --build $(BUILD) -j $(JOBS) --target tests
+	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
+	CAIRN_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+
+test-sanitized:
+	@$(MAKE) configure BUILD=$(BUILD)-sanitized CMAKE_FLAGS="$(CMAKE_FLAGS) -DCAIRN_SANITIZE=ON"
+	cmake --build $(BUILD)-sanitized -j $(JOBS) --target tests
+	ctest --test-dir $(BUILD)-sanitized -j $(JOBS) --output-on-failure
+
+lint:
+	@scripts/install-packages build test lint
+	@$(MAKE) configure
+	scripts/lint $(BUILD)
+
+format:
+	scripts/lint --fix-format
+
+bench:
+	@scripts/install-packages build test bench
+	@$(MAKE) all
+	$(PYTHON) bench/run.py --build $(BUILD) $(BENCH_FLAGS)
+
+install: all
+	cmake --install $(BUILD)
+
+clean:
+	rm -rf $(BUILD) $(BUILD)-sanitized

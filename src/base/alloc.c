@@ -1,0 +1,41 @@
+// Allocation that does not return failure.
+#include "base/alloc.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void *checked(void *memory)
+{
+    if (!memory) {
+        fputs("cairn: out of memory\n", stderr);
+        _Exit(EXIT_FAILURE);
+    }
+    return memory;
+}
+
+void *alloc_zeroed(size_t count, size_t size)
+{
+    return checked(calloc(MAX(count, 1), size));
+}
+
+void *alloc_resize(void *memory, size_t count, size_t size)
+{
+    return checked(reallocarray(memory, MAX(count, 1), size));
+}
+
+char *alloc_string(const char *text)
+{
+    return checked(strdup(text));
+}
+
+char *alloc_format(const char *format, ...)
+{
+    char *text;
+    va_list args;
+    va_start(args, format);
+    int size = vasprintf(&text, format, args);
+    va_end(args);
+    return checked(size < 0 ? NULL : text);
+}

@@ -1,0 +1,142 @@
+// Building the profile model: interning its rows.
+#include "profile/profile.h"
+
+#include <assert.h>
+#include <stdarg.h>
+
+/** Gives the index of the row of @p table for which @p is_equal holds, or appends @p value. */
+#define INTERN(table, index, hash, is_equal, value)                                                \
+    ({                                                                                             \
+        struct index_probe probe = index_probe(index, hash);                                       \
+        uint32_t id;                                                                               \
+        while ((id = index_next(&probe)) != INDEX_NONE) {                                          \
+            __auto_type row = &(table)->items[id];                                                 \
+            if (is_equal)                                                                          \
+                break;                                                                             \
+        }                                                                                          \
+        if (id == INDEX_NONE) {                                                                    \
+            id = (table)->count;                                                                   \
+            vec_push(table, value);                                                                \
+            index_add(index, hash, id);                                                            \
+        }                                                                                          \
+        id;                                                                                        \
+    })
+
+struct profile *profile_create(void)
+{
+    struct profile *profile = alloc_zeroed(1, sizeof(*profile));
+    profile_intern_string(profile, "");
+    return profile;
+}
+
+void profile_destroy(struct profile *profile)
+{
+    VEC_FOR_EACH (text, &profile->strings)
+        free(*text);
+    vec_deinit(&profile->strings);
+    vec_deinit(&profile->modules);
+    vec_deinit(&profile->functions);
+    vec_deinit(&profile->calls);
+    vec_deinit(&profile->locations);
+    vec_deinit(&profile->stacks);
+    vec_deinit(&profile->processes);
+    vec_deinit(&profile->threads);
+    vec_deinit(&profile->samples);
+    vec_deinit(&profile->losses);
+    vec_deinit(&profile->notes);
+    index_deinit(&profile->string_index);
+    index_deinit(&profile->module_index);
+    index_deinit(&profile->function_index);
+    index_deinit(&profile->location_index);
+    index_deinit(&profile->stack_index);
+    free(profile);
+}
+
+string_id profile_intern_string(struct profile *profile, const char *text)
+{
+    return profile_intern_bytes(profile, text, strlen(text));
+}
+
+string_id profile_intern_bytes(struct profile *profile, const void *bytes, size_t size)
+{
+    const char *text = size ? bytes : "";
+    size = strnlen(text, size);
+    uint64_t hash = hash_bytes(0, text, size);
+    return INTERN(&profile->strings, &profile->string_index, hash,
+                  !strncmp(*row, text, size) && !(*row)[size],
+                  memcpy(alloc_zeroed(size + 1, 1), text, size));
+}
+
+static bool modules_equal(const struct profile_module *a, const struct profile_module *b)
+{
+    return a->kind == b->kind && a->path == b->path && a->base_addr == b->base_addr &&
+           a->file_size == b->file_size && a->mtime_ns == b->mtime_ns &&
+           build_id_equal(&a->build_id, &b->build_id);
+}
+
+uint32_t profile_intern_module(struct profile *profile, const struct profile_module *module)
+{
+    uint64_t hash = hash_bytes(hash_combine(module->path, module->mtime_ns), module->build_id.bytes,
+                               module->build_id.size);
+    return INTERN(&profile->modules, &profile->module_index, hash, modules_equal(row, module),
+                  *module);
+}
+
+uint32_t profile_intern_function(struct profile *profile, const struct profile_function *function)
+{
+    _Static_assert(sizeof(*function) == 5 * sizeof(uint32_t), "compared as bytes: no padding");
+    uint64_t hash = hash_bytes(0, function, sizeof(*function));
+    return INTERN(&profile->functions, &profile->function_index, hash,
+                  !memcmp(row, function, sizeof(*function)), *function);
+}
+
+uint32_t profile_intern_location(struct profile *profile, uint32_t module, uint64_t address)
+{
+    struct profile_location location = { .module = module, .address = address };
+    uint64_t hash = hash_combine((uint64_t)module << 40, address);
+    return INTERN(&profile->locations, &profile->location_index, hash,
+                  row->module == module && row->address == address, location);
+}
+
+uint32_t profile_intern_stack(struct profile *profile, struct profile_stack node)
+{
+    uint64_t hash = hash_combine((uint64_t)node.parent << 32 | node.location,
+                                 (uint64_t)node.trust << 28 | (uint64_t)node.end << 56);
+    return INTERN(&profile->stacks, &profile->stack_index, hash,
+                  row->parent == node.parent && row->location == node.location &&
+                      row->trust == node.trust && row->end == node.end,
+                  node);
+}
+
+void profile_resolve_location(struct profile *profile, uint32_t location, uint64_t symbol_addr,
+                              uint64_t symbol_size, const struct profile_call *calls, size_t count)
+{
+    assert(count > 0);
+    struct profile_location *row = &profile->locations.items[location];
+    row->first_call = profile->calls.count;
+    row->call_count = count;
+    row->symbol_addr = symbol_addr;
+    row->symbol_size = symbol_size;
+    for (size_t i = 0; i < count; i++)
+        vec_push(&profile->calls, calls[i]);
+}
+
+void profile_add_note(struct profile *profile, const char *format, ...)
+{
+    char text[1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof(text), format, args);
+    va_end(args);
+
+    string_id id = profile_intern_string(profile, text);
+    VEC_FOR_EACH (note, &profile->notes)
+        if (*note == id)
+            return;
+    vec_push(&profile->notes, id);
+}
+
+const char *profile_module_name(const struct profile *profile, uint32_t module)
+{
+    return basename(profile_string(profile, profile->modules.items[module].path));
+}

@@ -1,0 +1,164 @@
+// The profile model: what the recorder fills, a .cairn file stores, and every output reads.
+//
+// It is a set of tables whose rows refer to each other by index. Strings, modules, functions,
+// locations and stacks are interned, so equal rows have one index. Read the tables directly, and
+// add to the interned ones through the functions below.
+#pragma once
+
+#include "base/build_id.h"
+#include "base/index.h"
+#include "base/scope.h"
+#include "base/vec.h"
+#include "walk/frame.h"
+
+#define PROFILE_NONE UINT32_MAX
+
+/** An index into the strings. They hold any bytes but zero. 0 is the empty string. */
+typedef uint32_t string_id;
+
+enum profile_mode { PROFILE_MODE_CPU = 0 };
+
+struct profile_meta {
+    string_id engine;  // "bpf", "signal"
+    string_id command; // what was profiled, for display
+    string_id arch;    // "x86_64"
+    string_id system;  // "Linux 6.1.0"
+    string_id boot_id; // kernel addresses are valid for one boot
+    enum profile_mode mode;
+    uint64_t period_ns; // the time that a weight of 1 stands for
+    uint64_t start_unix_ns;
+    uint64_t duration_ns;
+};
+
+enum module_kind {
+    MODULE_ELF = 0,       // addresses are the file's own virtual addresses
+    MODULE_KERNEL = 1,    // addresses are the running kernel's
+    MODULE_ANONYMOUS = 2, // code with no file, such as a JIT's; addresses are run-time ones
+    MODULE_MISSING = 3,   // a file that could not be read as ELF; addresses are file offsets
+};
+
+struct profile_module {
+    enum module_kind kind;
+    string_id path; // or "[vdso]", "[kernel]", "[anonymous]", "[unknown]"
+    struct build_id build_id;
+    uint64_t base_addr; // the address of the first PT_LOAD
+    uint64_t file_size; // with mtime_ns, tells apart files that have no build id
+    uint64_t mtime_ns;
+};
+
+enum function_flags {
+    FUNCTION_SCRIPT = 1 << 0,          // written in an interpreted language
+    FUNCTION_SCRIPT_RELEVANT = 1 << 1, // not script, but shown in the script view
+    FUNCTION_UNNAMED = 1 << 2,         // the name is a module and an offset
+};
+
+struct profile_function {
+    string_id name;  // demangled, without arguments
+    uint32_t module; // or PROFILE_NONE
+    string_id file;  // of the definition
+    uint32_t line;   // of the definition; 0: unknown
+    uint32_t flags;
+};
+
+/** One source-level frame at a location: the function there, or a call inlined into it. */
+struct profile_call {
+    uint32_t function;
+    string_id file; // of the line being executed
+    uint32_t line;  // 0: unknown
+};
+
+/** An instruction. For a caller, the address is its return address minus one. */
+struct profile_location {
+    uint32_t module; // PROFILE_NONE: a frame that is not machine code
+    uint64_t address;
+
+    // Set by profile_resolve_location().
+    uint32_t first_call; // the outermost; those inlined into it follow
+    uint32_t call_count; // 0: not resolved
+    uint64_t symbol_addr;
+    uint64_t symbol_size; // 0: unknown
+};
+
+/** A node of the tree of stacks. It stands for the path from its root down to itself. */
+struct profile_stack {
+    uint32_t parent; // less than the node's own index, or PROFILE_NONE at the outermost frame
+    uint32_t location;
+    uint8_t trust; // enum trust; TRUST_NONE, and not counted, unless the frame is native user code
+    uint8_t end;   // enum walk_end; the same in all nodes of a path
+};
+
+/** One program image. An exec ends a process, and begins another with the same pid. */
+struct profile_process {
+    uint32_t pid;
+    string_id name;
+    uint64_t start_ns;
+    uint64_t end_ns; // 0: alive at the end
+};
+
+struct profile_thread {
+    uint32_t process;
+    uint32_t tid;
+    string_id name; // the last one that it had
+    uint64_t start_ns;
+    uint64_t end_ns; // 0: alive at the end
+};
+
+struct profile_sample {
+    uint64_t time_ns; // like all times here, since the start of the recording
+    uint32_t thread;
+    uint32_t stack;
+    uint32_t weight; // in periods, at least 1; every count of "samples" is a sum of weights
+};
+
+/** Samples that were due at about this time, but could not be kept. */
+struct profile_loss {
+    uint64_t time_ns;
+    uint64_t weight;
+};
+
+struct profile {
+    struct profile_meta meta;
+    VEC(char *) strings;
+    VEC(struct profile_module) modules;
+    VEC(struct profile_function) functions;
+    VEC(struct profile_call) calls;
+    VEC(struct profile_location) locations;
+    VEC(struct profile_stack) stacks;
+    VEC(struct profile_process) processes;
+    VEC(struct profile_thread) threads;
+    VEC(struct profile_sample) samples; // roughly in time order
+    VEC(struct profile_loss) losses;
+    VEC(string_id) notes; // sentences about what the recording lacks, for whoever reads it
+
+    struct index string_index, module_index, function_index, location_index, stack_index;
+};
+
+struct profile *profile_create(void);
+void profile_destroy(struct profile *profile);
+DEFINE_SCOPED(profile)
+
+string_id profile_intern_string(struct profile *profile, const char *text);
+
+/** Interns at most @p size bytes, up to the first zero. */
+string_id profile_intern_bytes(struct profile *profile, const void *bytes, size_t size);
+
+uint32_t profile_intern_module(struct profile *profile, const struct profile_module *module);
+uint32_t profile_intern_function(struct profile *profile, const struct profile_function *function);
+uint32_t profile_intern_location(struct profile *profile, uint32_t module, uint64_t address);
+uint32_t profile_intern_stack(struct profile *profile, struct profile_stack node);
+
+/** Names a location: @p calls are its source-level frames, outermost first, at least one. */
+void profile_resolve_location(struct profile *profile, uint32_t location, uint64_t symbol_addr,
+                              uint64_t symbol_size, const struct profile_call *calls, size_t count);
+
+/** Adds a note, unless the profile has the same one. */
+PRINTF_LIKE(2) void profile_add_note(struct profile *profile, const char *format, ...);
+
+/** The text stays valid as long as the profile. */
+static inline const char *profile_string(const struct profile *profile, string_id id)
+{
+    return profile->strings.items[id];
+}
+
+/** The last part of a module's path. */
+const char *profile_module_name(const struct profile *profile, uint32_t module);
