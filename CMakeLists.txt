@@ -39,6 +39,7 @@ find_library(iberty iberty REQUIRED)
 cairn_layer(base)
 cairn_layer(walk cairn_base)
 cairn_layer(profile cairn_walk PkgConfig::zstd)
+cairn_layer(symbols cairn_profile PkgConfig::elfutils PkgConfig::lzma ${iberty})
 
 enable_testing()
 add_subdirectory(tests EXCLUDE_FROM_ALL)

@@ -1,0 +1,215 @@
+// Opening ELF files with libelf, and finding things in them by address or by name.
+#include "symbols/elf_file.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+static const struct cursor nothing = { .failed = true };
+
+// A target may overwrite its libraries in place. Reading a mapping past the file's new end raises
+// SIGBUS; zeros there are just another malformed file.
+static void replace_lost_page(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    size_t page = getpagesize();
+    void *start = (void *)ALIGN_DOWN((uintptr_t)info->si_addr, page);
+    if (info->si_code != BUS_ADRERR ||
+        mmap(start, page, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) ==
+            MAP_FAILED) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+}
+
+static void set_up(void)
+{
+    elf_version(EV_CURRENT);
+    struct sigaction action = { .sa_sigaction = replace_lost_page, .sa_flags = SA_SIGINFO };
+    sigaction(SIGBUS, &action, NULL);
+}
+
+static struct elf_file *elf_file_create(int fd, void *owned_image)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_up);
+
+    struct elf_file *file = alloc_zeroed(1, sizeof(*file));
+    file->fd = fd;
+    file->owned_image = owned_image;
+    return file;
+}
+
+static struct cursor bytes_in_file(const struct elf_file *file, uint64_t offset, uint64_t size)
+{
+    struct cursor rest = file->bytes;
+    cursor_take(&rest, offset);
+    return cursor_slice(&rest, MIN(size, cursor_left(&rest)));
+}
+
+static struct cairn_error *read_headers(struct elf_file *file)
+{
+    if (!file->elf || elf_kind(file->elf) != ELF_K_ELF || !gelf_getehdr(file->elf, &file->header))
+        return error_create("not an ELF file");
+
+    size_t size;
+    const char *bytes = elf_rawfile(file->elf, &size);
+    if (!bytes)
+        return error_create("%s", elf_errmsg(-1));
+    file->bytes = cursor_over(bytes, size);
+
+    GElf_Phdr segment;
+    for (int i = 0; i < PN_XNUM && gelf_getphdr(file->elf, i, &segment); i++) {
+        vec_push(&file->segments, segment);
+        if (segment.p_type == PT_NOTE && !file->build_id.size) {
+            struct cursor notes = bytes_in_file(file, segment.p_offset, segment.p_filesz);
+            build_id_from_notes(notes.at, cursor_left(&notes), segment.p_align, &file->build_id);
+        }
+    }
+    if (!file->build_id.size) { // The segments of a debug file may not say where its notes are.
+        struct cursor notes = elf_file_section(file, ".note.gnu.build-id", NULL);
+        build_id_from_notes(notes.at, cursor_left(&notes), 4, &file->build_id);
+    }
+
+    const GElf_Phdr *first = elf_file_segment(file, PT_LOAD);
+    file->base_addr = first ? first->p_vaddr : 0;
+    return NULL;
+}
+
+static uint64_t mtime_ns(const struct stat *status)
+{
+    return status->st_mtim.tv_sec * NS_PER_S + status->st_mtim.tv_nsec;
+}
+
+struct cairn_error *elf_file_from_fd(int fd, struct elf_file **out)
+{
+    SCOPED(elf_file) struct elf_file *file = elf_file_create(fd, NULL);
+    struct stat status;
+    if (fstat(fd, &status))
+        return error_from_errno("cannot examine it");
+    if (!S_ISREG(status.st_mode))
+        return error_create("not a regular file");
+    file->mtime_ns = mtime_ns(&status);
+
+    // The mapping is private and writable, because libelf uncompresses sections in place.
+    file->elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+    struct cairn_error *err = read_headers(file);
+    if (err)
+        return err;
+    *out = TAKE(file);
+    return NULL;
+}
+
+struct cairn_error *elf_file_from_memory(void *image, size_t size, struct elf_file **out)
+{
+    SCOPED(elf_file) struct elf_file *file = elf_file_create(-1, image);
+    file->elf = elf_memory(image, size);
+    struct cairn_error *err = read_headers(file);
+    if (err)
+        return err;
+    *out = TAKE(file);
+    return NULL;
+}
+
+struct cairn_error *elf_file_open(const char *path, struct elf_file **out)
+{
+    // Merely opening a device can have effects.
+    struct stat status;
+    if (!stat(path, &status) && !S_ISREG(status.st_mode))
+        return error_create("cannot read %s: not a regular file", path);
+
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0)
+        return error_from_errno("cannot open %s", path);
+    struct cairn_error *err = elf_file_from_fd(fd, out);
+    return err ? error_wrap(err, "cannot read %s", path) : NULL;
+}
+
+struct cairn_error *elf_file_open_vdso(struct elf_file **out)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    if (!header)
+        return error_create("this kernel has no vDSO");
+    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    return elf_file_from_memory(memcpy(alloc_zeroed(size, 1), header, size), size, out);
+}
+
+void elf_file_destroy(struct elf_file *file)
+{
+    elf_end(file->elf);
+    fd_release(&file->fd);
+    vec_deinit(&file->segments);
+    free(file->owned_image);
+    free(file);
+}
+
+bool elf_file_has_changed(const struct elf_file *file)
+{
+    struct stat status;
+    return file->fd >= 0 && !fstat(file->fd, &status) &&
+           (mtime_ns(&status) != file->mtime_ns ||
+            (size_t)status.st_size != cursor_left(&file->bytes));
+}
+
+const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type)
+{
+    VEC_FOR_EACH (segment, &file->segments)
+        if (segment->p_type == type)
+            return segment;
+    return NULL;
+}
+
+struct cursor elf_file_bytes_at(const struct elf_file *file, uint64_t elf_addr)
+{
+    VEC_FOR_EACH (segment, &file->segments) {
+        uint64_t skipped = elf_addr - segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && skipped < segment->p_filesz)
+            return bytes_in_file(file, segment->p_offset + skipped, segment->p_filesz - skipped);
+    }
+    return nothing;
+}
+
+bool elf_file_code_address(const struct elf_file *file, uint64_t file_offset, uint64_t *elf_addr)
+{
+    // Some linkers let segments share a page of the file, each at its own distance from its
+    // address. So the segment of a mapping's first byte says nothing: look for one that is code.
+    const GElf_Phdr *best = NULL;
+    VEC_FOR_EACH (segment, &file->segments) {
+        uint64_t start = ALIGN_DOWN(segment->p_offset, getpagesize());
+        if (segment->p_type == PT_LOAD && file_offset >= start &&
+            file_offset < segment->p_offset + segment->p_filesz &&
+            (!best || !(best->p_flags & PF_X)))
+            best = segment;
+    }
+    if (best)
+        *elf_addr = best->p_vaddr + (file_offset - best->p_offset);
+    return best;
+}
+
+struct cursor elf_file_section(struct elf_file *file, const char *name, uint64_t *elf_addr)
+{
+    size_t names;
+    if (elf_getshdrstrndx(file->elf, &names))
+        return nothing;
+
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
+            continue;
+        const char *found = elf_strptr(file->elf, names, header.sh_name);
+        if (!found || strcmp(found, name))
+            continue;
+        if ((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0)
+            return nothing;
+        Elf_Data *data = elf_getdata(section, NULL);
+        if (!data || !data->d_buf)
+            return nothing;
+        if (elf_addr)
+            *elf_addr = header.sh_addr;
+        return cursor_over(data->d_buf, data->d_size);
+    }
+    return nothing;
+}

@@ -1,0 +1,53 @@
+// An open ELF file: its identity, its segments and its sections.
+//
+// The file is mapped. If it is cut short while open, the part that is gone reads as zeros.
+#pragma once
+
+#include <gelf.h>
+
+#include "base/build_id.h"
+#include "base/cursor.h"
+#include "base/error.h"
+#include "base/vec.h"
+
+struct elf_file {
+    Elf *elf;
+    int fd;              // -1 for an image in memory
+    struct cursor bytes; // the whole file
+    struct build_id build_id;
+    GElf_Ehdr header;
+    uint64_t base_addr; // of the first PT_LOAD
+    uint64_t mtime_ns;  // when it was opened
+    VEC(GElf_Phdr) segments;
+    void *owned_image;
+};
+
+/** Takes over @p fd, on failure too. */
+struct cairn_error *elf_file_from_fd(int fd, struct elf_file **out);
+
+/** Takes over @p image, which came from malloc, on failure too. */
+struct cairn_error *elf_file_from_memory(void *image, size_t size, struct elf_file **out);
+
+/** Refuses anything but a regular file, and never waits. */
+struct cairn_error *elf_file_open(const char *path, struct elf_file **out);
+
+/** Opens this process's vDSO, which every 64-bit process on the machine shares. */
+struct cairn_error *elf_file_open_vdso(struct elf_file **out);
+
+void elf_file_destroy(struct elf_file *file);
+DEFINE_SCOPED(elf_file)
+
+/** Whether the file was written to since it was opened. */
+bool elf_file_has_changed(const struct elf_file *file);
+
+/** The first segment of a type, or NULL. */
+const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
+
+/** The bytes from @p elf_addr to the end of its segment. Failed if none are in the file. */
+struct cursor elf_file_bytes_at(const struct elf_file *file, uint64_t elf_addr);
+
+/** Finds where the code at @p file_offset is loaded. */
+bool elf_file_code_address(const struct elf_file *file, uint64_t file_offset, uint64_t *elf_addr);
+
+/** The contents of a section, uncompressed. Failed if it has none. @p elf_addr may be NULL. */
+struct cursor elf_file_section(struct elf_file *file, const char *name, uint64_t *elf_addr);
