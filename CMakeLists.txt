@@ -41,5 +41,9 @@ cairn_layer(walk cairn_base)
 cairn_layer(profile cairn_walk PkgConfig::zstd)
 cairn_layer(symbols cairn_profile PkgConfig::elfutils PkgConfig::lzma ${iberty})
 
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(cairn ${cli_sources})
+target_link_libraries(cairn PRIVATE cairn_symbols)
+
 enable_testing()
 add_subdirectory(tests EXCLUDE_FROM_ALL)

@@ -16,7 +16,7 @@
 /** An index into the strings. They hold any bytes but zero. 0 is the empty string. */
 typedef uint32_t string_id;
 
-enum profile_mode { PROFILE_MODE_CPU = 0 };
+enum profile_mode { PROFILE_MODE_CPU = 0, PROFILE_MODE_COUNT };
 
 struct profile_meta {
     string_id engine;  // "bpf", "signal"
@@ -35,6 +35,7 @@ enum module_kind {
     MODULE_KERNEL = 1,    // addresses are the running kernel's
     MODULE_ANONYMOUS = 2, // code with no file, such as a JIT's; addresses are run-time ones
     MODULE_MISSING = 3,   // a file that could not be read as ELF; addresses are file offsets
+    MODULE_KIND_COUNT
 };
 
 struct profile_module {
@@ -50,6 +51,7 @@ enum function_flags {
     FUNCTION_SCRIPT = 1 << 0,          // written in an interpreted language
     FUNCTION_SCRIPT_RELEVANT = 1 << 1, // not script, but shown in the script view
     FUNCTION_UNNAMED = 1 << 2,         // the name is a module and an offset
+    FUNCTION_KNOWN_FLAGS = (1 << 3) - 1,
 };
 
 struct profile_function {

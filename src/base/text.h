@@ -1,0 +1,23 @@
+// Makes text of names, which may hold any bytes.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/alloc.h"
+
+/**
+ * Copies @p bytes as valid UTF-8 that is harmless on a terminal and stays on one line.
+ *
+ * A byte that is not UTF-8, or is part of a character that controls the terminal, ends a line or
+ * reorders text, becomes `\xNN`. The caller frees the result.
+ */
+NEVER_NULL char *text_printable(const char *bytes);
+
+/** The columns that @p printable, a result of text_printable(), takes on a terminal. */
+size_t text_width(const char *printable);
+
+/** The size in bytes of the longest start of @p printable that fits in @p width columns. */
+size_t text_fit(const char *printable, size_t width);
+
+bool text_ends_with(const char *text, const char *suffix);

@@ -1,0 +1,68 @@
+// The entry point: finds the subcommand and runs it.
+#include <locale.h>
+#include <string.h>
+
+#include "cli/cli.h"
+#include "cli/commands.h"
+
+static int help_main(int argc, char **argv);
+
+static const struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} commands[] = {
+    { "help", help_main, "Show the options and examples of a command" },
+};
+
+static void print_overview(FILE *out)
+{
+    fputs("Cairn is a sampling profiler for Linux.\n"
+          "\n"
+          "usage: cairn COMMAND [OPTIONS]\n"
+          "       cairn --version\n"
+          "\n"
+          "Commands:\n",
+          out);
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+        fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
+    fputs("\n"
+          "Examples:\n"
+          "  cairn record -- ./server --port 8080\n"
+          "  cairn report --tree\n"
+          "  cairn export -o profile.json.gz\n",
+          out);
+}
+
+static int run_command(int argc, char **argv)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+        if (!strcmp(argv[0], commands[i].name))
+            return commands[i].run(argc, argv);
+    const char *kind = argv[0][0] == '-' ? "option" : "command";
+    return cli_usage_error(NULL, error_create("there is no %s '%s'", kind, argv[0]));
+}
+
+static int help_main(int argc, char **argv)
+{
+    if (argc > 1 && argv[1][0] != '-')
+        return run_command(2, (char *[]){ argv[1], "--help", NULL });
+    print_overview(stdout);
+    return cli_finish_output();
+}
+
+int main(int argc, char **argv)
+{
+    // For the widths of characters only: numbers are read and written the same way everywhere.
+    setlocale(LC_CTYPE, "");
+
+    if (argc < 2) {
+        print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h"))
+        return help_main(argc - 1, argv + 1);
+    if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V"))
+        return cli_print("cairn " CAIRN_VERSION "\n");
+    return run_command(argc - 1, argv + 1);
+}

@@ -1,0 +1,43 @@
+// The records of a .cairn file and their limits; docs/file-format.md lists the fields.
+// Freestanding. These numbers are stored in files, so they never change.
+#pragma once
+
+#include "walk/frame.h"
+
+enum record_type {
+    RECORD_END = 1,
+    RECORD_META = 2,
+    RECORD_STRING = 3,
+    RECORD_MODULE = 4,
+    RECORD_FUNCTION = 5,
+    RECORD_LOCATION = 6,
+    RECORD_RESOLUTION = 7,
+    RECORD_PATH = 8,
+    RECORD_PROCESS = 9,
+    RECORD_THREAD = 10,
+    RECORD_SAMPLE = 11,
+    RECORD_LOSS = 12,
+    RECORD_NOTE = 13,
+    RECORD_TYPE_COUNT
+};
+
+enum {
+    FORMAT_TRUST_BITS = 3, // a frame of a path is its location, shifted by this, and its trust
+    FORMAT_MAX_STRING_SIZE = 1 << 20,
+    FORMAT_MAX_CALLS = 4096,                // at one location
+    FORMAT_MAX_DEPTH = 16 * WALK_MAX_DEPTH, // of one stack, inlined calls included
+};
+
+/**
+ * What fields are stored relative to: their values in the previous record of the same type. All
+ * are zero at the start of a chunk, so a chunk can be decoded without those before it.
+ */
+struct format_bases {
+    uint64_t id[RECORD_TYPE_COUNT];
+    uint64_t function_name;
+    uint64_t location_address;
+    uint64_t symbol_addr;
+    uint64_t call_function;
+    uint64_t call_line;
+    uint64_t sample_time_ns;
+};
