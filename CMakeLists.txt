@@ -38,8 +38,9 @@ find_library(iberty iberty REQUIRED)
 
 cairn_layer(base)
 cairn_layer(walk cairn_base)
+cairn_layer(cfi cairn_walk)
 cairn_layer(profile cairn_walk PkgConfig::zstd)
-cairn_layer(symbols cairn_profile PkgConfig::elfutils PkgConfig::lzma ${iberty})
+cairn_layer(symbols cairn_profile cairn_cfi PkgConfig::elfutils PkgConfig::lzma ${iberty})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(cairn ${cli_sources})

@@ -60,6 +60,12 @@ struct walk_frame {
 };
 _Static_assert(sizeof(struct walk_frame) == 16, "shared between processes and with the kernel");
 
+static inline struct walk_frame walk_frame_make(uint64_t pc, uint64_t sp, enum trust trust,
+                                                bool is_return)
+{
+    return (struct walk_frame){ .pc = pc, .is_return = is_return, .trust = trust, .sp = sp };
+}
+
 /** An address inside the instruction that the frame is executing. */
 static inline uint64_t walk_frame_address(const struct walk_frame *frame)
 {

@@ -1,0 +1,189 @@
+// Turns rows of CFI into compact rules, and evaluates those that no compact rule can express.
+#include "cfi/rules.h"
+
+#include <dwarf.h>
+
+/** Matches `DW_OP_bregN offset` at the start of @p code. */
+static bool match_register_offset(struct cursor *code, uint8_t *reg, int64_t *offset)
+{
+    *reg = cursor_u8(code) - DW_OP_breg0;
+    *offset = cursor_sleb(code);
+    return !code->failed && *reg < ARCH_REG_COUNT && *reg != ARCH_REG_PC;
+}
+
+/** Matches `*(register + offset) + addend`, as in functions that realign the stack. */
+static bool match_indirect(struct cursor code, struct walk_rule *rule, int64_t *offset)
+{
+    if (!match_register_offset(&code, &rule->base, offset) || cursor_u8(&code) != DW_OP_deref)
+        return false;
+    uint64_t addend = 0;
+    if (cursor_left(&code))
+        addend = cursor_u8(&code) == DW_OP_plus_uconst ? cursor_uleb(&code) : UINT64_MAX;
+    rule->addend = (int16_t)addend;
+    return addend <= INT16_MAX && !code.failed && !cursor_left(&code);
+}
+
+static bool read_nothing(void *context, uint64_t addr, uint64_t *word)
+{
+    (void)context, (void)addr, (void)word;
+    return false;
+}
+
+/**
+ * A linkage table's CFA is the stack pointer plus an amount that depends on the low bits of the
+ * pc. Recognises that by trying unrelated stack pointers and load addresses.
+ */
+static bool fold_to_offset(struct cursor code, uint64_t addr, int64_t *offset)
+{
+    static const uint64_t trials[] = { 0x7ffc2468ace5, 0x13579bdf1a, 0x555500000000 };
+    for (size_t i = 0; i < sizeof(trials) / sizeof(trials[0]); i++) {
+        struct walk_regs regs = { .known = 1 << ARCH_REG_SP | 1 << ARCH_REG_PC };
+        regs.values[ARCH_REG_SP] = trials[i];
+        regs.values[ARCH_REG_PC] = addr + trials[i] * ARCH_PAGE_SIZE;
+        uint64_t cfa;
+        if (!cfi_evaluate(code, &(struct cfi_frame){ &regs, read_nothing, NULL }, NULL, &cfa) ||
+            (i > 0 && (int64_t)(cfa - trials[i]) != *offset))
+            return false;
+        *offset = (int64_t)(cfa - trials[i]);
+    }
+    return true;
+}
+
+static bool compact_cfa(const struct cfi_reader *reader, uint64_t addr, struct walk_rule *rule,
+                        uint64_t *end)
+{
+    const struct cfi_row *row = &reader->row;
+    int64_t offset = row->cfa_offset;
+    rule->kind = RULE_OFFSET;
+    if (row->cfa.how == CFI_IN_REGISTER && (uint32_t)row->cfa.value < ARCH_REG_COUNT) {
+        rule->base = row->cfa.value;
+    } else if (row->cfa.how != CFI_IS_EXPRESSION) {
+        return false;
+    } else if (match_indirect(cfi_reader_expression(reader, row->cfa), rule, &offset)) {
+        rule->kind = RULE_INDIRECT;
+    } else {
+        *end = addr + 1;
+        rule->base = ARCH_REG_SP;
+        rule->addend = 0;
+        if (!fold_to_offset(cfi_reader_expression(reader, row->cfa), addr, &offset))
+            return false;
+    }
+    rule->offset = (int32_t)offset;
+    return rule->offset == offset;
+}
+
+/** Finds a saved register's distance from the CFA or, in a realigned frame, from above its base. */
+static bool find_slot(const struct cfi_reader *reader, struct cfi_recipe recipe,
+                      struct walk_rule *rule, int64_t *offset)
+{
+    *offset = recipe.value;
+    if (recipe.how == CFI_AT_OFFSET)
+        return rule->kind != RULE_REALIGNED;
+    if (recipe.how != CFI_AT_EXPRESSION || rule->kind == RULE_OFFSET ||
+        (rule->kind == RULE_INDIRECT && rule->saved_mask))
+        return false;
+
+    struct cursor code = cfi_reader_expression(reader, recipe);
+    uint8_t base;
+    if (!match_register_offset(&code, &base, offset) || cursor_left(&code) || base != rule->base ||
+        *offset < INT32_MIN)
+        return false;
+    rule->kind = RULE_REALIGNED;
+    *offset -= ARCH_WORD_SIZE;
+    return true;
+}
+
+static bool compact_registers(const struct cfi_reader *reader, struct walk_rule *rule)
+{
+    const struct cfi_recipe *recipes = reader->row.registers;
+    if (recipes[ARCH_REG_PC].how != CFI_AT_OFFSET ||
+        recipes[ARCH_REG_PC].value != -ARCH_WORD_SIZE || recipes[ARCH_REG_SP].how > CFI_UNDEFINED)
+        return false;
+
+    for (unsigned i = 0; i < ARCH_PRESERVED_COUNT; i++) {
+        unsigned reg = arch_preserved_register(i);
+        if (recipes[reg].how == CFI_UNCHANGED)
+            continue;
+        int64_t offset;
+        if (!find_slot(reader, recipes[reg], rule, &offset) || offset > 0 ||
+            offset < -UINT8_MAX * ARCH_WORD_SIZE || offset % ARCH_WORD_SIZE)
+            return false;
+        rule->slots[i] = -offset / ARCH_WORD_SIZE;
+        rule->saved_mask |= 1 << reg;
+    }
+    return true;
+}
+
+uint64_t cfi_find_rule(struct cfi_reader *reader, const struct cfi_table *table, uint64_t addr,
+                       struct walk_rule *rule)
+{
+    *rule = (struct walk_rule){ .kind = RULE_NO_CFI };
+    if (!cfi_reader_seek(reader, table, addr))
+        return reader->row_end > addr ? reader->row_end : addr + 1;
+
+    uint64_t end = reader->row_end;
+    const struct cfi_recipe *recipes = reader->row.registers;
+    if (recipes[ARCH_REG_PC].how == CFI_UNDEFINED)
+        rule->kind = RULE_OUTERMOST;
+    else if (reader->fde.is_signal_frame && recipes[ARCH_REG_PC].how == CFI_AT_EXPRESSION)
+        rule->kind = RULE_SIGNAL;
+    else if (!compact_cfa(reader, addr, rule, &end) || !compact_registers(reader, rule))
+        *rule = (struct walk_rule){ .kind = RULE_GENERAL };
+    return end;
+}
+
+static bool find_cfa(const struct cfi_reader *reader, const struct cfi_frame *frame, uint64_t *cfa)
+{
+    const struct cfi_row *row = &reader->row;
+    if (row->cfa.how == CFI_IS_EXPRESSION)
+        return cfi_evaluate(cfi_reader_expression(reader, row->cfa), frame, NULL, cfa);
+    if (row->cfa.how != CFI_IN_REGISTER || !cfi_frame_register(frame, row->cfa.value, cfa))
+        return false;
+    *cfa += row->cfa_offset;
+    return true;
+}
+
+static void recover_register(const struct cfi_reader *reader, const struct cfi_frame *frame,
+                             uint64_t cfa, unsigned reg, struct walk_regs *caller)
+{
+    struct cfi_recipe recipe = reader->row.registers[reg];
+    uint64_t *value = &caller->values[reg];
+    bool is_known = true,
+         is_in_slot = recipe.how == CFI_AT_OFFSET || recipe.how == CFI_AT_EXPRESSION;
+    *value = cfa + recipe.value;
+
+    if (recipe.how == CFI_IN_REGISTER) {
+        is_known = cfi_frame_register(frame, recipe.value, value);
+    } else if (recipe.how == CFI_AT_EXPRESSION || recipe.how == CFI_IS_EXPRESSION) {
+        is_known = cfi_evaluate(cfi_reader_expression(reader, recipe), frame, &cfa, value);
+    } else if (recipe.how <= CFI_UNDEFINED && reg != ARCH_REG_SP) {
+        is_known =
+            recipe.how == CFI_UNCHANGED && (frame->regs->known & ARCH_PRESERVED_MASK) >> reg & 1;
+        is_in_slot = frame->regs->in_slot >> reg & 1;
+        *value = frame->regs->values[reg];
+    }
+    caller->known |= (uint32_t)is_known << reg;
+    caller->in_slot |= (uint32_t)(is_known && is_in_slot) << reg;
+}
+
+enum walk_end cfi_apply_row(const struct cfi_reader *reader, const struct cfi_frame *frame,
+                            struct walk_regs *caller)
+{
+    uint64_t cfa;
+    if (!find_cfa(reader, frame, &cfa))
+        return WALK_BAD_CFI;
+
+    caller->known = caller->in_slot = 0;
+    for (unsigned reg = 0; reg < ARCH_REG_COUNT; reg++)
+        recover_register(reader, frame, cfa, reg, caller);
+
+    const uint32_t needed = 1 << ARCH_REG_SP | 1 << ARCH_REG_PC;
+    if ((caller->known & needed) != needed)
+        return WALK_BAD_CFI;
+    const struct cfi_frame outer = { caller, frame->read, frame->context };
+    if (!cfi_frame_register(&outer, ARCH_REG_SP, &caller->values[ARCH_REG_SP]) ||
+        !cfi_frame_register(&outer, ARCH_REG_PC, &caller->values[ARCH_REG_PC]))
+        return WALK_UNREADABLE;
+    caller->in_slot &= ~needed;
+    return WALK_CONTINUE;
+}

@@ -1,0 +1,130 @@
+// Finds a file's CFI sections, and indexes those that come without a search table.
+#include "symbols/unwind_tables.h"
+
+struct indexed_table {
+    struct cfi_table table;
+    VEC(struct cfi_index_entry) index;
+};
+
+struct unwind_tables {
+    struct elf_file *file, *debug_file;
+    struct indexed_table eh_frame, debug_frame;
+    bool has_sought_debug_frame;
+    uint64_t startup_end;
+    struct cfi_reader reader;
+};
+
+static int by_start(const void *a, const void *b)
+{
+    const struct cfi_index_entry *left = a, *right = b;
+    return COMPARE(left->start, right->start);
+}
+
+static bool index_section(struct indexed_table *out, struct elf_file *file, bool is_debug_frame)
+{
+    struct cfi_section section = { .is_debug_frame = is_debug_frame };
+    section.bytes =
+        elf_file_section(file, is_debug_frame ? ".debug_frame" : ".eh_frame", &section.addr);
+
+    uint64_t offset = 0;
+    do {
+        struct cfi_fde fde;
+        // Linkers leave the FDE of a function that they have discarded at address 0.
+        if (cfi_read_fde(&section, offset, &fde) && fde.start && fde.start < fde.end)
+            vec_push(&out->index, (struct cfi_index_entry){ fde.start, offset });
+    } while (cfi_next_entry(&section, &offset));
+
+    vec_sort(&out->index, by_start);
+    out->table = (struct cfi_table){
+        .section = section,
+        .count = out->index.count,
+        .index = out->index.items,
+    };
+    return out->index.count;
+}
+
+static bool use_header(struct cfi_table *table, const struct elf_file *file)
+{
+    const GElf_Phdr *header = elf_file_segment(file, PT_GNU_EH_FRAME);
+    if (!header ||
+        !cfi_table_read_header(table, elf_file_bytes_at(file, header->p_vaddr), header->p_vaddr))
+        return false;
+    table->section.bytes = elf_file_bytes_at(file, table->section.addr);
+    return true;
+}
+
+static const struct cfi_table *debug_frame(struct unwind_tables *tables)
+{
+    if (!tables->has_sought_debug_frame && tables->file->header.e_machine == ARCH_ELF_MACHINE &&
+        !index_section(&tables->debug_frame, tables->file, true) && tables->debug_file)
+        index_section(&tables->debug_frame, tables->debug_file, true);
+    tables->has_sought_debug_frame = true;
+    return &tables->debug_frame.table;
+}
+
+struct unwind_tables *unwind_tables_create(struct elf_file *file, struct elf_file *debug_file)
+{
+    struct unwind_tables *tables = alloc_zeroed(1, sizeof(*tables));
+    tables->file = file;
+    tables->debug_file = debug_file;
+    if (file->header.e_machine == ARCH_ELF_MACHINE && !use_header(&tables->eh_frame.table, file))
+        index_section(&tables->eh_frame, file, false);
+
+    uint64_t entry = file->header.e_entry;
+    tables->startup_end =
+        cfi_table_startup_end(&tables->eh_frame.table, entry, elf_file_bytes_at(file, entry));
+    return tables;
+}
+
+void unwind_tables_destroy(struct unwind_tables *tables)
+{
+    vec_deinit(&tables->eh_frame.index);
+    vec_deinit(&tables->debug_frame.index);
+    free(tables);
+}
+
+bool unwind_tables_function(struct unwind_tables *tables, uint64_t elf_addr, uint64_t *start,
+                            uint64_t *end)
+{
+    struct cfi_fde fde;
+    uint64_t gap_end;
+    if (!cfi_table_find(&tables->eh_frame.table, elf_addr, &fde, &gap_end) &&
+        !cfi_table_find(debug_frame(tables), elf_addr, &fde, &gap_end))
+        return false;
+    // A signal trampoline's FDE begins a byte early, for unwinders that look at `pc - 1`.
+    *start = fde.start + (fde.is_signal_frame && elf_addr > fde.start);
+    *end = fde.end;
+    return true;
+}
+
+uint64_t unwind_tables_find_rule(struct unwind_tables *tables, uint64_t elf_addr,
+                                 struct walk_rule *rule)
+{
+    uint64_t end = cfi_find_rule(&tables->reader, &tables->eh_frame.table, elf_addr, rule);
+    if (rule->kind != RULE_NO_CFI)
+        return end;
+    uint64_t debug_end = cfi_find_rule(&tables->reader, debug_frame(tables), elf_addr, rule);
+    end = MIN(end, debug_end);
+
+    uint64_t entry = tables->file->header.e_entry;
+    if (elf_addr >= tables->startup_end || entry == tables->startup_end)
+        return end;
+    if (elf_addr < entry)
+        return MIN(end, entry);
+    *rule = (struct walk_rule){ .kind = RULE_OUTERMOST };
+    return MIN(end, tables->startup_end);
+}
+
+enum walk_end unwind_tables_apply(struct unwind_tables *tables, uint64_t elf_addr,
+                                  const struct cfi_frame *frame, struct walk_regs *caller)
+{
+    if (!cfi_reader_seek(&tables->reader, &tables->eh_frame.table, elf_addr) &&
+        !cfi_reader_seek(&tables->reader, debug_frame(tables), elf_addr))
+        return WALK_BAD_CFI;
+    return cfi_apply_row(&tables->reader, frame, caller);
+}
+
+bool unwind_tables_exceed_memory(struct unwind_tables *tables)
+{
+    return tables->eh_frame.index.count || debug_frame(tables)->count;
+}

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// The stack walker: one source for the kernel, a signal handler and the recorder.
+//
+// It is freestanding. It takes no lock, allocates nothing, bounds every loop, and reaches the world
+// only through the functions in walk/env.h, which the including file defines.
+#pragma once
+
+#include <stddef.h>
+
+#include "walk/guess.h"
+
+/** Owns the policy for frames: the skip count, the depth limit and the sink. */
+static ALWAYS_INLINE enum walk_end walk_append(struct walk *walk, struct walk_env *env,
+                                               struct walk_frame frame)
+{
+    if (UNLIKELY(walk->skip)) {
+        walk->skip--;
+        return WALK_CONTINUE;
+    }
+    if (UNLIKELY(walk->depth >= walk->max_depth))
+        return WALK_DEPTH_LIMIT;
+    if (UNLIKELY(!env_emit(env, walk->depth, frame)))
+        return WALK_BUFFER_FULL;
+    walk->depth++;
+    return WALK_CONTINUE;
+}
+
+/** Everything but a successful step by offset. @p failure is how that step ended, if it ran. */
+static ALWAYS_INLINE enum walk_end walk_unwind_rare(struct walk *walk, struct walk_env *env,
+                                                    enum walk_end failure)
+{
+    enum rule_kind kind = walk->rule.kind;
+    if (kind == RULE_OUTERMOST)
+        return WALK_COMPLETE;
+    if (kind == RULE_SIGNAL)
+        return step_over_signal(walk, env, TRUST_CFI);
+    if (kind == RULE_GENERAL)
+        failure = env_is_partial(env) ? WALK_SUSPENDED : step_by_general_cfi(walk, env);
+    else if (!rule_is_cfi(kind))
+        failure = step_by_instruction(walk, env);
+
+    // Hand-written CFI tends to be right at calls and wrong between them, and a wrong slot often
+    // holds zero. So a null return address ends the stack only if nothing speaks against it.
+    bool is_doubtful_end = failure == WALK_COMPLETE && rule_is_cfi(kind) && !walk->is_return;
+    if (failure == WALK_COMPLETE && rule_is_cfi(kind) && walk->scanned)
+        failure = WALK_BAD_RETURN;
+    if (!is_doubtful_end && failure != WALK_NO_CALLER && failure != WALK_BAD_RETURN &&
+        failure != WALK_BAD_CFI)
+        return failure;
+    if (rule_is_cfi(kind) && env_is_partial(env))
+        return WALK_SUSPENDED;
+
+    enum walk_end end = step_by_guess(walk, env);
+    return end == WALK_NO_CALLER ? failure : end;
+}
+
+/** Leaves a state that needs nothing below the current stack pointer, nor this environment. */
+static ALWAYS_INLINE void walk_suspend(struct walk *walk, struct walk_env *env)
+{
+    walk->rule.kind = RULE_UNKNOWN;
+#pragma GCC unroll 64
+    for (unsigned reg = 0; reg < ARCH_REG_COUNT; reg++) {
+        uint64_t *value = &walk->regs.values[reg];
+        if (((walk->regs.known & walk->regs.in_slot) >> reg & 1) && !env_read(env, *value, value))
+            walk->regs.known &= ~(1U << reg);
+    }
+    walk->regs.in_slot = 0;
+}
+
+/**
+ * Appends the current frame and moves to its caller.
+ *
+ * After WALK_SUSPENDED nothing has changed: call walk_suspend() and hand the walk on.
+ */
+static ALWAYS_INLINE enum walk_end walk_step(struct walk *walk, struct walk_env *env)
+{
+    if (UNLIKELY(walk->scanned > WALK_MAX_SCANNED))
+        return WALK_SCAN_LIMIT;
+    if (UNLIKELY(walk->rule.kind == RULE_UNKNOWN)) {
+        env_find_rule(env, walk_address(walk), &walk->rule);
+        if (walk->rule.kind == RULE_UNKNOWN ||
+            (walk->rule.kind == RULE_NOT_CODE && env_is_partial(env)))
+            return WALK_SUSPENDED;
+    }
+
+    struct walk_frame frame =
+        walk_frame_make(walk_pc(walk), walk_sp(walk), walk->trust, walk->is_return);
+    enum rule_kind kind = walk->rule.kind;
+    enum walk_end end = WALK_NO_CALLER;
+    if (LIKELY(kind >= RULE_OFFSET && kind <= RULE_REALIGNED))
+        end = step_by_offset(walk, env);
+    if (UNLIKELY(end != WALK_CONTINUE)) {
+        end = walk_unwind_rare(walk, env, end);
+        if (end == WALK_SUSPENDED)
+            return end;
+        // No call precedes a signal trampoline or a planted return address.
+        if (!walk->is_return)
+            frame.is_return = false;
+    }
+
+    enum walk_end full = walk_append(walk, env, frame);
+    return full ? full : end;
+}
+
+/** Walks to the end, or until suspended. Each step leads up the stack or uses up a switch. */
+static ALWAYS_INLINE enum walk_end walk_run(struct walk *walk, struct walk_env *env)
+{
+    enum walk_end end;
+    while ((end = walk_step(walk, env)) == WALK_CONTINUE) {
+    }
+    if (end == WALK_SUSPENDED)
+        walk_suspend(walk, env);
+    return end;
+}
