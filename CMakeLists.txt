@@ -40,7 +40,13 @@ cairn_layer(base)
 cairn_layer(walk cairn_base)
 cairn_layer(cfi cairn_walk)
 cairn_layer(profile cairn_walk PkgConfig::zstd)
-cairn_layer(symbols cairn_profile cairn_cfi PkgConfig::elfutils PkgConfig::lzma ${iberty})
+cairn_layer(symbols cairn_profile cairn_cfi PkgConfig::elfutils PkgConfig::lzma PkgConfig::zlib
+            ${iberty} Threads::Threads ${CMAKE_DL_LIBS})
+pkg_check_modules(deflate IMPORTED_TARGET libdeflate) # Optional: it only saves time.
+if(deflate_FOUND)
+    target_compile_definitions(cairn_symbols PRIVATE CAIRN_HAVE_LIBDEFLATE)
+    target_link_libraries(cairn_symbols PRIVATE PkgConfig::deflate)
+endif()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(cairn ${cli_sources})

@@ -20,4 +20,5 @@ size_t text_width(const char *printable);
 /** The size in bytes of the longest start of @p printable that fits in @p width columns. */
 size_t text_fit(const char *printable, size_t width);
 
+bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);

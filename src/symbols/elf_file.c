@@ -1,12 +1,20 @@
 // Opening ELF files with libelf, and finding things in them by address or by name.
 #include "symbols/elf_file.h"
 
+#include <endian.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+
+#include "base/text.h"
+#include "symbols/decompress.h"
+
+#ifndef ELFCOMPRESS_ZSTD // since glibc 2.37
+#define ELFCOMPRESS_ZSTD 2
+#endif
 
 static const struct cursor nothing = { .failed = true };
 
@@ -94,8 +102,7 @@ struct cairn_error *elf_file_from_fd(int fd, struct elf_file **out)
         return error_create("not a regular file");
     file->mtime_ns = mtime_ns(&status);
 
-    // The mapping is private and writable, because libelf uncompresses sections in place.
-    file->elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+    file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     struct cairn_error *err = read_headers(file);
     if (err)
         return err;
@@ -142,6 +149,9 @@ void elf_file_destroy(struct elf_file *file)
     elf_end(file->elf);
     fd_release(&file->fd);
     vec_deinit(&file->segments);
+    VEC_FOR_EACH (unpacked, &file->unpacked)
+        free(unpacked->bytes);
+    vec_deinit(&file->unpacked);
     free(file->owned_image);
     free(file);
 }
@@ -152,6 +162,15 @@ bool elf_file_has_changed(const struct elf_file *file)
     return file->fd >= 0 && !fstat(file->fd, &status) &&
            (mtime_ns(&status) != file->mtime_ns ||
             (size_t)status.st_size != cursor_left(&file->bytes));
+}
+
+char *elf_file_path_beside(const struct elf_file *file, const char *path)
+{
+    if (path[0] == '/')
+        return alloc_string(path);
+    SCOPED_FREE char *link = alloc_format("/proc/self/fd/%d", file->fd);
+    SCOPED_FREE char *own = realpath(link, NULL);
+    return own ? alloc_format("%.*s%s", (int)(basename(own) - own), own, path) : alloc_string(path);
 }
 
 const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type)
@@ -189,27 +208,108 @@ bool elf_file_code_address(const struct elf_file *file, uint64_t file_offset, ui
     return best;
 }
 
-struct cursor elf_file_section(struct elf_file *file, const char *name, uint64_t *elf_addr)
+static const char *section_name(struct elf_file *file, const GElf_Shdr *header)
 {
     size_t names;
-    if (elf_getshdrstrndx(file->elf, &names))
-        return nothing;
+    const char *name =
+        elf_getshdrstrndx(file->elf, &names) ? NULL : elf_strptr(file->elf, names, header->sh_name);
+    return name ? name : "";
+}
 
+static bool is_gnu_compressed(const char *name)
+{
+    return text_starts_with(name, ".zdebug_");
+}
+
+Elf_Scn *elf_file_find_section(struct elf_file *file, const char *name)
+{
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         GElf_Shdr header;
         if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
             continue;
-        const char *found = elf_strptr(file->elf, names, header.sh_name);
-        if (!found || strcmp(found, name))
-            continue;
-        if ((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0)
-            return nothing;
-        Elf_Data *data = elf_getdata(section, NULL);
-        if (!data || !data->d_buf)
-            return nothing;
-        if (elf_addr)
-            *elf_addr = header.sh_addr;
-        return cursor_over(data->d_buf, data->d_size);
+        const char *found = section_name(file, &header);
+        if (!strcmp(found, name) || (is_gnu_compressed(found) && !strcmp(found + 2, name + 1)))
+            return section;
     }
-    return nothing;
+    return NULL;
+}
+
+Elf_Scn *elf_file_section_of_type(struct elf_file *file, uint32_t type)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        if (gelf_getshdr(section, &header) && header.sh_type == type)
+            return section;
+    }
+    return NULL;
+}
+
+/** Not left to libelf, which lacks zstd before 0.189 and accepts any size. */
+static struct elf_unpacked_section unpack(struct elf_file *file, Elf_Scn *section,
+                                          const GElf_Shdr *header)
+{
+    struct cursor packed = bytes_in_file(file, header->sh_offset, header->sh_size);
+    GElf_Chdr format = { 0 };
+    if (!(header->sh_flags & SHF_COMPRESSED)) {
+        cursor_take(&packed, strlen("ZLIB"));
+        format =
+            (GElf_Chdr){ .ch_type = ELFCOMPRESS_ZLIB, .ch_size = be64toh(cursor_u64(&packed)) };
+    } else if (gelf_getchdr(section, &format)) {
+        cursor_take(&packed, gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT));
+    }
+
+    struct elf_unpacked_section unpacked = { .section = section, .size = format.ch_size };
+    if (format.ch_type == ELFCOMPRESS_ZLIB)
+        unpacked.bytes = decompress_zlib(packed, unpacked.size);
+    else if (format.ch_type == ELFCOMPRESS_ZSTD)
+        unpacked.bytes = decompress_zstd(packed, unpacked.size);
+    return unpacked;
+}
+
+static struct cursor section_contents(struct elf_file *file, Elf_Scn *section)
+{
+    GElf_Shdr header;
+    if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
+        return nothing;
+    if (!(header.sh_flags & SHF_COMPRESSED) && !is_gnu_compressed(section_name(file, &header)))
+        return bytes_in_file(file, header.sh_offset, header.sh_size);
+
+    size_t i = 0;
+    while (i < file->unpacked.count && file->unpacked.items[i].section != section)
+        i++;
+    if (i == file->unpacked.count)
+        vec_push(&file->unpacked, unpack(file, section, &header));
+    const struct elf_unpacked_section *unpacked = &file->unpacked.items[i];
+    return unpacked->bytes ? cursor_over(unpacked->bytes, unpacked->size) : nothing;
+}
+
+struct cursor elf_file_section(struct elf_file *file, const char *name, uint64_t *elf_addr)
+{
+    Elf_Scn *section = elf_file_find_section(file, name);
+    GElf_Shdr header;
+    if (elf_addr && gelf_getshdr(section, &header))
+        *elf_addr = header.sh_addr;
+    return section_contents(file, section);
+}
+
+bool elf_file_symbols(struct elf_file *file, Elf_Scn *section, struct elf_symbols *out)
+{
+    GElf_Shdr header;
+    if (!gelf_getshdr(section, &header))
+        return false;
+    struct elf_symbols symbols = {
+        .data = elf_getdata(section, NULL),
+        .names = section_contents(file, elf_getscn(file->elf, header.sh_link)),
+    };
+    if (!symbols.data || !cursor_left(&symbols.names) || symbols.names.end[-1])
+        return false;
+    *out = symbols;
+    return true;
+}
+
+const char *elf_symbols_name(const struct elf_symbols *symbols, const GElf_Sym *symbol)
+{
+    if (symbol->st_name >= cursor_left(&symbols->names) || !symbols->names.at[symbol->st_name])
+        return NULL;
+    return (const char *)symbols->names.at + symbol->st_name;
 }

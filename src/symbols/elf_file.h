@@ -10,6 +10,12 @@
 #include "base/error.h"
 #include "base/vec.h"
 
+struct elf_unpacked_section {
+    Elf_Scn *section;
+    void *bytes;
+    size_t size;
+};
+
 struct elf_file {
     Elf *elf;
     int fd;              // -1 for an image in memory
@@ -19,6 +25,7 @@ struct elf_file {
     uint64_t base_addr; // of the first PT_LOAD
     uint64_t mtime_ns;  // when it was opened
     VEC(GElf_Phdr) segments;
+    VEC(struct elf_unpacked_section) unpacked;
     void *owned_image;
 };
 
@@ -40,6 +47,9 @@ DEFINE_SCOPED(elf_file)
 /** Whether the file was written to since it was opened. */
 bool elf_file_has_changed(const struct elf_file *file);
 
+/** Resolves @p path, if it is relative, against the folder that holds @p file. To be freed. */
+char *elf_file_path_beside(const struct elf_file *file, const char *path);
+
 /** The first segment of a type, or NULL. */
 const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
 
@@ -51,3 +61,26 @@ bool elf_file_code_address(const struct elf_file *file, uint64_t file_offset, ui
 
 /** The contents of a section, uncompressed. Failed if it has none. @p elf_addr may be NULL. */
 struct cursor elf_file_section(struct elf_file *file, const char *name, uint64_t *elf_addr);
+
+/** The section of that name, under its old name ".zdebug_*" too. NULL if it has no contents. */
+Elf_Scn *elf_file_find_section(struct elf_file *file, const char *name);
+
+/** The first section of a type, or NULL. */
+Elf_Scn *elf_file_section_of_type(struct elf_file *file, uint32_t type);
+
+static inline bool elf_file_has_dwarf(struct elf_file *file)
+{
+    return elf_file_find_section(file, ".debug_info");
+}
+
+/** A section of symbols, with their names. */
+struct elf_symbols {
+    Elf_Data *data;
+    struct cursor names; // ends in a zero byte
+};
+
+/** False if @p section is NULL or damaged. */
+bool elf_file_symbols(struct elf_file *file, Elf_Scn *section, struct elf_symbols *out);
+
+/** The name of @p symbol, or NULL if it has none. */
+const char *elf_symbols_name(const struct elf_symbols *symbols, const GElf_Sym *symbol);

@@ -1,0 +1,88 @@
+// The client library is loaded on first use: with curl and TLS behind it, linking it would cost
+// every start of cairn several milliseconds.
+#include "symbols/debuginfod.h"
+
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+
+#include "base/clock.h"
+
+#define MAX_STALL_NS (5 * NS_PER_S)
+#define MAX_DOWNLOAD_NS (60 * NS_PER_S)
+#define PAUSE_NS (600 * NS_PER_S)
+
+static struct {
+    bool was_tried;
+    __typeof__(&debuginfod_begin) begin;
+    __typeof__(&debuginfod_set_progressfn) set_progressfn;
+    __typeof__(&debuginfod_find_debuginfo) find_debuginfo;
+    __typeof__(&debuginfod_find_executable) find_executable;
+    debuginfod_client *client; // kept, because it holds the connections
+} library;
+
+static struct {
+    uint64_t start_ns;
+    uint64_t progress_ns; // when `received` last changed
+    long received;
+} download;
+
+static uint64_t paused_until_ns;
+
+/** The library calls this at least once a second, and cancels the download on a true result. */
+static int is_overdue(debuginfod_client *client, long received, long total)
+{
+    (void)client;
+    (void)total;
+    uint64_t now_ns = clock_now_ns();
+    if (received != download.received) {
+        download.received = received;
+        download.progress_ns = now_ns;
+    }
+    if (now_ns - download.progress_ns > MAX_STALL_NS ||
+        now_ns - download.start_ns > MAX_DOWNLOAD_NS)
+        paused_until_ns = now_ns + PAUSE_NS;
+    return debuginfod_is_paused();
+}
+
+static void load_library(void)
+{
+    library.was_tried = true;
+    void *handle = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_LOCAL);
+    if (!handle)
+        return;
+    library.begin = dlsym(handle, "debuginfod_begin");
+    library.set_progressfn = dlsym(handle, "debuginfod_set_progressfn");
+    library.find_debuginfo = dlsym(handle, "debuginfod_find_debuginfo");
+    library.find_executable = dlsym(handle, "debuginfod_find_executable");
+    if (library.begin && library.set_progressfn && library.find_debuginfo &&
+        library.find_executable && (library.client = library.begin()))
+        library.set_progressfn(library.client, is_overdue);
+}
+
+struct elf_file *debuginfod_fetch(enum debuginfod_artifact artifact, const struct build_id *id)
+{
+    const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
+    if (!urls || !*urls || !id->size || debuginfod_is_paused())
+        return NULL;
+    if (!library.was_tried)
+        load_library();
+    if (!library.client)
+        return NULL;
+
+    download.start_ns = download.progress_ns = clock_now_ns();
+    download.received = 0;
+    __auto_type find =
+        artifact == DEBUGINFOD_EXECUTABLE ? library.find_executable : library.find_debuginfo;
+    int fd = find(library.client, id->bytes, id->size, NULL);
+    if (fd < 0)
+        return NULL;
+
+    SCOPED(elf_file) struct elf_file *file = NULL;
+    error_destroy(elf_file_from_fd(fd, &file));
+    return file && build_id_equal(&file->build_id, id) ? TAKE(file) : NULL;
+}
+
+bool debuginfod_is_paused(void)
+{
+    return clock_now_ns() < paused_until_ns;
+}

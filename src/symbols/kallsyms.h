@@ -1,0 +1,31 @@
+// The kernel's list of symbols, with those of its modules and BPF programs.
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "base/vec.h"
+#include "symbols/bpf_functions.h"
+#include "symbols/symbol.h"
+
+struct kallsyms_entry {
+    uint64_t addr;
+    uint32_t name;  // an offset in the text
+    uint32_t owner; // the offset of "[module]", or of "" for the kernel itself
+    char type;
+};
+
+/** All zeros is the empty list. */
+struct kallsyms {
+    VEC(char) text;
+    VEC(struct kallsyms_entry) entries; // sorted by address
+    struct bpf_functions bpf;
+};
+
+/** Reads as much of a list in the format of /proc/kallsyms as the given addresses need. */
+struct cairn_error *kallsyms_read(struct kallsyms *list, const char *path, uint64_t lowest_addr,
+                                  uint64_t highest_addr);
+
+bool kallsyms_find(struct kallsyms *list, uint64_t addr, struct symbol *out);
+
+void kallsyms_deinit(struct kallsyms *list);

@@ -1,0 +1,92 @@
+// Reading the kernel's symbols in the background, and naming locations with them.
+#include "symbols/kernel.h"
+
+#include <signal.h>
+
+#include "symbols/symbol_name.h"
+
+static bool is_this_boot(const char *boot_id)
+{
+    char current[64];
+    SCOPED_FILE FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
+    return file && fscanf(file, "%63s", current) == 1 && !strcmp(current, boot_id);
+}
+
+static void *read_symbols(void *argument)
+{
+    struct kernel_symbols *symbols = argument;
+    symbols->failure = kallsyms_read(&symbols->list, "/proc/kallsyms", symbols->lowest_addr,
+                                     symbols->highest_addr);
+    return NULL;
+}
+
+static void wait_for_reader(struct kernel_symbols *symbols)
+{
+    if (symbols->is_reading)
+        pthread_join(symbols->reader, NULL);
+    symbols->is_reading = false;
+}
+
+void kernel_symbols_want(struct kernel_symbols *symbols, const struct batch *batch)
+{
+    uint64_t lowest = batch->entries.items[0].address;
+    uint64_t highest = batch->entries.items[batch->entries.count - 1].address;
+    symbols->lowest_addr = symbols->is_wanted ? MIN(symbols->lowest_addr, lowest) : lowest;
+    symbols->highest_addr = MAX(symbols->highest_addr, highest);
+    symbols->is_wanted = true;
+}
+
+void kernel_symbols_start(struct kernel_symbols *symbols, const struct profile *profile)
+{
+    if (!symbols->is_wanted)
+        return;
+    if (!is_this_boot(profile_string(profile, profile->meta.boot_id))) {
+        symbols->failure = error_create("they were recorded on another machine or boot");
+        return;
+    }
+
+    // The reader inherits a full mask, so that it takes no signal that is meant for the caller.
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    symbols->is_reading = !pthread_create(&symbols->reader, NULL, read_symbols, symbols);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!symbols->is_reading)
+        read_symbols(symbols);
+}
+
+static struct code find_code(struct kernel_symbols *symbols, const struct batch *batch,
+                             uint64_t address)
+{
+    struct profile *profile = batch->profile;
+    struct symbol symbol;
+    if (!symbols->failure && kallsyms_find(&symbols->list, address, &symbol))
+        return (struct code){ symbol_name_intern(profile, symbol.name), 0, symbol.addr,
+                              symbol.size };
+
+    // One name for all: it adds up, and does not give away where the kernel is loaded.
+    return (struct code){ profile->modules.items[batch->module].path, FUNCTION_UNNAMED, address,
+                          0 };
+}
+
+void kernel_symbols_resolve(struct kernel_symbols *symbols, const struct batch *batch)
+{
+    wait_for_reader(symbols);
+    if (symbols->failure)
+        profile_add_note(batch->profile, "Kernel frames have no names: %s.",
+                         error_message(symbols->failure));
+
+    struct code code = { 0 };
+    VEC_FOR_EACH (entry, &batch->entries) {
+        if (entry->address - code.start >= code.size)
+            code = find_code(symbols, batch, entry->address);
+        batch_resolve(batch, entry, &code, 0, 0);
+    }
+}
+
+void kernel_symbols_deinit(struct kernel_symbols *symbols)
+{
+    wait_for_reader(symbols);
+    kallsyms_deinit(&symbols->list);
+    error_destroy(symbols->failure);
+}

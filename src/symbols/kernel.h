@@ -1,0 +1,28 @@
+// Names for locations in the running kernel.
+#pragma once
+
+#include <pthread.h>
+
+#include "symbols/batch.h"
+#include "symbols/kallsyms.h"
+
+/** All zeros wants nothing. Call _want() for each batch, _start() once, then _resolve(). */
+struct kernel_symbols {
+    uint64_t lowest_addr, highest_addr;
+    bool is_wanted;
+    bool is_reading; // the reader owns `list` and `failure` until it is joined
+    pthread_t reader;
+    struct kallsyms list;
+    struct cairn_error *failure;
+};
+
+/** Announces a batch, which is not empty. */
+void kernel_symbols_want(struct kernel_symbols *symbols, const struct batch *batch);
+
+/** Begins to read the kernel's symbols in the background, if any are wanted. */
+void kernel_symbols_start(struct kernel_symbols *symbols, const struct profile *profile);
+
+/** Waits for the symbols, and resolves every entry of @p batch. */
+void kernel_symbols_resolve(struct kernel_symbols *symbols, const struct batch *batch);
+
+void kernel_symbols_deinit(struct kernel_symbols *symbols);
