@@ -47,10 +47,11 @@ if(deflate_FOUND)
     target_compile_definitions(cairn_symbols PRIVATE CAIRN_HAVE_LIBDEFLATE)
     target_link_libraries(cairn_symbols PRIVATE PkgConfig::deflate)
 endif()
+cairn_layer(export cairn_profile PkgConfig::zlib)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(cairn ${cli_sources})
-target_link_libraries(cairn PRIVATE cairn_symbols)
+target_link_libraries(cairn PRIVATE cairn_export cairn_symbols)
 
 enable_testing()
 add_subdirectory(tests EXCLUDE_FROM_ALL)

@@ -23,3 +23,6 @@ foreach(source ${unit_tests})
     add_dependencies(tests ${layer}_${stem})
     add_test(NAME ${layer}_${stem} COMMAND ${layer}_${stem})
 endforeach()
+
+# The exporters are tested on the profiles of the layer below.
+target_link_libraries(export_support PUBLIC profile_support)

@@ -32,10 +32,15 @@ char *alloc_string(const char *text)
 
 char *alloc_format(const char *format, ...)
 {
-    char *text;
     va_list args;
     va_start(args, format);
-    int size = vasprintf(&text, format, args);
+    char *text = alloc_vformat(format, args);
     va_end(args);
-    return checked(size < 0 ? NULL : text);
+    return text;
+}
+
+char *alloc_vformat(const char *format, va_list args)
+{
+    char *text;
+    return checked(vasprintf(&text, format, args) < 0 ? NULL : text);
 }

@@ -2,6 +2,7 @@
 // that comes from input is checked against a limit first. libcairn never uses these.
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 
 #include "base/macros.h"
@@ -13,3 +14,4 @@ NEVER_NULL void *alloc_zeroed(size_t count, size_t size);
 NEVER_NULL void *alloc_resize(void *memory, size_t count, size_t size);
 NEVER_NULL char *alloc_string(const char *text);
 NEVER_NULL PRINTF_LIKE(1) char *alloc_format(const char *format, ...);
+NEVER_NULL char *alloc_vformat(const char *format, va_list args);

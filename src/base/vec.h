@@ -39,6 +39,16 @@
         (void)((vec)->count = wanted_);                                                            \
     })
 
+/** Removes the items for which @p condition is false. In it, @p item points to each in turn. */
+#define vec_keep_if(vec, item, condition)                                                          \
+    ({                                                                                             \
+        size_t kept_ = 0;                                                                          \
+        VEC_FOR_EACH (item, vec)                                                                   \
+            if (condition)                                                                         \
+                (vec)->items[kept_++] = *(item);                                                   \
+        (void)((vec)->count = kept_);                                                              \
+    })
+
 #define vec_sort(vec, compare)                                                                     \
     ((vec)->count ? qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), compare) : (void)0)
 

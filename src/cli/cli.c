@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -13,8 +12,7 @@
 
 static void say(const char *prefix, const char *format, va_list args)
 {
-    char message[2 * PATH_MAX];
-    vsnprintf(message, sizeof(message), format, args);
+    SCOPED_FREE char *message = alloc_vformat(format, args);
     SCOPED_FREE char *printable = text_printable(message);
     fprintf(stderr, "cairn: %s%s\n", prefix, printable);
 }

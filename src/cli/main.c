@@ -12,6 +12,8 @@ static const struct command {
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
+    { "report", report_main, "Show the hottest functions, the call tree or the stack quality" },
+    { "export", export_main, "Convert a recording for the Firefox Profiler or a flame graph" },
     { "help", help_main, "Show the options and examples of a command" },
 };
 

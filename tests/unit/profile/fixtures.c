@@ -125,6 +125,13 @@ void fixture_grow(struct profile *profile, uint64_t *seed, size_t sample_count)
     profile_add_note(profile, "note %zu", profile->modules.count);
 }
 
+void fixture_resolve_all(struct profile *profile, uint64_t *seed)
+{
+    for (uint32_t i = 0; i < profile->locations.count; i++)
+        if (!profile->locations.items[i].call_count)
+            resolve_randomly(profile, seed, i);
+}
+
 static uint32_t named_location(struct profile *profile, char *names, const char *tags)
 {
     bool is_kernel = strstr(tags, "k");
@@ -190,6 +197,15 @@ void fixture_add_sample(struct profile *profile, const char *frames, enum walk_e
     struct profile_sample sample = { profile->meta.duration_ns, profile->threads.count - 1,
                                      node.parent, weight };
     vec_push(&profile->samples, sample);
+}
+
+void fixture_add_recursion(struct profile *profile, const char *frames, size_t times)
+{
+    SCOPED_FREE char *text = alloc_zeroed(times, strlen(frames) + 1);
+    char *end = stpcpy(text, frames);
+    for (size_t i = 1; i < times; i++)
+        end = stpcpy(stpcpy(end, " "), frames);
+    fixture_add_sample(profile, text, WALK_COMPLETE, 1);
 }
 
 void fixture_add_thread(struct profile *profile, uint32_t pid, const char *process_name,

@@ -15,6 +15,12 @@ struct bytes bytes_of_file(int fd);
 /** Adds random rows to every table, and changes some that can change. */
 void fixture_grow(struct profile *profile, uint64_t *seed, size_t sample_count);
 
+/** Gives random names to the locations that have none. */
+void fixture_resolve_all(struct profile *profile, uint64_t *seed);
+
+/** Adds a sample whose stack is @p frames, as below, repeated @p times. */
+void fixture_add_recursion(struct profile *profile, const char *frames, size_t times);
+
 /**
  * Adds a sample whose stack is written root first, as in "main parse+next lex:fp read:k".
  *

@@ -132,10 +132,7 @@ static void the_deepest_stack_survives_although_it_compresses_too_well(void **st
 {
     (void)state;
     SCOPED(profile) struct profile *profile = profile_create();
-    fixture_add_sample(profile, "descend", WALK_DEPTH_LIMIT, 1);
-    struct profile_stack node = profile->stacks.items[0];
-    for (node.parent = 0; node.parent + 1 < WALK_MAX_DEPTH;)
-        node.parent = profile_intern_stack(profile, node);
+    fixture_add_recursion(profile, "descend", WALK_MAX_DEPTH);
 
     SCOPED(profile) struct profile *loaded = save_and_load(profile);
     assert_int_equal(loaded->stacks.count, WALK_MAX_DEPTH);

@@ -1,0 +1,155 @@
+// cairn export: converts a recording for other tools.
+#include <fcntl.h>
+#include <signal.h>
+
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/output_file.h"
+#include "export/export.h"
+
+static const char help[] =
+    "usage: cairn export [FILE] [--format FORMAT] [-o OUT] [OPTIONS]\n"
+    "\n"
+    "Converts a recording for other tools. FILE is " CLI_DEFAULT_FILE " by default.\n"
+    "\n"
+    "Formats:\n"
+    "  firefox    .json.gz, .json   For https://profiler.firefox.com\n"
+    "  collapsed  .folded           One line per stack, for flame graph tools\n"
+    "\n"
+    "Options:\n"
+    "  -f, --format FORMAT     The format, if the extension of OUT does not give it\n"
+    "  -o, --output OUT        Write to this file instead of standard output\n"
+    "      --threads           Begin collapsed stacks with a process and a thread frame\n"
+    "  -h, --help              Show this help\n"
+    "\n" INPUT_HELP "\n"
+    "Examples:\n"
+    "  cairn export -o profile.json.gz\n"
+    "  cairn export --format collapsed | flamegraph.pl > flames.svg\n"
+    "  cairn export build.cairn --process cc1plus --threads -o compiler.folded\n";
+
+struct request {
+    struct input input;
+    bool wants_help;
+    const char *output;
+    const struct export_format *format;
+    struct export_options options;
+};
+
+static void request_deinit(struct request *request)
+{
+    input_deinit(&request->input);
+}
+
+/** An error that states @p problem, and names the formats that there are. */
+static struct cairn_error *list_formats(const char *problem)
+{
+    SCOPED_FREE char *names = alloc_string(export_format_at(0)->name);
+    for (size_t i = 1; export_format_at(i); i++) {
+        SCOPED_FREE char *before = names;
+        names = alloc_format("%s|%s", before, export_format_at(i)->name);
+    }
+    return error_create("%s: use --format %s", problem, names);
+}
+
+static struct cairn_error *choose_format(struct request *request, const char *name)
+{
+    request->format = name ? export_format_named(name) : export_format_for_path(request->output);
+    if (request->format) {
+        request->options.is_compressed =
+            export_path_is_compressed(request->format, request->output);
+        return NULL;
+    }
+    if (!name && !strcmp(request->output, "-"))
+        return list_formats("no format is given");
+    SCOPED_FREE char *problem =
+        name ? alloc_format("there is no format '%s'", name)
+             : alloc_format("the name '%s' does not give a format", request->output);
+    return list_formats(problem);
+}
+
+static struct cairn_error *parse_options(int argc, char **argv, struct request *request)
+{
+    enum { THREADS = INPUT_OPTION_END };
+    static const struct option table[] = {
+        { "format", required_argument, NULL, 'f' },
+        { "output", required_argument, NULL, 'o' },
+        { "threads", no_argument, NULL, THREADS },
+        { "help", no_argument, NULL, 'h' },
+        INPUT_OPTIONS,
+        { 0 },
+    };
+
+    const char *format = NULL;
+    struct cairn_error *err = NULL;
+    for (int option; !err && (option = cli_next_option(argc, argv, ":f:o:h", table, &err)) != -1;) {
+        switch (option) {
+        case '?':
+            break;
+        case 'f':
+            format = optarg;
+            break;
+        case 'o':
+            request->output = optarg;
+            break;
+        case THREADS:
+            request->options.adds_threads = true;
+            break;
+        case 'h':
+            request->wants_help = true;
+            return NULL;
+        default:
+            err = input_take_option(&request->input, option, optarg);
+        }
+    }
+    if (!err)
+        err = input_take_operands(&request->input, argc - optind, argv + optind);
+    return err ? err : choose_format(request, format);
+}
+
+static bool would_replace_input(const struct request *request)
+{
+    const char *path = request->input.path;
+    SCOPED_FD int fd = strcmp(path, "-") ? open(path, O_PATH | O_CLOEXEC) : dup(STDIN_FILENO);
+    return path_is_open_as(strcmp(request->output, "-") ? request->output : "/dev/stdout", fd);
+}
+
+static struct cairn_error *run(const struct request *request)
+{
+    const char *name = strcmp(request->output, "-") ? request->output : "standard output";
+    if (would_replace_input(request))
+        return error_create("%s is the recording itself: choose another output", name);
+
+    SCOPED(profile) struct profile *profile = NULL;
+    struct cairn_error *err = input_load(&request->input, &profile);
+    if (err)
+        return err;
+
+    SCOPED(output_file) struct output_file *file = NULL;
+    err = output_file_create(request->output, &file);
+    if (err)
+        return err;
+    if (request->options.is_compressed && isatty(file->fd))
+        return error_create("not writing gzip to a terminal: add -o profile%s.gz",
+                            request->format->extension);
+
+    err = export_profile(profile, request->format, &request->options, file->fd);
+    if (!err)
+        err = output_file_commit(file);
+    return err ? error_wrap(err, "cannot write %s", name) : NULL;
+}
+
+int export_main(int argc, char **argv)
+{
+    SCOPED_DEINIT(request) struct request request = { .output = "-" };
+    struct cairn_error *err = parse_options(argc, argv, &request);
+    if (err)
+        return cli_usage_error(argv[0], err);
+    if (request.wants_help)
+        return cli_print(help);
+
+    // With these ignored, the write fails, and the failure is reported.
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    err = run(&request);
+    return err ? cli_fail(err) : EXIT_SUCCESS;
+}

@@ -1,0 +1,107 @@
+// Choosing, loading and filtering a recording.
+#include "cli/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "profile/reader.h"
+#include "symbols/symbols.h"
+
+void input_deinit(struct input *input)
+{
+    filter_deinit(&input->filter);
+}
+
+struct cairn_error *input_take_option(struct input *input, int option, const char *value)
+{
+    struct filter *filter = &input->filter;
+    struct cairn_error *err = NULL;
+    switch (option) {
+    case OPTION_PROCESS:
+        vec_push(&filter->processes, value);
+        break;
+    case OPTION_THREAD:
+        vec_push(&filter->threads, value);
+        break;
+    case OPTION_FUNCTION:
+        vec_push(&filter->functions, value);
+        break;
+    case OPTION_FROM:
+        err = cli_parse_duration("--from", value, &filter->from_ns);
+        break;
+    case OPTION_TO:
+        err = cli_parse_duration("--to", value, &filter->to_ns);
+        if (!err && !filter->to_ns)
+            err = error_create("--to must be later than the start");
+        break;
+    default:
+        break;
+    }
+    return err;
+}
+
+struct cairn_error *input_take_operands(struct input *input, int count, char **words)
+{
+    if (count > 1)
+        return error_create("it reads one recording, but '%s' follows '%s'", words[1], words[0]);
+    if (input->filter.to_ns && input->filter.to_ns <= input->filter.from_ns)
+        return error_create("--to must be later than --from");
+    input->path = count ? words[0] : CLI_DEFAULT_FILE;
+    return NULL;
+}
+
+static void warn_about_damage(const char *name, const struct profile_damage *damage)
+{
+    if (damage->is_damaged)
+        cli_warn("%s is damaged: showing the parts that are intact", name);
+    if (damage->is_cut_off)
+        cli_warn("%s is cut off, or still being recorded: its end is missing", name);
+    if (damage->has_trailing_data)
+        cli_warn("%s goes on after the end of the recording: ignoring the rest", name);
+}
+
+static struct cairn_error *read_recording(const char *path, struct profile **out)
+{
+    bool is_stdin = !strcmp(path, "-");
+    const char *name = is_stdin ? "standard input" : path;
+    SCOPED_FD int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 && errno == ENOENT && !strcmp(path, CLI_DEFAULT_FILE))
+        return error_create("there is no " CLI_DEFAULT_FILE " here: name a recording, or make one "
+                            "with `cairn record -- COMMAND`");
+    if (fd < 0)
+        return error_from_errno("cannot open %s", name);
+
+    struct profile_damage damage;
+    struct cairn_error *err = profile_read(fd, &damage, out);
+    if (err)
+        return error_wrap(err, "cannot read %s", name);
+    warn_about_damage(name, &damage);
+    return NULL;
+}
+
+static bool is_resolved(const struct profile *profile)
+{
+    VEC_FOR_EACH (location, &profile->locations)
+        if (!location->call_count)
+            return false;
+    return true;
+}
+
+struct cairn_error *input_load(const struct input *input, struct profile **out)
+{
+    struct profile *profile = NULL;
+    struct cairn_error *err = read_recording(input->path, &profile);
+    if (err)
+        return err;
+
+    // The recorder adds symbols last, so a recording that was cut off has none.
+    if (!is_resolved(profile))
+        symbols_resolve(profile, NULL);
+
+    bool had_samples = profile->samples.count;
+    filter_apply(&input->filter, profile);
+    if (had_samples && !profile->samples.count)
+        cli_warn("no sample passes the filters; to match part of a name, write '*part*'");
+    *out = profile;
+    return NULL;
+}

@@ -1,0 +1,51 @@
+// The input of the subcommands that show a recording: the file, and the options that filter it.
+#pragma once
+
+#include "cli/cli.h"
+#include "profile/filter.h"
+
+struct input {
+    const char *path;
+    struct filter filter;
+};
+
+/** A subcommand numbers its own long options from INPUT_OPTION_END. */
+enum {
+    OPTION_PROCESS = 256,
+    OPTION_THREAD,
+    OPTION_FUNCTION,
+    OPTION_FROM,
+    OPTION_TO,
+    INPUT_OPTION_END
+};
+
+// clang-format off
+#define INPUT_OPTIONS                                         \
+    { "process", required_argument, NULL, OPTION_PROCESS },   \
+    { "thread", required_argument, NULL, OPTION_THREAD },     \
+    { "function", required_argument, NULL, OPTION_FUNCTION }, \
+    { "from", required_argument, NULL, OPTION_FROM },         \
+    { "to", required_argument, NULL, OPTION_TO }
+// clang-format on
+
+#define INPUT_HELP                                                                                 \
+    "Filters (NAME is exact, or a pattern such as 'worker-*'; repeat one to allow several):\n"     \
+    "      --process PID|NAME  Keep the samples of this process\n"                                 \
+    "      --thread TID|NAME   Keep the samples of this thread\n"                                  \
+    "      --function NAME     Keep the samples that have this function in their stack\n"          \
+    "      --from TIME         Keep what follows this time since the start: 2, 1.5s, 300ms\n"      \
+    "      --to TIME           Keep what precedes it\n"
+
+void input_deinit(struct input *input);
+
+/** Takes one of INPUT_OPTIONS, and ignores any other option. */
+MUST_USE struct cairn_error *input_take_option(struct input *input, int option, const char *value);
+
+/** Takes the words that follow the options: at most one file. */
+MUST_USE struct cairn_error *input_take_operands(struct input *input, int count, char **words);
+
+/**
+ * Loads and filters the recording, from standard input if the path is "-", and warns about what
+ * it lacks. Every location of the result is resolved.
+ */
+MUST_USE struct cairn_error *input_load(const struct input *input, struct profile **out);

@@ -1,0 +1,76 @@
+// The flat view: a table of functions.
+#include <inttypes.h>
+
+#include "cli/report/views.h"
+
+enum {
+    GAP = 2,
+    MAX_ALIGNED_NAME = 60, // where lines have no limit, a longer name pushes its module aside
+    MAX_MODULE = 24,
+    LEAST_NAME = 24, // the modules are left out if they would leave less for the names
+};
+
+/** Columns of the line. */
+struct layout {
+    int count_width;
+    size_t name_end;     // names are cut here
+    size_t module_start; // 0: no modules
+};
+
+static struct layout plan_layout(const struct terminal *terminal, const struct report *report,
+                                 size_t count)
+{
+    struct layout layout = { count_width(report), .name_end = terminal->width };
+    size_t name_start = 2 * (strlen("100.0%") + 1 + layout.count_width + GAP);
+
+    size_t names = strlen("Function"), modules = strlen("Module");
+    for (size_t i = 0; i < count; i++) {
+        struct shown_function function =
+            shown_function(report->profile, report->functions.rows.items[i].function);
+        size_t name = terminal_measure(function.name);
+        size_t module = terminal_measure(function.module_name);
+        names = MAX(names, name);
+        modules = MAX(modules, MIN(module, MAX_MODULE));
+    }
+
+    if (terminal->width == SIZE_MAX) {
+        layout.module_start = name_start + MIN(names, MAX_ALIGNED_NAME) + GAP;
+    } else if (name_start + MIN(names, LEAST_NAME) + GAP + modules <= terminal->width) {
+        layout.name_end = MIN(name_start + names, terminal->width - modules - GAP);
+        layout.module_start = layout.name_end + GAP;
+    }
+    return layout;
+}
+
+static void print_names(struct terminal *terminal, const struct layout *layout, enum style style,
+                        const char *function, const char *module)
+{
+    terminal_print_cut(terminal, style, function, layout->name_end);
+    if (layout->module_start && *module) {
+        terminal_move_to(terminal, MAX(layout->module_start, terminal->column + GAP));
+        terminal_print_cut(terminal, style == STYLE_BOLD ? style : STYLE_DIM, module,
+                           terminal->width);
+    }
+    terminal_end_line(terminal);
+}
+
+size_t view_functions(struct terminal *terminal, const struct report *report, size_t limit)
+{
+    size_t count = MIN(report->functions.rows.count, limit);
+    struct layout layout = plan_layout(terminal, report, count);
+    terminal_print(terminal, STYLE_BOLD, "%6s %*s  %6s %*s  ", "Self%", layout.count_width, "Self",
+                   "Total%", layout.count_width, "Total");
+    print_names(terminal, &layout, STYLE_BOLD, "Function", "Module");
+
+    for (size_t i = 0; i < count; i++) {
+        const struct function_weight *row = &report->functions.rows.items[i];
+        uint64_t weights[] = { row->self, row->total };
+        for (size_t j = 0; j < ARRAY_SIZE(weights); j++)
+            terminal_print(terminal, weights[j] ? STYLE_PLAIN : STYLE_DIM, "%5.1f%% %*" PRIu64 "  ",
+                           percent_of(weights[j], report->quality.samples), layout.count_width,
+                           weights[j]);
+        struct shown_function function = shown_function(report->profile, row->function);
+        print_names(terminal, &layout, STYLE_PLAIN, function.name, function.module_name);
+    }
+    return report->functions.rows.count - count;
+}

@@ -1,0 +1,133 @@
+// The report for programs. docs/command-line.md lists the keys; they are only ever added to.
+#include "base/json.h"
+#include "cli/report/views.h"
+
+static const char *unless_empty(const char *text)
+{
+    return *text ? text : NULL;
+}
+
+static void write_function(struct json *json, const struct report *report, uint32_t id)
+{
+    struct shown_function function = shown_function(report->profile, id);
+    json_string(json, "name", function.name);
+    json_string(json, "module", unless_empty(function.module_name));
+}
+
+static void write_quality(struct json *json, const struct quality *quality)
+{
+    static const enum trust order[] = { TRUST_CTX, TRUST_CFI, TRUST_FP, TRUST_SCAN, TRUST_NONE };
+
+    json_uint(json, "samples", quality->samples);
+    json_uint(json, "lost", quality->lost);
+    json_begin_object(json, "trust");
+    json_uint(json, "total", trust_total(&quality->trust));
+    for (size_t i = 0; i < ARRAY_SIZE(order); i++)
+        json_uint(json, trust_name(order[i]), quality->trust.frames[order[i]]);
+    json_end_object(json);
+    json_decimal(json, "mean_depth", 100 * trust_mean_depth(&quality->trust) + 0.5, 2);
+
+    json_begin_object(json, "stacks");
+    for (enum stack_status status = 0; status < STACK_STATUS_COUNT; status++)
+        json_uint(json, stack_status_name(status), quality->stacks[status]);
+    json_end_object(json);
+}
+
+static void write_faults(struct json *json, const struct report *report)
+{
+    json_begin_array(json, "faults");
+    VEC_FOR_EACH (fault, &report->quality.faults) {
+        bool is_guess = fault_is_guess(fault);
+        json_begin_object(json, NULL);
+        json_string(json, "kind",
+                    is_guess ? "guessed" : stack_status_name(walk_end_status(fault->end)));
+        json_string(json, "cause", is_guess ? trust_name(fault->guess) : walk_end_name(fault->end));
+        write_function(json, report, fault->function);
+        json_uint(json, "count", fault->weight);
+        json_string(json, "reason", fault_reason(fault));
+        json_string(json, "remedy", fault_remedy(report->profile, fault));
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void write_threads(struct json *json, const struct report *report)
+{
+    const struct profile *profile = report->profile;
+    json_begin_array(json, "threads");
+    for (size_t i = 0; i < profile->threads.count; i++) {
+        if (!report->thread_weights[i])
+            continue;
+        const struct profile_thread *thread = &profile->threads.items[i];
+        const struct profile_process *process = &profile->processes.items[thread->process];
+        json_begin_object(json, NULL);
+        json_uint(json, "pid", process->pid);
+        json_string(json, "process", profile_string(profile, process->name));
+        json_uint(json, "tid", thread->tid);
+        json_string(json, "name", profile_string(profile, thread->name));
+        json_uint(json, "samples", report->thread_weights[i]);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void write_functions(struct json *json, const struct report *report, size_t limit)
+{
+    json_begin_array(json, "functions");
+    for (size_t i = 0; i < MIN(report->functions.rows.count, limit); i++) {
+        const struct function_weight *row = &report->functions.rows.items[i];
+        struct shown_function function = shown_function(report->profile, row->function);
+        json_begin_object(json, NULL);
+        write_function(json, report, row->function);
+        json_uint(json, "self", row->self);
+        json_uint(json, "total", row->total);
+        json_string(json, "file", unless_empty(function.file));
+        if (function.line)
+            json_uint(json, "line", function.line);
+        else
+            json_null(json, "line");
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+/** A list with depths, because parsers give up on JSON that is nested as deeply as a stack. */
+static void write_tree(struct json *json, const struct report *report, const struct call_tree *tree)
+{
+    json_begin_array(json, "tree");
+    for (uint32_t id = CALL_TREE_TOP; (id = call_tree_next(tree, id));) {
+        const struct call_node *node = &tree->nodes.items[id];
+        json_begin_object(json, NULL);
+        json_uint(json, "depth", node->depth - 1);
+        write_function(json, report, node->function);
+        json_uint(json, "self", node->self);
+        json_uint(json, "total", node->total);
+        json_uint(json, "recursion", node->recursion);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+void view_json(FILE *out, const struct report *report, const struct call_tree *tree, size_t limit)
+{
+    const struct profile *profile = report->profile;
+    struct json json = { .out = out, .line_depth = 2 };
+    json_begin_object(&json, NULL);
+    json_string(&json, "engine", profile_string(profile, profile->meta.engine));
+    json_string(&json, "command", profile_string(profile, profile->meta.command));
+    json_uint(&json, "period_ns", profile->meta.period_ns);
+    json_uint(&json, "duration_ns", profile->meta.duration_ns);
+    write_quality(&json, &report->quality);
+    write_faults(&json, report);
+
+    json_begin_array(&json, "notes");
+    VEC_FOR_EACH (note, &profile->notes)
+        json_string(&json, NULL, profile_string(profile, *note));
+    json_end_array(&json);
+
+    write_threads(&json, report);
+    write_functions(&json, report, limit);
+    if (tree)
+        write_tree(&json, report, tree);
+    json_end_object(&json);
+}

@@ -1,0 +1,106 @@
+// Colour, widths and wrapping.
+#include "cli/terminal.h"
+
+#include <langinfo.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "base/scope.h"
+#include "base/text.h"
+
+enum { USUAL_WIDTH = 80, LEAST_WIDTH = 40 };
+
+static size_t width_of_terminal(int fd)
+{
+    const char *columns = getenv("COLUMNS");
+    long width = columns ? strtol(columns, NULL, 10) : 0;
+    struct winsize size;
+    if (width <= 0 && !ioctl(fd, TIOCGWINSZ, &size))
+        width = size.ws_col;
+    return width > 0 ? MAX(width, LEAST_WIDTH) : USUAL_WIDTH;
+}
+
+struct terminal terminal_for(FILE *out)
+{
+    bool is_terminal = isatty(fileno(out));
+    const char *no_color = getenv("NO_COLOR"), *kind = getenv("TERM");
+    return (struct terminal){
+        .out = out,
+        .width = is_terminal ? width_of_terminal(fileno(out)) : SIZE_MAX,
+        .has_color = is_terminal && !(no_color && *no_color) && kind && strcmp(kind, "dumb"),
+        .has_unicode = !strcmp(nl_langinfo(CODESET), "UTF-8"),
+    };
+}
+
+static void put(struct terminal *terminal, enum style style, const char *printable)
+{
+    static const char *const codes[] = {
+        [STYLE_BOLD] = "1", [STYLE_DIM] = "2", [STYLE_ALERT] = "33"
+    };
+    if (terminal->has_color && style != STYLE_PLAIN)
+        fprintf(terminal->out, "\033[%sm%s\033[0m", codes[style], printable);
+    else
+        fputs(printable, terminal->out);
+    terminal->column += text_width(printable);
+}
+
+void terminal_print(struct terminal *terminal, enum style style, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    SCOPED_FREE char *bytes = alloc_vformat(format, args);
+    va_end(args);
+    terminal_print_cut(terminal, style, bytes, SIZE_MAX);
+}
+
+void terminal_print_cut(struct terminal *terminal, enum style style, const char *bytes, size_t end)
+{
+    SCOPED_FREE char *printable = text_printable(bytes);
+    size_t room = end - MIN(terminal->column, end);
+    if (text_width(printable) <= room) {
+        put(terminal, style, printable);
+        return;
+    }
+    const char *mark = terminal->has_unicode ? "…" : "...";
+    if (room < text_width(mark))
+        return;
+    printable[text_fit(printable, room - text_width(mark))] = '\0';
+    put(terminal, style, printable);
+    put(terminal, STYLE_DIM, mark);
+}
+
+void terminal_print_wrapped(struct terminal *terminal, enum style style, const char *bytes)
+{
+    size_t indent = terminal->column;
+    SCOPED_FREE char *printable = text_printable(bytes);
+    char *rest = printable;
+    for (const char *word; (word = strsep(&rest, " "));) {
+        if (terminal->column > indent && terminal->column + text_width(word) >= terminal->width) {
+            terminal_end_line(terminal);
+            terminal_move_to(terminal, indent);
+        } else if (word != printable) {
+            put(terminal, STYLE_PLAIN, " ");
+        }
+        put(terminal, style, word);
+    }
+}
+
+void terminal_move_to(struct terminal *terminal, size_t column)
+{
+    for (; terminal->column < column; terminal->column++)
+        putc(' ', terminal->out);
+}
+
+void terminal_end_line(struct terminal *terminal)
+{
+    putc('\n', terminal->out);
+    terminal->column = 0;
+}
+
+size_t terminal_measure(const char *bytes)
+{
+    SCOPED_FREE char *printable = text_printable(bytes);
+    return text_width(printable);
+}

@@ -1,0 +1,39 @@
+// Writes a profile in the formats of other tools.
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+struct export_options {
+    bool is_compressed; // with gzip
+    bool adds_threads;  // in formats that have no threads, adds process and thread frames
+};
+
+struct export_format {
+    const char *name;
+    const char *extension; // without ".gz"
+    bool is_usually_compressed;
+    /** Write errors stay in @p out. */
+    void (*write)(FILE *out, const struct profile *profile, const struct export_options *options);
+};
+
+/** Goes through all formats, from 0. NULL after the last. */
+const struct export_format *export_format_at(size_t index);
+
+/** NULL if there is none. */
+const struct export_format *export_format_named(const char *name);
+
+/** The format that the extension of @p path stands for, with or without ".gz". May be NULL. */
+const struct export_format *export_format_for_path(const char *path);
+
+/** Whether a file at @p path is compressed. If its name does not say, as the format usually is. */
+bool export_path_is_compressed(const struct export_format *format, const char *path);
+
+/**
+ * Writes @p profile, whose locations are all resolved, to @p fd, which stays the caller's.
+ *
+ * The message of an error is only its cause. A write can raise SIGPIPE or SIGXFSZ.
+ */
+MUST_USE struct cairn_error *export_profile(const struct profile *profile,
+                                            const struct export_format *format,
+                                            const struct export_options *options, int fd);

@@ -1,0 +1,68 @@
+// The tables that all threads of a Firefox Profiler file share: stacks, frames, functions and
+// libraries. They hold only what the samples reach, so a filtered export gives nothing else away.
+#pragma once
+
+#include "base/json.h"
+#include "base/key_set.h"
+#include "profile/frames.h"
+
+/** A category's subcategories are numbered like enum trust. */
+enum firefox_category {
+    CATEGORY_OTHER,
+    CATEGORY_NATIVE,
+    CATEGORY_KERNEL,
+    CATEGORY_SCRIPT,
+    CATEGORY_COUNT
+};
+
+// In these rows, INDEX_NONE stands for an absent value.
+struct firefox_symbol {
+    uint32_t lib, address, name, size;
+};
+
+struct firefox_func {
+    uint32_t name, lib, source, line, flags;
+};
+
+struct firefox_frame {
+    uint32_t func, address, symbol, line, inline_depth;
+    uint8_t category, subcategory;
+};
+
+/** Each key set numbers the rows of the table beside it. */
+struct firefox_tables {
+    const struct profile *profile;
+    uint32_t *sample_stacks; // by stack of the profile: the row for a sample that ends in it
+    uint64_t *module_bases;  // what is subtracted from addresses
+
+    struct key_set strings; // the addresses of the texts
+    struct key_set libs;    // modules; a library and its resource have the same row
+    struct key_set sources; // the strings of their names
+    struct key_set stacks;  // parent and frame
+    struct key_set symbol_keys, func_keys, frame_keys;
+    VEC(struct firefox_symbol) symbols;
+    VEC(struct firefox_func) funcs;
+    VEC(struct firefox_frame) frames;
+};
+
+struct firefox_tables firefox_tables_of(const struct profile *profile,
+                                        const struct stack_weights *weights);
+void firefox_tables_deinit(struct firefox_tables *tables);
+
+/** The index of @p text, which must outlive the tables. */
+uint32_t firefox_string(struct firefox_tables *tables, const char *text);
+
+/** Writes the members "libs" and "shared". No string may be added afterwards. */
+void firefox_tables_write(struct firefox_tables *tables, struct json *json);
+
+/** Writes one column of a table: @p write_cell runs with @p row from 0 to @p count - 1. */
+#define FIREFOX_COLUMN(json, name, count, write_cell)                                              \
+    do {                                                                                           \
+        json_begin_array(json, name);                                                              \
+        for (size_t row = 0; row < (count); row++)                                                 \
+            (write_cell);                                                                          \
+        json_end_array(json);                                                                      \
+    } while (0)
+
+/** Opens a table, which json_end_object() closes. */
+void firefox_begin_table(struct json *json, const char *name, size_t length);

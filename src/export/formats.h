@@ -1,0 +1,8 @@
+// The writers of the formats. Each is one line in the table in export.c.
+#pragma once
+
+#include "export/export.h"
+
+void collapsed_write(FILE *out, const struct profile *profile,
+                     const struct export_options *options);
+void firefox_write(FILE *out, const struct profile *profile, const struct export_options *options);

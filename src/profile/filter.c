@@ -1,0 +1,80 @@
+// Filtering samples. Names are matched once per thread and function, not once per sample.
+#include "profile/filter.h"
+
+#include <fnmatch.h>
+
+#include "profile/frames.h"
+
+void filter_deinit(struct filter *filter)
+{
+    vec_deinit(&filter->processes);
+    vec_deinit(&filter->threads);
+    vec_deinit(&filter->functions);
+}
+
+static bool matches(const struct patterns *patterns, const char *name)
+{
+    VEC_FOR_EACH (pattern, patterns)
+        if (!strcmp(*pattern, name) || !fnmatch(*pattern, name, 0))
+            return true;
+    return !patterns->count;
+}
+
+static bool matches_task(const struct patterns *patterns, const char *name, uint32_t id)
+{
+    char digits[sizeof("4294967295")];
+    snprintf(digits, sizeof(digits), "%u", id);
+    VEC_FOR_EACH (pattern, patterns)
+        if (!strcmp(*pattern, digits))
+            return true;
+    return matches(patterns, name);
+}
+
+static bool *passing_threads(const struct filter *filter, const struct profile *profile)
+{
+    bool *passes = alloc_zeroed(profile->threads.count, sizeof(bool));
+    for (size_t i = 0; i < profile->threads.count; i++) {
+        const struct profile_thread *thread = &profile->threads.items[i];
+        const struct profile_process *process = &profile->processes.items[thread->process];
+        passes[i] =
+            matches_task(&filter->threads, profile_string(profile, thread->name), thread->tid) &&
+            matches_task(&filter->processes, profile_string(profile, process->name), process->pid);
+    }
+    return passes;
+}
+
+static bool *passing_stacks(const struct filter *filter, const struct profile *profile)
+{
+    SCOPED_FREE bool *is_wanted = alloc_zeroed(shown_function_count(profile), sizeof(bool));
+    for (size_t i = 0; i < shown_function_count(profile); i++)
+        is_wanted[i] = matches(&filter->functions, shown_function(profile, i).name);
+
+    bool *passes = alloc_zeroed(profile->stacks.count, sizeof(bool));
+    for (size_t i = 0; i < profile->stacks.count; i++) {
+        const struct profile_stack *node = &profile->stacks.items[i];
+        if (node->parent != PROFILE_NONE)
+            passes[i] = passes[node->parent];
+        else if (shown_root(profile, node->end) != PROFILE_NONE)
+            passes[i] = is_wanted[shown_root(profile, node->end)];
+
+        const struct profile_location *location = stack_location(profile, i);
+        for (uint32_t depth = 0; depth < location->call_count && !passes[i]; depth++)
+            passes[i] = is_wanted[location_function(profile, location, depth)];
+    }
+    return passes;
+}
+
+static bool time_passes(const struct filter *filter, uint64_t time_ns)
+{
+    return time_ns >= filter->from_ns && (!filter->to_ns || time_ns < filter->to_ns);
+}
+
+void filter_apply(const struct filter *filter, struct profile *profile)
+{
+    SCOPED_FREE bool *thread_passes = passing_threads(filter, profile);
+    SCOPED_FREE bool *stack_passes = passing_stacks(filter, profile);
+    vec_keep_if(&profile->samples, sample,
+                thread_passes[sample->thread] && stack_passes[sample->stack] &&
+                    time_passes(filter, sample->time_ns));
+    vec_keep_if(&profile->losses, loss, time_passes(filter, loss->time_ns));
+}

@@ -1,0 +1,24 @@
+// Narrows a profile to some of its samples, so that outputs need not know about filters.
+#pragma once
+
+#include "profile/profile.h"
+
+/** Each matches a name that equals it or fits it as a shell pattern, or an id in decimal. */
+struct patterns {
+    const char **items; // the texts are borrowed
+    size_t count, capacity;
+};
+
+/** A sample passes if it matches one pattern of each list that has any. Zeros pass everything. */
+struct filter {
+    struct patterns processes;
+    struct patterns threads;
+    struct patterns functions; // any shown function in the stack
+    uint64_t from_ns;
+    uint64_t to_ns; // the first time that is left out; 0: none
+};
+
+void filter_deinit(struct filter *filter);
+
+/** Removes the samples that do not pass. Losses belong to no thread, so only time removes them. */
+void filter_apply(const struct filter *filter, struct profile *profile);

@@ -1,0 +1,66 @@
+// Shown functions, and weights by stack node.
+#include "profile/frames.h"
+
+static const char *const root_names[STACK_STATUS_COUNT] = {
+    [STACK_TRUNCATED] = "(truncated)",
+    [STACK_BROKEN] = "(broken)",
+};
+
+size_t shown_function_count(const struct profile *profile)
+{
+    return profile->functions.count + STACK_STATUS_COUNT;
+}
+
+struct shown_function shown_function(const struct profile *profile, uint32_t id)
+{
+    struct shown_function shown = { .module_name = "", .file = "", .module = PROFILE_NONE };
+    if (id >= profile->functions.count) {
+        const char *name = root_names[id - profile->functions.count];
+        shown.name = name ? name : "";
+        shown.flags = FUNCTION_SCRIPT_RELEVANT;
+        return shown;
+    }
+
+    const struct profile_function *function = &profile->functions.items[id];
+    shown.name = function->name ? profile_string(profile, function->name) : "(unnamed)";
+    shown.file = profile_string(profile, function->file);
+    shown.line = function->line;
+    shown.flags = function->flags;
+    if (function->module != PROFILE_NONE) {
+        shown.module = function->module;
+        shown.module_name = profile_module_name(profile, function->module);
+        shown.is_kernel = profile->modules.items[function->module].kind == MODULE_KERNEL;
+    }
+    return shown;
+}
+
+uint32_t shown_root(const struct profile *profile, enum walk_end end)
+{
+    enum stack_status status = walk_end_status(end);
+    return root_names[status] ? profile->functions.count + status : PROFILE_NONE;
+}
+
+struct stack_weights stack_weights_of(const struct profile *profile)
+{
+    struct stack_weights weights = {
+        .self = alloc_zeroed(profile->stacks.count, sizeof(uint64_t)),
+        .total = alloc_zeroed(profile->stacks.count, sizeof(uint64_t)),
+    };
+    VEC_FOR_EACH (sample, &profile->samples) {
+        weights.self[sample->stack] += sample->weight;
+        weights.sum += sample->weight;
+    }
+    for (size_t i = profile->stacks.count; i--;) {
+        weights.total[i] += weights.self[i];
+        uint32_t parent = profile->stacks.items[i].parent;
+        if (parent != PROFILE_NONE)
+            weights.total[parent] += weights.total[i];
+    }
+    return weights;
+}
+
+void stack_weights_deinit(struct stack_weights *weights)
+{
+    free(weights->self);
+    free(weights->total);
+}

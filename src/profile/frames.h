@@ -1,0 +1,47 @@
+// A profile's stacks as every output shows them: each inlined call is a frame, and an incomplete
+// stack hangs under a root that says so. These need all locations to be resolved.
+#pragma once
+
+#include "profile/profile.h"
+
+/** A function of the profile, or one of the roots "(truncated)" and "(broken)". */
+struct shown_function {
+    const char *name;
+    const char *module_name; // "" if there is no module
+    const char *file;        // "" if it is not known
+    uint32_t module;
+    uint32_t line;
+    uint32_t flags;
+    bool is_kernel;
+};
+
+/** One more than the highest id of a shown function. The profile's own keep their indexes. */
+size_t shown_function_count(const struct profile *profile);
+
+struct shown_function shown_function(const struct profile *profile, uint32_t id);
+
+/** The shown function that stacks with this end hang under, or PROFILE_NONE if they are whole. */
+uint32_t shown_root(const struct profile *profile, enum walk_end end);
+
+/** The sums of the samples' weights, by stack node. Outputs work on these, not on samples. */
+struct stack_weights {
+    uint64_t *self;  // of the samples that end in the node
+    uint64_t *total; // of those that pass through it or end in it
+    uint64_t sum;
+};
+
+struct stack_weights stack_weights_of(const struct profile *profile);
+void stack_weights_deinit(struct stack_weights *weights);
+
+static inline const struct profile_location *stack_location(const struct profile *profile,
+                                                            uint32_t stack)
+{
+    return &profile->locations.items[profile->stacks.items[stack].location];
+}
+
+/** The function of a location's call number @p depth, where 0 is the one that is not inlined. */
+static inline uint32_t location_function(const struct profile *profile,
+                                         const struct profile_location *location, uint32_t depth)
+{
+    return profile->calls.items[location->first_call + depth].function;
+}

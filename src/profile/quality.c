@@ -1,0 +1,135 @@
+// Judging the stacks of a profile.
+#include "profile/quality.h"
+
+#include "base/key_set.h"
+
+static uint32_t cause_of(const struct fault *fault)
+{
+    return fault->end * TRUST_COUNT + fault->guess;
+}
+
+static uint64_t group_of(const struct fault *fault)
+{
+    return key_pair(cause_of(fault), fault->module);
+}
+
+/** Charges @p fault to the function that holds the instruction of @p stack. */
+static void blame(struct quality *quality, struct key_set *known, const struct profile *profile,
+                  uint32_t stack, struct fault fault)
+{
+    const struct profile_location *location = stack_location(profile, stack);
+    fault.module = location->module;
+    fault.function = location_function(profile, location, 0);
+    uint32_t row = key_set_add(known, key_pair(cause_of(&fault), fault.function));
+    if (row == quality->faults.count)
+        vec_push(&quality->faults, fault);
+    else
+        quality->faults.items[row].weight += fault.weight;
+}
+
+static void find_faults(struct quality *quality, const struct profile *profile,
+                        const struct stack_weights *weights)
+{
+    SCOPED_DEINIT(key_set) struct key_set known = { 0 };
+    // By node: the trust of the innermost native frame on its path.
+    SCOPED_FREE uint8_t *last_trust = alloc_zeroed(profile->stacks.count, 1);
+
+    for (uint32_t i = 0; i < profile->stacks.count; i++) {
+        const struct profile_stack *node = &profile->stacks.items[i];
+        uint64_t weight = weights->total[i];
+        if (!weight)
+            continue;
+        bool is_root = node->parent == PROFILE_NONE;
+        if (is_root && shown_root(profile, node->end) != PROFILE_NONE)
+            blame(quality, &known, profile, i, (struct fault){ node->end, .weight = weight });
+
+        // A caller had to be guessed because of its callee, whose CFI would have led to it.
+        enum trust caller = is_root ? TRUST_NONE : last_trust[node->parent];
+        bool is_native = trust_applies(profile, i);
+        if (is_native && (caller == TRUST_FP || caller == TRUST_SCAN))
+            blame(quality, &known, profile, i,
+                  (struct fault){ WALK_COMPLETE, caller, .weight = weight });
+        last_trust[i] = is_native ? node->trust : caller;
+    }
+}
+
+static int compare_faults(const void *left, const void *right)
+{
+    const struct fault *a = left, *b = right;
+    if (fault_is_guess(a) != fault_is_guess(b))
+        return COMPARE(fault_is_guess(a), fault_is_guess(b));
+    if (a->group_weight != b->group_weight)
+        return COMPARE(b->group_weight, a->group_weight);
+    if (!faults_share_group(a, b))
+        return COMPARE(group_of(a), group_of(b));
+    if (a->weight != b->weight)
+        return COMPARE(b->weight, a->weight);
+    return COMPARE(a->function, b->function);
+}
+
+static void group_faults(struct quality *quality)
+{
+    SCOPED_DEINIT(key_set) struct key_set groups = { 0 };
+    SCOPED_FREE uint64_t *weights = alloc_zeroed(quality->faults.count, sizeof(*weights));
+    VEC_FOR_EACH (fault, &quality->faults)
+        weights[key_set_add(&groups, group_of(fault))] += fault->weight;
+    VEC_FOR_EACH (fault, &quality->faults)
+        fault->group_weight = weights[key_set_find(&groups, group_of(fault))];
+    vec_sort(&quality->faults, compare_faults);
+}
+
+struct quality quality_of(const struct profile *profile, const struct stack_weights *weights)
+{
+    struct quality quality = { .samples = weights->sum };
+    VEC_FOR_EACH (loss, &profile->losses)
+        quality.lost += loss->weight;
+    for (uint32_t i = 0; i < profile->stacks.count; i++) {
+        quality.stacks[walk_end_status(profile->stacks.items[i].end)] += weights->self[i];
+        trust_add_node(&quality.trust, profile, i, weights->total[i]);
+    }
+    find_faults(&quality, profile, weights);
+    group_faults(&quality);
+    return quality;
+}
+
+void quality_deinit(struct quality *quality)
+{
+    vec_deinit(&quality->faults);
+}
+
+const char *stack_status_name(enum stack_status status)
+{
+    static const char *const names[STACK_STATUS_COUNT] = {
+        [STACK_COMPLETE] = "complete",
+        [STACK_TRUNCATED] = "truncated",
+        [STACK_BROKEN] = "broken",
+        [STACK_KERNEL_ONLY] = "kernel_only",
+    };
+    return names[status];
+}
+
+bool faults_share_group(const struct fault *a, const struct fault *b)
+{
+    return group_of(a) == group_of(b);
+}
+
+const char *fault_reason(const struct fault *fault)
+{
+    if (fault->guess == TRUST_FP)
+        return "the code has no usable CFI, so its caller was found by the frame pointer";
+    if (fault->guess == TRUST_SCAN)
+        return "the code has no usable CFI or frame pointer, so the stack was scanned";
+    return walk_end_reason(fault->end);
+}
+
+const char *fault_remedy(const struct profile *profile, const struct fault *fault)
+{
+    bool lacks_cfi =
+        fault_is_guess(fault) || fault->end == WALK_NO_CALLER || fault->end == WALK_SCAN_LIMIT;
+    if (!lacks_cfi)
+        return walk_end_remedy(fault->end);
+    if (fault->module != PROFILE_NONE &&
+        profile->modules.items[fault->module].kind == MODULE_ANONYMOUS)
+        return "code that is made at run time has no CFI: have its compiler keep frame pointers";
+    return walk_end_remedy(WALK_NO_CALLER);
+}

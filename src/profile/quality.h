@@ -1,0 +1,42 @@
+// How good a profile's stacks are, and which code is to blame where they are not.
+#pragma once
+
+#include "profile/frames.h"
+#include "profile/trust.h"
+
+/** One function in which walks ended early for one reason, or had to guess in one way. */
+struct fault {
+    enum walk_end end; // WALK_COMPLETE for a guess
+    enum trust guess;  // TRUST_FP or TRUST_SCAN; TRUST_NONE for an early end
+    uint32_t module;
+    uint32_t function;
+    uint64_t weight;       // of the samples that ended early, or of the frames that were guessed
+    uint64_t group_weight; // of all faults with this cause in this module
+};
+
+struct quality {
+    uint64_t samples;
+    uint64_t lost;
+    uint64_t stacks[STACK_STATUS_COUNT];
+    struct trust_counts trust;
+    VEC(struct fault) faults; // by group, early ends before guesses, and the heaviest first
+};
+
+struct quality quality_of(const struct profile *profile, const struct stack_weights *weights);
+void quality_deinit(struct quality *quality);
+
+/** "complete", "truncated", "broken" or "kernel_only". */
+const char *stack_status_name(enum stack_status status);
+
+static inline bool fault_is_guess(const struct fault *fault)
+{
+    return fault->guess != TRUST_NONE;
+}
+
+bool faults_share_group(const struct fault *a, const struct fault *b);
+
+/** What happened, for people. */
+const char *fault_reason(const struct fault *fault);
+
+/** What the user can do about it. */
+const char *fault_remedy(const struct profile *profile, const struct fault *fault);
