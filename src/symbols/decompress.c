@@ -2,6 +2,7 @@
 #include "symbols/decompress.h"
 
 #include <lzma.h>
+#include <sys/mman.h>
 #include <zstd.h>
 #ifdef CAIRN_HAVE_LIBDEFLATE
 #include <libdeflate.h>
@@ -14,6 +15,7 @@
 
 #define MAX_UNPACKED_SIZE (4096 * MIB)
 #define MAX_XZ_DECODER_SIZE (128 * MIB)
+#define HUGE_PAGE_SIZE (2 * MIB)
 enum { MAX_RATIO = 1032 }; // the most that deflate can reach
 
 /** The size is the input's claim, so running out of memory is its failure, not ours. */
@@ -21,7 +23,15 @@ static void *allocate_output(struct cursor packed, uint64_t size)
 {
     if (!size || size > MAX_UNPACKED_SIZE || size / MAX_RATIO > cursor_left(&packed))
         return NULL;
-    return malloc(size);
+    if (size < HUGE_PAGE_SIZE / 2)
+        return malloc(size);
+
+    // With small pages, the faults take half as long as the unpacking.
+    size = ALIGN_UP(size, HUGE_PAGE_SIZE);
+    void *output = aligned_alloc(HUGE_PAGE_SIZE, size);
+    if (output)
+        madvise(output, size, MADV_HUGEPAGE);
+    return output;
 }
 
 #ifdef CAIRN_HAVE_LIBDEFLATE // about three times as fast as zlib

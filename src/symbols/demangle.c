@@ -75,8 +75,7 @@ static const char *find_inner_name(const char *text)
     return text_starts_with(text, "::") ? text : NULL;
 }
 
-/** Turns "f[abi:cxx11](int) const::Local::g" into "f::Local::g", in place. */
-static void trim_cpp_name(char *name)
+void demangle_trim_cpp(char *name)
 {
     char *opened[MAX_NESTED_PARENTHESES];
     size_t depth = 0;
@@ -101,6 +100,24 @@ static void trim_cpp_name(char *name)
     *to = '\0';
 }
 
+/** Turns "<a::Type>::f" into "a::Type::f", in place. "<T as Trait>::f" and "<[T]>::f" stay. */
+static void trim_rust(char *name)
+{
+    if (name[0] != '<' || !text_starts_with(name + 1 + strcspn(name + 1, ":<>([&* "), "::"))
+        return;
+    size_t depth = 0;
+    for (char *at = name; *at; at++) {
+        if (depth == 1 && text_starts_with(at, " as "))
+            return;
+        depth += (*at == '<') - (*at == '>' && at[-1] != '-');
+        if (!depth) {
+            memmove(at, at + 1, strlen(at));
+            memmove(name, name + 1, strlen(name));
+            return;
+        }
+    }
+}
+
 bool symbol_is_mangled(const char *symbol)
 {
     return symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R');
@@ -109,11 +126,13 @@ bool symbol_is_mangled(const char *symbol)
 static bool demangle_into(const char *symbol, struct output *output)
 {
     // Rust goes first, because its older symbols are also valid in C++.
-    if (run(rust_demangle_callback, DMGL_NO_OPTS, symbol, output) == DEMANGLED)
+    if (run(rust_demangle_callback, DMGL_NO_OPTS, symbol, output) == DEMANGLED) {
+        trim_rust(output->text.items);
         return true;
+    }
     if (has_oversized_pack(symbol, output) || run_cpp(symbol, output) != DEMANGLED)
         return false;
-    trim_cpp_name(output->text.items);
+    demangle_trim_cpp(output->text.items);
     return true;
 }
 

@@ -11,3 +11,6 @@ bool symbol_is_mangled(const char *symbol);
  * Gives NULL if @p symbol is not mangled, is malformed, or would expand beyond reason.
  */
 char *demangle(const char *symbol);
+
+/** Turns "f[abi:cxx11](int) const::Local::g" into "f::Local::g", in place. */
+void demangle_trim_cpp(char *name);

@@ -20,7 +20,7 @@ static const char *const spellings[][2] = {
 
 static char *name_of_function(const struct dwarf_namer *namer, Dwarf_Die *function, unsigned depth);
 
-static char *respell_types(char *name)
+static void respell_types(char *name)
 {
     for (size_t i = 0; i < ARRAY_SIZE(spellings); i++) {
         for (char *at = name; (at = strstr(at, spellings[i][0]));) {
@@ -29,7 +29,6 @@ static char *respell_types(char *name)
             memmove(at, rest, strlen(rest) + 1);
         }
     }
-    return name;
 }
 
 static const char *plain_name(Dwarf_Die *die)
@@ -109,7 +108,10 @@ static char *name_from_scopes(const struct dwarf_namer *namer, Dwarf_Die *functi
     Dwarf_Die declaration = die_declaration(function);
     if (is_in_c(&declaration))
         return symbol_name_create(name);
-    return respell_types(qualify(namer, &declaration, name, depth));
+    char *qualified = qualify(namer, &declaration, name, depth);
+    demangle_trim_cpp(qualified);
+    respell_types(qualified);
+    return qualified;
 }
 
 static char *name_of_function(const struct dwarf_namer *namer, Dwarf_Die *function, unsigned depth)

@@ -309,7 +309,7 @@ bool elf_file_symbols(struct elf_file *file, Elf_Scn *section, struct elf_symbol
 
 const char *elf_symbols_name(const struct elf_symbols *symbols, const GElf_Sym *symbol)
 {
-    if (symbol->st_name >= cursor_left(&symbols->names) || !symbols->names.at[symbol->st_name])
+    if (!symbol->st_name || symbol->st_name >= cursor_left(&symbols->names))
         return NULL;
     return (const char *)symbols->names.at + symbol->st_name;
 }

@@ -82,5 +82,5 @@ struct elf_symbols {
 /** False if @p section is NULL or damaged. */
 bool elf_file_symbols(struct elf_file *file, Elf_Scn *section, struct elf_symbols *out);
 
-/** The name of @p symbol, or NULL if it has none. */
+/** The name of @p symbol, or NULL. It is not read, so that its page stays on disk. */
 const char *elf_symbols_name(const struct elf_symbols *symbols, const GElf_Sym *symbol);

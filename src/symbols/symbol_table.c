@@ -92,6 +92,8 @@ static struct alias alias_of(const struct symbol_entry *entry)
 /** Whether @p entry is to be preferred to @p best, which is NULL or has the same address. */
 static bool is_better(const struct symbol_entry *entry, const struct symbol_entry *best)
 {
+    if (!*entry->name)
+        return false;
     if (!best)
         return true;
     if (entry->is_function != best->is_function)
