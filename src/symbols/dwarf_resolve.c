@@ -6,6 +6,8 @@
 #include "symbols/dwarf_die.h"
 #include "symbols/dwarf_name.h"
 
+enum { MAX_ENTRY_PADDING = 32 }; // Room for patching may come between a symbol and its DWARF.
+
 /** A scope, in the profile's terms. */
 struct frame {
     uint32_t function; // PROFILE_NONE: adds no frame
@@ -45,12 +47,21 @@ static uint32_t add_function(const struct resolver *resolver, Dwarf_Die *origin,
     return profile_intern_function(resolver->batch->profile, &function);
 }
 
+/** gold leaves a discarded function at its offset in its section, which may be in live code. */
+static bool starts_inside_a_symbol(const struct resolver *resolver, uint64_t body_addr)
+{
+    struct code code = code_map_find(resolver->namer.code, body_addr);
+    return !(code.flags & FUNCTION_UNNAMED) && body_addr - code.start > MAX_ENTRY_PADDING;
+}
+
 static struct frame frame_of(struct resolver *resolver, struct call_scope *scope)
 {
     if (scope->is_part_of_parent)
         return (struct frame){ .function = PROFILE_NONE };
     Dwarf_Die origin = die_origin(&scope->die);
     if (scope->parent == INDEX_NONE) {
+        if (starts_inside_a_symbol(resolver, scope->body_addr))
+            return (struct frame){ .function = PROFILE_NONE };
         string_id name = dwarf_name_of_body(&resolver->namer, &scope->die, scope->body_addr);
         return (struct frame){ .function = add_function(resolver, &origin, name) };
     }

@@ -20,20 +20,11 @@ static const char *target_name(const struct plt *plt, const struct elf_symbols *
                                const GElf_Rela *relocation)
 {
     GElf_Sym symbol;
-    struct symbol resolver;
-    switch (stub_slot_kind(relocation)) {
-    case SLOT_SYMBOL:
-        if (gelf_getsym(symbols->data, GELF_R_SYM(relocation->r_info), &symbol))
-            return elf_symbols_name(symbols, &symbol);
-        break;
-    case SLOT_RESOLVER:
-        if (symbol_table_find(plt->symbols, relocation->r_addend, &resolver) &&
-            resolver.addr == (uint64_t)relocation->r_addend)
-            return resolver.name;
-        break;
-    case SLOT_OTHER:
-        break;
-    }
+    enum slot_kind kind = stub_slot_kind(relocation);
+    if (kind == SLOT_RESOLVER)
+        return symbol_table_find_indirect(plt->symbols, relocation->r_addend);
+    if (kind == SLOT_SYMBOL && gelf_getsym(symbols->data, GELF_R_SYM(relocation->r_info), &symbol))
+        return elf_symbols_name(symbols, &symbol);
     return NULL;
 }
 

@@ -24,7 +24,8 @@ static uint64_t code_section_end(struct elf_file *file, const GElf_Sym *symbol)
 static bool place_entry(struct elf_file *file, const GElf_Sym *symbol, struct symbol_entry *entry)
 {
     int type = GELF_ST_TYPE(symbol->st_info);
-    entry->is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
+    entry->is_indirect = type == STT_GNU_IFUNC;
+    entry->is_function = type == STT_FUNC || entry->is_indirect;
     entry->addr = symbol->st_value;
     entry->size = symbol->st_size;
     if ((!entry->is_function && type != STT_NOTYPE) || symbol->st_shndx == SHN_UNDEF)
@@ -184,6 +185,20 @@ bool symbol_table_find_unsized(struct symbol_table *table, struct unwind_tables 
         return false;
     *out = (struct symbol){ entry->name, entry->addr, entry->limit - entry->addr };
     return true;
+}
+
+const char *symbol_table_find_indirect(const struct symbol_table *table, uint64_t resolver_addr)
+{
+    const struct symbol_entry *best = NULL;
+    size_t count = count_up_to(table, resolver_addr);
+    for (size_t back = 1; back <= MIN(count, MAX_LOOK_BACK); back++) {
+        const struct symbol_entry *entry = &table->entries.items[count - back];
+        if (entry->addr != resolver_addr)
+            break;
+        if (entry->is_indirect && is_better(entry, best))
+            best = entry;
+    }
+    return best ? best->name : NULL;
 }
 
 void symbol_table_deinit(struct symbol_table *table)

@@ -12,6 +12,7 @@ struct symbol_entry {
     uint64_t reach; // the highest end of this entry and all before it
     uint64_t limit; // without a size: the end of its section, later of what it is known to cover
     bool is_function : 1; // otherwise a label with no type
+    bool is_indirect : 1; // its code only chooses which function the name stands for
     bool is_exported : 1;
     bool is_obsolete : 1;
     bool is_weak : 1;
@@ -37,5 +38,8 @@ bool symbol_table_find(const struct symbol_table *table, uint64_t elf_addr, stru
  */
 bool symbol_table_find_unsized(struct symbol_table *table, struct unwind_tables *unwind,
                                uint64_t elf_addr, struct symbol *out);
+
+/** The name of the indirect function that the code at @p resolver_addr chooses, or NULL. */
+const char *symbol_table_find_indirect(const struct symbol_table *table, uint64_t resolver_addr);
 
 void symbol_table_deinit(struct symbol_table *table);
