@@ -43,7 +43,7 @@ struct cairn_error *input_take_option(struct input *input, int option, const cha
 struct cairn_error *input_take_operands(struct input *input, int count, char **words)
 {
     if (count > 1)
-        return error_create("it reads one recording, but '%s' follows '%s'", words[1], words[0]);
+        return error_create("one recording is enough, but '%s' follows '%s'", words[1], words[0]);
     if (input->filter.to_ns && input->filter.to_ns <= input->filter.from_ns)
         return error_create("--to must be later than --from");
     input->path = count ? words[0] : CLI_DEFAULT_FILE;
@@ -60,10 +60,33 @@ static void warn_about_damage(const char *name, const struct profile_damage *dam
         cli_warn("%s goes on after the end of the recording: ignoring the rest", name);
 }
 
-static struct cairn_error *read_recording(const char *path, struct profile **out)
+static bool is_resolved(const struct profile *profile)
 {
+    VEC_FOR_EACH (location, &profile->locations)
+        if (!location->call_count)
+            return false;
+    return true;
+}
+
+static void prepare(struct profile *profile, const struct filter *filter)
+{
+    // The recorder adds symbols last, so a recording that was cut off has none.
+    if (!is_resolved(profile))
+        symbols_resolve(profile, NULL);
+
+    bool had_samples = profile->samples.count;
+    filter_apply(filter, profile);
+    if (had_samples && !profile->samples.count)
+        cli_warn("no sample passes the filters; to match part of a name, write '*part*'");
+}
+
+struct cairn_error *input_load(const struct input *input, struct profile **out)
+{
+    const char *path = input->path;
     bool is_stdin = !strcmp(path, "-");
     const char *name = is_stdin ? "standard input" : path;
+    if (is_stdin && isatty(STDIN_FILENO))
+        return error_create("standard input is a terminal, not a recording");
     SCOPED_FD int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0 && errno == ENOENT && !strcmp(path, CLI_DEFAULT_FILE))
         return error_create("there is no " CLI_DEFAULT_FILE " here: name a recording, or make one "
@@ -76,32 +99,6 @@ static struct cairn_error *read_recording(const char *path, struct profile **out
     if (err)
         return error_wrap(err, "cannot read %s", name);
     warn_about_damage(name, &damage);
-    return NULL;
-}
-
-static bool is_resolved(const struct profile *profile)
-{
-    VEC_FOR_EACH (location, &profile->locations)
-        if (!location->call_count)
-            return false;
-    return true;
-}
-
-struct cairn_error *input_load(const struct input *input, struct profile **out)
-{
-    struct profile *profile = NULL;
-    struct cairn_error *err = read_recording(input->path, &profile);
-    if (err)
-        return err;
-
-    // The recorder adds symbols last, so a recording that was cut off has none.
-    if (!is_resolved(profile))
-        symbols_resolve(profile, NULL);
-
-    bool had_samples = profile->samples.count;
-    filter_apply(&input->filter, profile);
-    if (had_samples && !profile->samples.count)
-        cli_warn("no sample passes the filters; to match part of a name, write '*part*'");
-    *out = profile;
+    prepare(*out, &input->filter);
     return NULL;
 }

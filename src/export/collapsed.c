@@ -12,6 +12,14 @@ struct labels {
     struct index index;
 };
 
+static struct labels labels_for(size_t count)
+{
+    struct labels labels = { 0 };
+    vec_reserve(&labels.texts, count);
+    vec_reserve(&labels.first_equal, count);
+    return labels;
+}
+
 static void labels_deinit(struct labels *labels)
 {
     VEC_FOR_EACH (text, &labels->texts)
@@ -48,7 +56,7 @@ static char *frame_text(const char *name)
 
 static struct labels label_functions(const struct profile *profile)
 {
-    struct labels labels = { 0 };
+    struct labels labels = labels_for(shown_function_count(profile));
     for (size_t i = 0; i < shown_function_count(profile); i++) {
         struct shown_function function = shown_function(profile, i);
         SCOPED_FREE char *name = frame_text(function.name);
@@ -60,7 +68,7 @@ static struct labels label_functions(const struct profile *profile)
 /** What the lines of each thread begin with. */
 static struct labels label_threads(const struct profile *profile, bool adds_frames)
 {
-    struct labels labels = { 0 };
+    struct labels labels = labels_for(profile->threads.count);
     VEC_FOR_EACH (thread, &profile->threads) {
         const struct profile_process *process = &profile->processes.items[thread->process];
         SCOPED_FREE char *process_name = frame_text(profile_string(profile, process->name));

@@ -141,6 +141,24 @@ static void write_extra(struct json *json, const struct profile *profile,
     json_end_array(json);
 }
 
+/** Left to itself, the viewer shows the time of the samples only, and hides losses outside it. */
+static void write_time_range(struct json *json, const struct profile *profile, uint64_t interval_ns)
+{
+    uint64_t first_ns = UINT64_MAX, last_ns = 0;
+    VEC_FOR_EACH (sample, &profile->samples) {
+        first_ns = MIN(first_ns, sample->time_ns);
+        last_ns = MAX(last_ns, sample->time_ns);
+    }
+    VEC_FOR_EACH (loss, &profile->losses) {
+        first_ns = MIN(first_ns, loss->time_ns);
+        last_ns = MAX(last_ns, loss->time_ns);
+    }
+    // A microsecond to spare, because the viewer's sums of time deltas are not exact.
+    first_ns = MIN(first_ns, last_ns);
+    write_time(json, "profilingStartTime", first_ns - MIN(first_ns, NS_PER_US));
+    write_time(json, "profilingEndTime", last_ns + interval_ns + NS_PER_US);
+}
+
 static void write_meta(struct json *json, const struct profile *profile,
                        const struct quality *quality)
 {
@@ -151,7 +169,9 @@ static void write_meta(struct json *json, const struct profile *profile,
     json_string(json, "product", meta->command ? profile_string(profile, meta->command) : "Cairn");
     json_string(json, "oscpu", profile_string(profile, meta->system));
     // The viewer divides by the interval, which a damaged recording may lack.
-    json_decimal(json, "interval", meta->period_ns ? meta->period_ns : NS_PER_MS, 6);
+    uint64_t interval_ns = meta->period_ns ? meta->period_ns : NS_PER_MS;
+    json_decimal(json, "interval", interval_ns, 6);
+    write_time_range(json, profile, interval_ns);
     write_time(json, "startTime", meta->start_unix_ns);
     json_uint(json, "processType", 0);
     json_uint(json, "stackwalk", 1);

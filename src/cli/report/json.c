@@ -25,7 +25,7 @@ static void write_quality(struct json *json, const struct quality *quality)
     for (size_t i = 0; i < ARRAY_SIZE(order); i++)
         json_uint(json, trust_name(order[i]), quality->trust.frames[order[i]]);
     json_end_object(json);
-    json_decimal(json, "mean_depth", 100 * trust_mean_depth(&quality->trust) + 0.5, 2);
+    json_decimal(json, "mean_depth", 1000 * trust_mean_depth(&quality->trust), 3);
 
     json_begin_object(json, "stacks");
     for (enum stack_status status = 0; status < STACK_STATUS_COUNT; status++)

@@ -34,7 +34,7 @@ static bool is_only_child(const struct call_tree *tree, uint32_t id)
 static void place_row(struct printer *printer, uint32_t id)
 {
     const struct call_node *node = &printer->tree->nodes.items[id];
-    printer->guides.count = printer->guide_counts[node->parent];
+    vec_resize(&printer->guides, printer->guide_counts[node->parent]);
     if (printer->guides.count) {
         uint8_t *last = &printer->guides.items[printer->guides.count - 1];
         *last = *last == GUIDE_BRANCH || *last == GUIDE_LINE ? GUIDE_LINE : GUIDE_BLANK;
