@@ -22,7 +22,7 @@ static struct {
 
 static struct {
     uint64_t start_ns;
-    uint64_t progress_ns; // when `received` last changed
+    uint64_t progress_ns; // when bytes last arrived
     long received;
 } download;
 
@@ -34,10 +34,10 @@ static int is_overdue(debuginfod_client *client, long received, long total)
     (void)client;
     (void)total;
     uint64_t now_ns = clock_now_ns();
-    if (received != download.received) {
-        download.received = received;
+    // Until a server answers, `received` counts these calls instead of bytes.
+    if (labs(received - download.received) > 1)
         download.progress_ns = now_ns;
-    }
+    download.received = received;
     if (now_ns - download.progress_ns > MAX_STALL_NS ||
         now_ns - download.start_ns > MAX_DOWNLOAD_NS)
         paused_until_ns = now_ns + PAUSE_NS;

@@ -80,8 +80,7 @@ static void every_address_of_a_mutant_gets_some_name(void **state)
         "g++ -O2 -gdwarf-4 sample.cpp -o sample && cp sample twin && dwz -m common sample twin",
         "g++ -O2 -g -gz -gsplit-dwarf sample.cpp -o sample",
         "clang++ -O2 -gdwarf-5 sample.cpp -o sample",
-        "g++ -O2 sample.cpp -o a && xz -f -k a && objcopy --add-section .gnu_debugdata=a.xz a "
-        "sample",
+        "g++ sample.cpp -o a && xz -fk a && objcopy --add-section .gnu_debugdata=a.xz a sample",
     };
     for (size_t i = 0; i < ARRAY_SIZE(builds); i++) {
         shell("%s", builds[i]);
