@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.20)
 project(cairn VERSION 0.1.0 LANGUAGES C ASM)
 
+set(CAIRN_ABI_VERSION 0)
+
 option(CAIRN_BPF "Build the bpf engine" ON)
 option(CAIRN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
@@ -38,6 +40,7 @@ find_library(iberty iberty REQUIRED)
 
 cairn_layer(base)
 cairn_layer(walk cairn_base)
+cairn_layer(buffer cairn_base)
 cairn_layer(cfi cairn_walk)
 cairn_layer(profile cairn_walk PkgConfig::zstd)
 cairn_layer(symbols cairn_profile cairn_cfi PkgConfig::elfutils PkgConfig::lzma PkgConfig::zlib
@@ -48,10 +51,16 @@ if(deflate_FOUND)
     target_link_libraries(cairn_symbols PRIVATE PkgConfig::deflate)
 endif()
 cairn_layer(export cairn_profile PkgConfig::zlib)
+include(cmake/engines.cmake)
+cairn_layer(record cairn_engine cairn_symbols)
+include(cmake/library.cmake)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(cairn ${cli_sources})
-target_link_libraries(cairn PRIVATE cairn_export cairn_symbols)
+target_link_libraries(cairn PRIVATE cairn_export cairn_record)
+install(TARGETS cairn libcairn)
+
+add_subdirectory(examples)
 
 enable_testing()
 add_subdirectory(tests EXCLUDE_FROM_ALL)

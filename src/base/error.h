@@ -1,6 +1,8 @@
 // Errors as values. A function that can fail returns one of these, or NULL for success.
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/macros.h"
 #include "base/scope.h"
 

@@ -91,11 +91,6 @@ size_t text_fit(const char *printable, size_t width)
     return size;
 }
 
-bool text_starts_with(const char *text, const char *prefix)
-{
-    return !strncmp(text, prefix, strlen(prefix));
-}
-
 bool text_ends_with(const char *text, const char *suffix)
 {
     size_t size = strlen(text), suffix_size = strlen(suffix);

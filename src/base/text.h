@@ -2,7 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
+#include <string.h>
 
 #include "base/alloc.h"
 
@@ -20,5 +20,10 @@ size_t text_width(const char *printable);
 /** The size in bytes of the longest start of @p printable that fits in @p width columns. */
 size_t text_fit(const char *printable, size_t width);
 
-bool text_starts_with(const char *text, const char *prefix);
+/** Async-signal-safe. */
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+    return !strncmp(text, prefix, strlen(prefix));
+}
+
 bool text_ends_with(const char *text, const char *suffix);

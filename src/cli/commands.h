@@ -1,5 +1,6 @@
 // The subcommands. Each takes its own name as argv[0], answers --help, and returns the exit status.
 #pragma once
 
+int record_main(int argc, char **argv);
 int report_main(int argc, char **argv);
 int export_main(int argc, char **argv);

@@ -12,6 +12,7 @@ static const struct command {
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
+    { "record", record_main, "Run a command and profile it" },
     { "report", report_main, "Show the hottest functions, the call tree or the stack quality" },
     { "export", export_main, "Convert a recording for the Firefox Profiler or a flame graph" },
     { "help", help_main, "Show the options and examples of a command" },

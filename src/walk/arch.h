@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// The seam behind which the walker keeps the processor. An eBPF build names its host with
-// __TARGET_ARCH_*, as libbpf expects.
+// The seam behind which the walker keeps the processor. An eBPF build defines its host's macro.
 #pragma once
 
-#if defined(__x86_64__) || defined(__TARGET_ARCH_x86)
+#if defined(__x86_64__)
 #include "walk/x86_64/code.h"
 #include "walk/x86_64/registers.h"
 #else

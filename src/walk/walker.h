@@ -54,6 +54,17 @@ static ALWAYS_INLINE enum walk_end walk_unwind_rare(struct walk *walk, struct wa
     return end == WALK_NO_CALLER ? failure : end;
 }
 
+static ALWAYS_INLINE struct walk_frame walk_current_frame(const struct walk *walk)
+{
+    return walk_frame_make(walk_pc(walk), walk_sp(walk), walk->trust, walk->is_return);
+}
+
+/** Ends a walk that cannot go on, and keeps the frame that it stands at. */
+static ALWAYS_INLINE void walk_abandon(struct walk *walk, struct walk_env *env)
+{
+    walk_append(walk, env, walk_current_frame(walk));
+}
+
 /** Leaves a state that needs nothing below the current stack pointer, nor this environment. */
 static ALWAYS_INLINE void walk_suspend(struct walk *walk, struct walk_env *env)
 {
@@ -83,8 +94,7 @@ static ALWAYS_INLINE enum walk_end walk_step(struct walk *walk, struct walk_env 
             return WALK_SUSPENDED;
     }
 
-    struct walk_frame frame =
-        walk_frame_make(walk_pc(walk), walk_sp(walk), walk->trust, walk->is_return);
+    struct walk_frame frame = walk_current_frame(walk);
     enum rule_kind kind = walk->rule.kind;
     enum walk_end end = WALK_NO_CALLER;
     if (LIKELY(kind >= RULE_OFFSET && kind <= RULE_REALIGNED))

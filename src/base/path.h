@@ -1,0 +1,12 @@
+// Questions about paths. Async-signal-safe.
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+/** Whether a package manager looks after this file, so that it is never rewritten in place. */
+bool path_is_packaged(const char *path);
+
+/** Finds the file that execvp() would run for @p name. Sets errno as that would, if there is none.
+ */
+bool path_find_program(const char *name, char out[PATH_MAX]);

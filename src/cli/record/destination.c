@@ -1,0 +1,62 @@
+// Naming, converting and closing the output of `cairn record`.
+#include "cli/record/destination.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "cli/cli.h"
+#include "profile/reader.h"
+
+struct cairn_error *destination_init(struct destination *destination, const char *name)
+{
+    *destination = (struct destination){ name, NULL, export_format_for_path(name), -1 };
+    struct cairn_error *err = output_file_create(name, &destination->file);
+    if (err)
+        return err;
+    destination->fd = destination->format ? memfd_create("recording", MFD_CLOEXEC)
+                                          : fcntl(destination->file->fd, F_DUPFD_CLOEXEC, 0);
+    return destination->fd < 0 ? error_from_errno("cannot write %s", name) : NULL;
+}
+
+void destination_deinit(struct destination *destination)
+{
+    if (destination->file)
+        fd_release(&destination->fd);
+    output_file_release(&destination->file);
+}
+
+/** Gives the file its name, and the earlier one another. */
+static struct cairn_error *publish(struct output_file *file)
+{
+    SCOPED_FREE char *old_path = file->path ? alloc_format("%s.old", file->path) : NULL;
+    struct cairn_error *err = old_path && rename(file->path, old_path) && errno != ENOENT
+                                  ? error_from_errno("cannot keep the earlier one as %s", old_path)
+                                  : output_file_commit(file);
+    if (!err || !file->temp_path)
+        return err;
+    SCOPED_FREE char *kept = TAKE(file->temp_path);
+    return error_wrap(err, "the recording is in %s instead", kept);
+}
+
+void destination_begin(struct destination *destination)
+{
+    SCOPED(error) struct cairn_error *err = destination->format ? NULL : publish(destination->file);
+    if (err)
+        cli_warn("%s", error_message(err));
+}
+
+struct cairn_error *destination_finish(struct destination *destination)
+{
+    if (!destination->format)
+        return close(fd_take(&destination->fd)) ? error_create("%s", strerror(errno)) : NULL;
+
+    SCOPED(profile) struct profile *profile = NULL;
+    struct export_options options = {
+        .is_compressed = export_path_is_compressed(destination->format, destination->name),
+    };
+    lseek(destination->fd, 0, SEEK_SET);
+    return profile_read(destination->fd, &(struct profile_damage){ 0 }, &profile)
+               ?: export_profile(profile, destination->format, &options, destination->file->fd)
+               ?: publish(destination->file);
+}

@@ -1,0 +1,22 @@
+// Where a recording goes: straight into a .cairn file, or through memory into another format.
+#pragma once
+
+#include "cli/output_file.h"
+#include "export/export.h"
+
+struct destination {
+    const char *name; // as the user gave it
+    struct output_file *file;
+    const struct export_format *format; // NULL: a .cairn file
+    int fd;                             // for the recorder
+};
+
+/** Checks that @p name can be written, and leaves an earlier file alone for now. */
+MUST_USE struct cairn_error *destination_init(struct destination *destination, const char *name);
+void destination_deinit(struct destination *destination);
+
+/** The command has started: from now on, a crash leaves a readable file under its name. */
+void destination_begin(struct destination *destination);
+
+/** The recorder has finished. */
+MUST_USE struct cairn_error *destination_finish(struct destination *destination);

@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Sends the rest of a stack to the recorder, so that it can finish a suspended walk.
+#pragma once
+
+#include "engine/bpf/kernel/env.h"
+
+enum {
+    COPY_MAX_PAGES = 256,
+    COPY_BLIND_PAGES = 64,          // when the top of the stack is not known, as in a coroutine
+    COPY_MAX_STACK_SIZE = 1 << 27,  // a top that is further away belongs to another stack
+    COPY_MAX_HOLE_PAGES = 64,       // a large frame has pages that were never touched
+    COPY_SIGNAL_FRAME_WORDS = 2048, // the most that the kernel puts on top of a signal's context
+
+    // The budget, for each processor: 80 MB a second, and a tenth of that at once.
+    COPY_NS_PER_PAGE = 50000,
+    COPY_BURST_NS = 100000000,
+};
+
+struct copy {
+    struct bpf_workspace *workspace;
+    uint64_t addr, end;
+    uint32_t holes, max_holes;
+};
+
+static ALWAYS_INLINE bool spend_on_page(struct bpf_workspace *workspace)
+{
+    uint64_t now = workspace->sample.time_ns;
+    uint64_t spent = MAX(workspace->copy_allowance_ns, now) + COPY_NS_PER_PAGE;
+    // Copies leave a quarter of the ring to the samples themselves.
+    if (spent > now + COPY_BURST_NS ||
+        bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > config.ring_size - config.ring_size / 4)
+        return false;
+    workspace->copy_allowance_ns = spent;
+    return true;
+}
+
+static long copy_page(uint64_t index, struct copy *copy)
+{
+    (void)index;
+    struct bpf_workspace *workspace = copy->workspace;
+    if (copy->addr >= copy->end)
+        return 1;
+    struct bpf_stack_page *page =
+        spend_on_page(workspace) ? bpf_ringbuf_reserve(&ring, sizeof(*page), 0) : NULL;
+    if (!page)
+        return 1;
+
+    page->type = BPF_RECORD_STACK_PAGE;
+    page->cpu = workspace->sample.cpu;
+    page->addr = copy->addr;
+    copy->addr += ARCH_PAGE_SIZE;
+    if (bpf_probe_read_user(page->bytes, ARCH_PAGE_SIZE, (const void *)page->addr)) {
+        bpf_ringbuf_discard(page, BPF_RB_NO_WAKEUP);
+        return ++copy->holes > copy->max_holes;
+    }
+    bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
+    workspace->sample.page_count++;
+    copy->holes = 0;
+    return 0;
+}
+
+/** Copies from @p sp up to @p top, or a fair guess if that is 0. */
+NOINLINE int copy_range(uint64_t sp, uint64_t top)
+{
+    struct copy copy = {
+        .workspace = get_workspace(),
+        .addr = ALIGN_DOWN(sp - ARCH_RED_ZONE_SIZE, ARCH_PAGE_SIZE),
+        .end = top ? top : UINT64_MAX,
+        .max_holes = top ? COPY_MAX_HOLE_PAGES : 1,
+    };
+    if (!copy.workspace)
+        return 0;
+    bpf_loop(top ? COPY_MAX_PAGES : COPY_BLIND_PAGES, copy_page, &copy, 0);
+    if (top ? copy.addr < top : copy.holes <= copy.max_holes)
+        copy.workspace->sample.is_copy_short = true;
+    return 0;
+}
+
+struct context_search {
+    uint64_t stack, size;
+    uint64_t interrupted_sp;
+};
+
+static long try_signal_context(uint64_t index, struct context_search *search)
+{
+    uint64_t context =
+        ALIGN_DOWN(search->stack + search->size, ARCH_WORD_SIZE) - (index + 1) * ARCH_WORD_SIZE;
+    uint64_t stack, size;
+    return context < search->stack ||
+           (env_read_code(NULL, context + ARCH_SIGNAL_ALT_STACK_OFFSET, &stack) &&
+            stack == search->stack &&
+            env_read_code(NULL, context + ARCH_SIGNAL_ALT_SIZE_OFFSET, &size) &&
+            size == search->size &&
+            env_read_code(NULL, context + arch_signal_register_offset(ARCH_REG_SP),
+                          &search->interrupted_sp));
+}
+
+static ALWAYS_INLINE void copy_stack(struct task_struct *task, uint64_t sp)
+{
+    // An alternate signal stack has, near its top, the context that leads to the normal stack.
+    struct context_search search = { task->sas_ss_sp, task->sas_ss_size, 0 };
+    if (sp - search.stack < search.size) {
+        copy_range(sp, search.stack + search.size);
+        bpf_loop(COPY_SIGNAL_FRAME_WORDS, try_signal_context, &search, 0);
+        sp = search.interrupted_sp;
+        if (!sp)
+            return;
+    }
+
+    // The C library puts a thread's control block on top of its stack.
+    uint64_t top = task->mm->start_stack + ARCH_WORD_SIZE;
+    if (top - sp > COPY_MAX_STACK_SIZE)
+        top = task->thread.fsbase;
+    copy_range(sp, top - sp > COPY_MAX_STACK_SIZE ? 0 : top);
+}

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// The eBPF program: takes one sample at each timer interrupt that finds a target running.
+#include "engine/bpf/kernel/copy.h"
+#include "engine/bpf/kernel/follow.h"
+
+char program_license[] SEC("license") = "Dual MIT/GPL";
+
+static long take_step(uint64_t index, struct walk_env *env)
+{
+    (void)index;
+    struct bpf_workspace *workspace = env->workspace;
+    workspace->sample.end = walk_step(&workspace->walk, env);
+    return workspace->sample.end != WALK_CONTINUE;
+}
+
+/** Global, like the next, so that the verifier checks it once and from a known state. */
+NOINLINE int run_walk(void)
+{
+    struct walk_env env = { get_workspace() };
+    if (env.workspace)
+        bpf_loop(config.max_depth + 1, take_step, &env, 0);
+    return 0;
+}
+
+NOINLINE int suspend_walk(void)
+{
+    struct walk_env env = { get_workspace() };
+    if (!env.workspace)
+        return 0;
+    struct walk *walk = &env.workspace->walk;
+    walk_suspend(walk, &env);
+    struct walk *place = body_at(
+        env.workspace, env.workspace->frames_offset + walk->depth * sizeof(struct walk_frame),
+        sizeof(*walk));
+    if (place)
+        *place = *walk;
+    return 0;
+}
+
+/** Walks the user stack, and returns the number of bytes that this adds to the sample. */
+static ALWAYS_INLINE uint64_t walk_user_stack(struct task_struct *task, const struct target *target,
+                                              struct bpf_workspace *workspace)
+{
+    struct bpf_sample *sample = &workspace->sample;
+    struct walk *walk = &workspace->walk;
+
+    // Workers that the kernel runs for a process, as for io_uring, have no user registers.
+    struct pt_regs regs;
+    if ((uint64_t)task->mm != target->mm || (task->flags & PF_EXITING) ||
+        bpf_probe_read_kernel(&regs, sizeof(regs), (const void *)bpf_task_pt_regs(task)) ||
+        (!regs.rip && !regs.rsp))
+        return 0;
+
+    walk_init(walk, 0, config.max_depth);
+    ARCH_COPY_REGISTERS(walk->regs.values, &regs);
+    workspace->window_addr = workspace->window_size = 0;
+    if (!ARCH_IS_NATIVE_ABI(&regs)) {
+        walk_abandon(walk, &(struct walk_env){ workspace });
+        sample->end = WALK_FOREIGN_ABI;
+    } else if (sample->generation) {
+        run_walk();
+    } else {
+        sample->end = WALK_SUSPENDED;
+    }
+
+    sample->frame_count = walk->depth;
+    uint64_t size = walk->depth * sizeof(struct walk_frame);
+    if (sample->end != WALK_SUSPENDED)
+        return size;
+    suspend_walk();
+    copy_stack(task, walk_sp(walk));
+    return size + sizeof(*walk);
+}
+
+SEC("perf_event")
+int on_timer(struct bpf_perf_event_data *context)
+{
+    const struct target *target = current_target();
+    if (!target)
+        return 0;
+    struct bpf_workspace *workspace = get_workspace();
+    struct bpf_tables *shared = get_tables();
+    if (!workspace || !shared)
+        return 0;
+
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct bpf_sample *sample = &workspace->sample;
+    *sample = (struct bpf_sample){
+        .type = BPF_RECORD_SAMPLE,
+        .end = WALK_KERNEL_ONLY,
+        .cpu = bpf_get_smp_processor_id(),
+        .time_ns = bpf_ktime_get_ns(),
+        .pid = target->pid,
+        .tid = visible_id(task, shared),
+        .image = target->image,
+    };
+    sample->generation = find_space(shared, target->image, &workspace->space_slot);
+
+    if (!ARCH_IS_USER_MODE(&context->regs)) {
+        long size =
+            bpf_get_stack(context, workspace->body, BPF_MAX_KERNEL_FRAMES * sizeof(uint64_t), 0);
+        sample->kernel_count = size > 0 ? (uint64_t)size / sizeof(uint64_t) : 0;
+    }
+    workspace->frames_offset = READ_ONCE(sample->kernel_count) * sizeof(uint64_t);
+
+    uint64_t size = walk_user_stack(task, target, workspace);
+    size += READ_ONCE(workspace->frames_offset);
+    OPAQUE(size);
+    if (size > bpf_body_size(config.max_depth))
+        return 0;
+
+    // A wake-up costs the target another interrupt. The recorder comes by itself soon enough,
+    // unless it has rules to teach for a space that is new, or the ring is filling up.
+    bool is_urgent =
+        !sample->generation || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > config.ring_size / 4;
+    if (bpf_ringbuf_output(&ring, sample, sizeof(*sample) + size,
+                           is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+        __sync_fetch_and_add(&shared->lost_samples, 1);
+    return 0;
+}

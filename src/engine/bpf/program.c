@@ -1,0 +1,130 @@
+// Sizes the maps, loads the program through libbpf, and attaches it to the scheduler's tracepoints.
+#include "engine/bpf/program.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+
+#include "engine/seccomp.h"
+
+extern const char bpf_object_start[], bpf_object_end[];
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+enum { KERNEL_MINOR_BITS = 20 };
+
+static int print_if_asked(enum libbpf_print_level level, const char *format, va_list args)
+{
+    return level <= LIBBPF_INFO && getenv("CAIRN_BPF_LOG") ? vfprintf(stderr, format, args) : 0;
+}
+
+/** Room for the copies of a storm of misses, and for a while of the deepest stacks. */
+static uint32_t choose_ring_size(const struct engine_options *options)
+{
+    uint64_t wanted =
+        MAX(sysconf(_SC_NPROCESSORS_ONLN) * MIB, 32 * bpf_body_size(options->max_depth));
+    uint32_t size = 8 * MIB;
+    while (size < MIN(wanted, 64 * MIB))
+        size *= 2;
+    return size;
+}
+
+static struct bpf_map *map_named(const struct program *program, const char *name)
+{
+    return bpf_object__find_map_by_name(program->object, name);
+}
+
+static struct cairn_error *configure(struct program *program, const struct engine_options *options)
+{
+    struct stat namespace;
+    if (stat("/proc/self/ns/pid", &namespace))
+        return error_from_errno("it needs /proc, and cannot read /proc/self/ns/pid");
+    struct bpf_config config = {
+        .max_depth = options->max_depth,
+        .ring_size = choose_ring_size(options),
+        .pid_namespace_device =
+            major(namespace.st_dev) << KERNEL_MINOR_BITS | minor(namespace.st_dev),
+        .pid_namespace_inode = namespace.st_ino,
+    };
+
+    program->cpu_count = libbpf_num_possible_cpus();
+    struct bpf_map *workspaces = map_named(program, "workspaces");
+    if (program->cpu_count < 0 ||
+        bpf_map__set_initial_value(map_named(program, ".rodata"), &config, sizeof(config)) ||
+        bpf_map__set_max_entries(map_named(program, "ring"), config.ring_size) ||
+        bpf_map__set_max_entries(workspaces, program->cpu_count) ||
+        bpf_map__set_value_size(workspaces,
+                                sizeof(struct bpf_workspace) + bpf_body_size(config.max_depth)))
+        return error_from_errno("cannot set up its maps");
+    return NULL;
+}
+
+static struct cairn_error *explain_load_failure(void)
+{
+    if (errno == EPERM)
+        return error_create("loading eBPF is not permitted; it needs root, or CAP_BPF and "
+                            "CAP_PERFMON, and no seccomp filter or lockdown against it");
+    int cause = errno;
+    if (access(KERNEL_BTF, R_OK))
+        return error_create("this kernel has no " KERNEL_BTF "; it needs CONFIG_DEBUG_INFO_BTF");
+    return error_create("the kernel refuses the program (%s); it needs Linux 5.17 or later, and "
+                        "CAIRN_BPF_LOG=1 shows the kernel's reasons",
+                        strerror(cause));
+}
+
+static struct cairn_error *attach_tracepoints(struct program *program)
+{
+    struct bpf_program *part;
+    bpf_object__for_each_program(part, program->object)
+    {
+        if (bpf_program__type(part) == BPF_PROG_TYPE_PERF_EVENT) {
+            program->timer_program_fd = bpf_program__fd(part);
+            continue;
+        }
+        struct bpf_link *link = bpf_program__attach(part);
+        if (!link)
+            return error_from_errno("cannot attach to %s", bpf_program__section_name(part));
+        vec_push(&program->links, link);
+    }
+    return NULL;
+}
+
+struct cairn_error *program_init(struct program *program, const struct engine_options *options)
+{
+    *program = (struct program){ 0 };
+    if (seccomp_is_fatal(SYS_bpf) || seccomp_is_fatal(SYS_perf_event_open))
+        return error_create("a seccomp filter forbids bpf() or perf_event_open()");
+    libbpf_set_strict_mode(LIBBPF_STRICT_ALL);
+    libbpf_set_print(print_if_asked);
+
+    LIBBPF_OPTS(bpf_object_open_opts, open_options, .object_name = "cairn");
+    program->object =
+        bpf_object__open_mem(bpf_object_start, bpf_object_end - bpf_object_start, &open_options);
+    if (!program->object)
+        return error_from_errno("cannot open its program");
+    struct cairn_error *err = configure(program, options);
+    if (err)
+        return err;
+    if (bpf_object__load(program->object))
+        return explain_load_failure();
+
+    void *tables = mmap(NULL, sizeof(*program->tables), PROT_READ | PROT_WRITE, MAP_SHARED,
+                        bpf_map__fd(map_named(program, "tables")), 0);
+    if (tables == MAP_FAILED)
+        return error_from_errno("cannot map its tables");
+    program->tables = tables;
+    program->ring_fd = bpf_map__fd(map_named(program, "ring"));
+    return attach_tracepoints(program);
+}
+
+void program_deinit(struct program *program)
+{
+    VEC_FOR_EACH (link, &program->links)
+        bpf_link__destroy(*link);
+    vec_deinit(&program->links);
+    if (program->tables)
+        munmap(program->tables, sizeof(*program->tables));
+    bpf_object__close(program->object);
+}

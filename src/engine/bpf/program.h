@@ -1,0 +1,19 @@
+// Loads the eBPF program, and keeps what it is attached to.
+#pragma once
+
+#include "base/vec.h"
+#include "engine/bpf/shared.h"
+#include "engine/engine.h"
+
+struct program {
+    struct bpf_object *object;
+    VEC(struct bpf_link *) links;
+    struct bpf_tables *tables; // shared with the kernel
+    int timer_program_fd;
+    int ring_fd;
+    int cpu_count; // possible, so that every processor's number is below it
+};
+
+/** Leaves @p program for program_deinit(), on failure too. */
+struct cairn_error *program_init(struct program *program, const struct engine_options *options);
+void program_deinit(struct program *program);

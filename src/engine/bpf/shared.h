@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// The memory that the eBPF program and the recorder share. Both come from one build.
+#pragma once
+
+#include "base/hash.h"
+#include "walk/walk.h"
+
+/** Set before the program is loaded. */
+struct bpf_config {
+    uint32_t max_depth;
+    uint32_t ring_size;
+    uint64_t pid_namespace_device, pid_namespace_inode; // the recorder's
+};
+
+// Records in the ring, from the kernel to the recorder.
+
+enum bpf_record_type { BPF_RECORD_SAMPLE, BPF_RECORD_STACK_PAGE };
+
+enum { BPF_MAX_KERNEL_FRAMES = 127 };
+
+/** Followed by the kernel frames, the user frames and, if it is suspended, the `struct walk`. */
+struct bpf_sample {
+    uint8_t type;
+    uint8_t end;
+    uint8_t is_copy_short;
+    uint8_t kernel_count;
+    uint32_t cpu;
+    uint64_t time_ns;
+    uint32_t pid, tid;
+    uint32_t image, generation;
+    uint32_t frame_count;
+    uint32_t page_count; // the last so many pages from this processor are its copy of the stack
+};
+
+struct bpf_stack_page {
+    uint8_t type;
+    uint32_t cpu;
+    uint64_t addr;
+    uint8_t bytes[ARCH_PAGE_SIZE];
+};
+
+// Each processor's workspace. Only its size matters to the recorder.
+
+enum { BPF_RECENT_RULE_BITS = 12, BPF_WINDOW_SIZE = ARCH_PAGE_SIZE };
+
+/** The first level of the rule cache, which the kernel fills for itself. */
+struct bpf_recent_rule {
+    uint64_t addr;
+    uint64_t generation;
+    struct walk_rule rule;
+};
+
+struct bpf_workspace {
+    struct bpf_recent_rule recent[1 << BPF_RECENT_RULE_BITS];
+    uint64_t window_addr, window_size;
+    uint8_t window[BPF_WINDOW_SIZE + ARCH_WORD_SIZE]; // a piece of the stack
+    struct walk walk;
+    uint32_t space_slot;
+    uint32_t frames_offset;     // in body
+    uint64_t copy_allowance_ns; // the time up to which the budget for copies is spent
+    struct bpf_sample sample;
+    uint8_t body[];
+};
+
+static inline uint32_t bpf_body_size(uint32_t max_depth)
+{
+    return BPF_MAX_KERNEL_FRAMES * sizeof(uint64_t) + max_depth * sizeof(struct walk_frame) +
+           sizeof(struct walk);
+}
+
+// The second level of the rule cache, which the recorder fills while the kernel reads it. An
+// address leads through its space's ranges to a module's page, and through its rows to a rule.
+
+enum {
+    BPF_SPACE_SETS = 256,
+    BPF_SPACE_WAYS = 2,
+    BPF_RANGE_BITS = 7,
+    BPF_MAX_RANGES = 1 << BPF_RANGE_BITS,
+    BPF_DIRECTORY_BITS = 16,
+    BPF_DIRECTORY_PROBES = 4,
+    BPF_ROW_CAPACITY = 1 << 20,
+    BPF_RULE_CAPACITY = 1 << 15,
+    BPF_ROW_OFFSET_SHIFT = 16, // a row is its offset in the page, above the index of its rule
+    BPF_PAGE_BITS = 12,
+};
+_Static_assert(1 << BPF_PAGE_BITS == ARCH_PAGE_SIZE, "pages of rules are pages of code");
+
+#define BPF_MODULE_GENERATED UINT32_MAX
+
+struct bpf_range {
+    uint64_t start;
+    uint64_t bias;
+    uint32_t size;
+    uint32_t module;
+};
+
+struct bpf_space {
+    uint32_t sequence; // odd while the recorder writes
+    uint32_t image, generation;
+    uint32_t count;
+    struct bpf_range ranges[BPF_MAX_RANGES];
+};
+
+/** In `rows`, these words precede the rows of each page. */
+enum { BPF_PAGE_MODULE, BPF_PAGE_NUMBER, BPF_PAGE_ROW_COUNT, BPF_PAGE_HEADER_WORDS };
+
+struct bpf_tables {
+    uint32_t launch_pid; // in the recorder's namespace: follow it from its exec on
+    uint32_t pid_level;  // of that namespace
+    uint32_t last_image;
+    uint32_t epoch; // changes when the recorder has emptied the directory, to reuse the rows
+    uint64_t lost_samples;
+    uint64_t lost_processes;
+
+    struct bpf_space spaces[BPF_SPACE_SETS * BPF_SPACE_WAYS];
+    uint32_t directory[1 << BPF_DIRECTORY_BITS]; // where a page is in `rows`; 0: free
+    struct walk_rule rules[BPF_RULE_CAPACITY];
+    uint32_t rows[BPF_ROW_CAPACITY];
+};
+
+static inline uint32_t bpf_directory_slot(uint32_t module, uint32_t page, unsigned probe)
+{
+    uint64_t hash = ((uint64_t)module << 32 | page) * HASH_MULTIPLIER;
+    return ((hash >> (64 - BPF_DIRECTORY_BITS)) + probe) & ((1 << BPF_DIRECTORY_BITS) - 1);
+}

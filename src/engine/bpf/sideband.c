@@ -1,0 +1,190 @@
+// Reads the side-band records of inherited perf events, one ring for each processor.
+#include "engine/bpf/sideband.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "base/cursor.h"
+#include "engine/perf_event.h"
+
+enum { RING_SIZE = 512 * KIB, KERNEL_BUILD_ID_SIZE = 20 };
+
+static size_t mapping_size(void)
+{
+    return getpagesize() + RING_SIZE;
+}
+
+struct cairn_error *sideband_follow(struct sideband *sideband, pid_t pid, int cpu_count,
+                                    int epoll_fd)
+{
+    struct perf_event_attr attr = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .disabled = true,
+        .enable_on_exec = true,
+        .inherit = true,
+        .task = true,
+        .comm = true,
+        .comm_exec = true,
+        .mmap = true,
+        .mmap2 = true,
+        .build_id = true,
+        .sample_id_all = true,
+        .sample_type = PERF_SAMPLE_TIME, // the last word of every record
+        .use_clockid = true,
+        .clockid = CLOCK_MONOTONIC,
+        .watermark = true,
+        .wakeup_watermark = 1, // Files have to be opened before they can be deleted.
+    };
+    for (int cpu = 0; cpu < cpu_count; cpu++) {
+        SCOPED_FD int fd = perf_event_open(&attr, pid, cpu);
+        if (fd < 0 && errno == ENODEV)
+            continue;
+        if (fd < 0)
+            return error_from_errno("cannot follow the mappings of process %d", pid);
+        // Edge-triggered, because the event hangs up for good when the last target has gone.
+        if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd,
+                      &(struct epoll_event){ .events = EPOLLIN | EPOLLET }))
+            return error_from_errno("cannot wait for a perf event");
+        void *control = mmap(NULL, mapping_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        if (control == MAP_FAILED)
+            return error_from_errno("cannot map a perf buffer; is `ulimit -l` too low");
+        vec_push(&sideband->rings, (struct sideband_ring){ fd_take(&fd), control });
+    }
+    return NULL;
+}
+
+static void copy_out(const struct sideband_ring *ring, uint64_t position, void *out, size_t size)
+{
+    const uint8_t *data = (const uint8_t *)ring->control + ring->control->data_offset;
+    size_t offset = position % RING_SIZE, before_wrap = MIN(size, RING_SIZE - offset);
+    memcpy(out, data + offset, before_wrap);
+    memcpy((uint8_t *)out + before_wrap, data, size - before_wrap);
+}
+
+static void read_ring(struct sideband *sideband, const struct sideband_ring *ring)
+{
+    // Acquire and release: the protocol of perf_event_open(2) with the kernel.
+    uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    for (uint64_t tail = ring->control->data_tail; tail < head;) {
+        struct perf_event_header header;
+        copy_out(ring, tail, &header, sizeof(header));
+        struct sideband_record record = {
+            .serial = sideband->next_serial++,
+            .header = alloc_zeroed(header.size, 1),
+        };
+        copy_out(ring, tail, record.header, header.size);
+        tail += header.size;
+        copy_out(ring, tail - sizeof(record.time_ns), &record.time_ns, sizeof(record.time_ns));
+        vec_push(&sideband->pending, record);
+    }
+    __atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
+}
+
+static int by_time(const void *a, const void *b)
+{
+    const struct sideband_record *left = a, *right = b;
+    return left->time_ns != right->time_ns ? COMPARE(left->time_ns, right->time_ns)
+                                           : COMPARE(left->serial, right->serial);
+}
+
+static void read_rings(struct sideband *sideband)
+{
+    size_t left = sideband->pending.count - sideband->delivered;
+    if (left)
+        memmove(sideband->pending.items, sideband->pending.items + sideband->delivered,
+                left * sizeof(*sideband->pending.items));
+    sideband->pending.count = left;
+    sideband->delivered = 0;
+
+    sideband->read_ns = clock_now_ns();
+    VEC_FOR_EACH (ring, &sideband->rings)
+        read_ring(sideband, ring);
+    vec_sort(&sideband->pending, by_time);
+}
+
+static void decode_map(struct cursor *body, bool has_build_id, struct event_map *map)
+{
+    map->start = cursor_u64(body);
+    map->end = map->start + cursor_u64(body);
+    map->file_offset = cursor_u64(body);
+    if (has_build_id) {
+        uint8_t size = cursor_u32(body);
+        map->build_id = build_id_from_bytes(cursor_take(body, KERNEL_BUILD_ID_SIZE),
+                                            MIN(size, KERNEL_BUILD_ID_SIZE));
+    } else {
+        cursor_u64(body); // device
+        map->inode = cursor_u64(body);
+        cursor_u64(body); // generation
+    }
+    cursor_u64(body); // protection and flags
+    map->path = cursor_string(body);
+    if (!strcmp(map->path, "//anon"))
+        map->path = "";
+}
+
+static bool decode(const struct perf_event_header *header, struct event *event)
+{
+    struct cursor body = cursor_over(header + 1, header->size - sizeof(*header));
+    event->pid = cursor_u32(&body);
+    switch (header->type) {
+    case PERF_RECORD_MMAP2:
+        event->type = EVENT_MAP;
+        event->tid = cursor_u32(&body);
+        event->map = (struct event_map){ 0 };
+        decode_map(&body, header->misc & PERF_RECORD_MISC_MMAP_BUILD_ID, &event->map);
+        return true;
+    case PERF_RECORD_COMM:
+        event->type = header->misc & PERF_RECORD_MISC_COMM_EXEC ? EVENT_EXEC : EVENT_NAME;
+        event->tid = cursor_u32(&body);
+        event->text = cursor_string(&body);
+        return true;
+    case PERF_RECORD_FORK:
+        event->parent_pid = cursor_u32(&body);
+        event->tid = cursor_u32(&body);
+        event->type = event->pid == event->tid ? EVENT_FORK : EVENT_THREAD;
+        if (event->type == EVENT_THREAD)
+            event->parent_tid = cursor_u32(&body);
+        return true;
+    case PERF_RECORD_EXIT:
+        event->type = EVENT_EXIT;
+        cursor_u32(&body);
+        event->tid = cursor_u32(&body);
+        return true;
+    case PERF_RECORD_LOST:
+        event->type = EVENT_LOST_MAPPINGS;
+        return true;
+    default:
+        return false;
+    }
+}
+
+void sideband_deliver(struct sideband *sideband, uint64_t time_ns, const struct event_sink *sink)
+{
+    if (time_ns >= sideband->read_ns)
+        read_rings(sideband);
+
+    for (; sideband->delivered < sideband->pending.count; sideband->delivered++) {
+        const struct sideband_record *record = &sideband->pending.items[sideband->delivered];
+        if (record->time_ns > time_ns)
+            break;
+        struct event event = { .time_ns = record->time_ns };
+        if (decode(record->header, &event))
+            event_deliver(sink, &event);
+        free(record->header);
+    }
+}
+
+void sideband_deinit(struct sideband *sideband)
+{
+    VEC_FOR_EACH (ring, &sideband->rings) {
+        munmap(ring->control, mapping_size());
+        close(ring->fd);
+    }
+    vec_deinit(&sideband->rings);
+    for (size_t i = sideband->delivered; i < sideband->pending.count; i++)
+        free(sideband->pending.items[i].header);
+    vec_deinit(&sideband->pending);
+}

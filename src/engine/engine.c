@@ -1,0 +1,45 @@
+// The table of engines, best first.
+#include "engine/engine.h"
+
+#include <string.h>
+
+#include "engine/bpf/engine.h"
+#include "engine/signal/engine.h"
+
+static const struct engine_type *const engines[] = { &bpf_engine_type, &signal_engine_type };
+
+static bool is_meant(const struct engine_type *type, const char *name)
+{
+    return !strcmp(name, "auto") || !strcmp(name, type->name);
+}
+
+bool engine_exists(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(engines); i++)
+        if (is_meant(engines[i], name))
+            return true;
+    return false;
+}
+
+struct cairn_error *engine_create(const char *name, const struct engine_options *options,
+                                  struct engine **out)
+{
+    SCOPED(error) struct cairn_error *failures = NULL;
+    for (size_t i = 0; i < ARRAY_SIZE(engines); i++) {
+        if (!is_meant(engines[i], name))
+            continue;
+        SCOPED(error) struct cairn_error *err = engines[i]->create(options, out);
+        if (!err)
+            return NULL;
+        SCOPED(error) struct cairn_error *earlier = failures;
+        failures =
+            error_create("%s%scannot use the %s engine: %s", earlier ? error_message(earlier) : "",
+                         earlier ? "; " : "", engines[i]->name, error_message(err));
+    }
+    return failures ? TAKE(failures) : error_create("there is no engine '%s'", name);
+}
+
+void engine_destroy(struct engine *engine)
+{
+    engine->type->destroy(engine);
+}

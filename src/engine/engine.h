@@ -1,0 +1,83 @@
+// The interface between the recorder and the engines, which take the samples.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "engine/event.h"
+
+struct engine_options {
+    uint64_t period_ns;
+    uint32_t max_depth;
+};
+
+/** Each engine's own state begins with this. */
+struct engine {
+    const struct engine_type *type;
+    int wake_fd; // readable when a drain should not wait
+};
+
+#define CODE_GENERATED UINT32_MAX
+
+struct code_range {
+    uint64_t start, end;
+    uint64_t bias;   // a run-time address minus the module's own
+    uint32_t module; // or CODE_GENERATED
+};
+
+/** A rule, and the offset in its page from which it holds. */
+struct rule_row {
+    uint32_t offset;
+    struct walk_rule rule;
+};
+
+/** An engine that walks by rules which the recorder teaches it, whenever a walk was suspended. */
+struct engine_cache {
+    size_t max_ranges;
+
+    /**
+     * Replaces what is known of an address space by these sorted ranges. Within one
+     * @p generation, which no other address space has, an address never changes its meaning.
+     */
+    void (*teach_ranges)(struct engine *engine, uint32_t image, uint32_t generation,
+                         const struct code_range *ranges, size_t count);
+    bool (*knows_page)(struct engine *engine, uint32_t module, uint64_t page_addr);
+    void (*teach_page)(struct engine *engine, uint32_t module, uint64_t page_addr,
+                       const struct rule_row *rows, size_t count);
+};
+
+struct engine_type {
+    const char *name;
+
+    /** Fails, with the cause and the remedy, if this engine cannot work here. */
+    struct cairn_error *(*create)(const struct engine_options *options, struct engine **out);
+    void (*destroy)(struct engine *engine);
+
+    /** The environment for the program at @p path, owned by the engine. May be NULL. */
+    char **(*environment)(struct engine *engine, const char *path);
+
+    /** Profiles @p pid and its descendants from its next exec on. */
+    struct cairn_error *(*follow)(struct engine *engine, pid_t pid, const char *path);
+
+    /** Delivers the events that are ready. */
+    void (*drain)(struct engine *engine, const struct event_sink *sink);
+
+    /** Ends sampling, and delivers all remaining events. */
+    void (*stop)(struct engine *engine, const struct event_sink *sink);
+
+    /** Says that suspending walks in a mapping is no use: it has no more CFI. May be NULL. */
+    void (*waive_cfi)(struct engine *engine, uint64_t cookie);
+
+    const struct engine_cache *cache; // or NULL
+    bool reports_all_mappings;
+};
+
+/** Whether engine_create() accepts @p name. */
+bool engine_exists(const char *name);
+
+/** Starts the named engine or, for "auto", the first that works. */
+struct cairn_error *engine_create(const char *name, const struct engine_options *options,
+                                  struct engine **out);
+
+void engine_destroy(struct engine *engine);
+DEFINE_SCOPED(engine)

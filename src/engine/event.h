@@ -1,0 +1,100 @@
+// What an engine tells the recorder. Events arrive in time order, as far as it matters: a mapping
+// comes before the samples that run in it. Pointers are valid until the sink returns.
+#pragma once
+
+#include <stddef.h>
+
+#include "base/build_id.h"
+#include "base/clock.h"
+#include "walk/walk.h"
+
+enum event_type {
+    EVENT_FORK,   // a process begins as a copy of parent_pid
+    EVENT_EXEC,   // a process begins with empty memory, and is called `text`
+    EVENT_THREAD, // a thread begins, named after parent_tid
+    EVENT_NAME,   // a thread is now called `text`
+    EVENT_EXIT,   // a thread ends
+    EVENT_MAP,
+    EVENT_FILE, // `file` is about to be mapped; the sink takes over its descriptor
+    EVENT_SAMPLE,
+    EVENT_LOST_SAMPLES,
+    EVENT_LOST_MAPPINGS, // events other than samples were lost
+    EVENT_NOTE,          // `text` is for the user
+};
+
+/** Executable memory. */
+struct event_map {
+    uint64_t start, end, file_offset;
+    const char *path; // as the process sees it; "[vdso]"; or "" for memory with no file
+    struct build_id build_id;
+    uint64_t inode;  // 0: unknown
+    uint64_t cookie; // for engine_type.waive_cfi
+};
+
+struct event_file {
+    int fd;
+    const char *path;
+};
+
+struct stack_copy {
+    uint64_t addr;
+    size_t size;
+    const uint8_t *bytes;
+};
+
+struct event_sample {
+    uint32_t weight;
+    enum walk_end end;
+    const uint64_t *kernel_frames; // like the others, innermost first
+    size_t kernel_count;
+    const char *kernel_label; // stands in for kernel frames that the engine cannot see, or NULL
+    const struct walk_frame *frames;
+    size_t frame_count;
+
+    // If the end is WALK_SUSPENDED:
+    const struct walk *walk;
+    const struct stack_copy *copies;
+    size_t copy_count;
+    bool is_copy_short; // there was more stack than the copies hold
+
+    // For an engine that learns rules:
+    uint32_t image;      // its name for the address space
+    uint32_t generation; // of the code ranges that it went by; 0: none
+};
+
+struct event {
+    enum event_type type;
+    uint64_t time_ns; // clock_now_ns()
+    uint32_t pid, tid;
+    union {
+        uint32_t parent_pid;
+        uint32_t parent_tid;
+        const char *text;
+        struct event_map map;
+        struct event_file file;
+        struct event_sample sample;
+        uint64_t lost_weight;
+    };
+};
+
+struct event_sink {
+    void (*handle)(void *context, const struct event *event);
+    void *context;
+};
+
+static inline void event_deliver(const struct event_sink *sink, const struct event *event)
+{
+    sink->handle(sink->context, event);
+}
+
+/** Reports by how much an engine's count of lost samples has grown beyond @p reported. */
+static inline void event_deliver_losses(const struct event_sink *sink, uint64_t count,
+                                        uint64_t *reported)
+{
+    if (count <= *reported)
+        return;
+    event_deliver(sink, &(struct event){ .type = EVENT_LOST_SAMPLES,
+                                         .time_ns = clock_now_ns(),
+                                         .lost_weight = count - *reported });
+    *reported = count;
+}

@@ -1,0 +1,84 @@
+// The memory that a recorder shares with the processes that it profiles, and what they send in it.
+//
+// It is a System V segment, which a process attaches by its number: that takes no descriptor and no
+// path, survives fork, and vanishes with its last user.
+#pragma once
+
+#include <limits.h>
+#include <sys/un.h>
+
+#include "buffer/ring.h"
+
+/** Its value is "SEGMENT:COOKIE", in decimal. */
+#define SESSION_VARIABLE "CAIRN_SESSION"
+
+enum {
+    SESSION_VERSION = 1,
+    SESSION_VALUE_SIZE = 48,
+    SESSION_WAIVER_SLOTS = 512,
+    SESSION_MAX_COPY_SIZE = 512 << 10,
+};
+
+struct session {
+    // Fixed before the first target starts.
+    uint64_t cookie; // tells the segment from another with the same number
+    uint32_t version;
+    uint32_t max_depth;
+    uint64_t period_ns;
+    uint64_t block_count;
+    uint64_t pid_namespace; // the inode of the recorder's
+    int32_t recorder_pid;
+    uint32_t socket_size;
+    struct sockaddr_un socket; // takes datagrams: a time, a path, and that file's descriptor
+    char library[PATH_MAX];
+
+    _Atomic bool is_stopped;
+    _Atomic bool is_perf_forbidden;
+    _Atomic uint32_t last_foreign_pid;
+    _Atomic uint64_t lost_weight;
+
+    /** Fingerprints of the code for which the recorder has no more CFI than the target. */
+    _Atomic uint64_t waivers[SESSION_WAIVER_SLOTS];
+};
+_Static_assert(sizeof(struct session) == 8368, "libcairn may be of another release");
+
+static inline size_t session_ring_offset(void)
+{
+    return (sizeof(struct session) + RING_BLOCK_SIZE - 1) / RING_BLOCK_SIZE * RING_BLOCK_SIZE;
+}
+
+static inline struct ring session_ring(struct session *session)
+{
+    return (struct ring){ (void *)((char *)session + session_ring_offset()), session->block_count };
+}
+
+/**
+ * The types of the records in the ring; see buffer/record.h. Each begins with the time, the process
+ * and the thread. The fields after those are listed here, numbers first and then strings of bytes.
+ */
+enum message_type {
+    MESSAGE_PROCESS = 1, // whether it was forked, the thread's CPU time so far; name
+    MESSAGE_THREAD,
+    MESSAGE_NAME, // name
+    MESSAGE_EXIT,
+    MESSAGE_MAP,    // start, end, file offset, fingerprint; path, build id
+    MESSAGE_SAMPLE, // weight, end, address of the copy, whether that is short; frames, walk, copy
+    MESSAGE_SYSTEM_TIME, // weight
+    MESSAGE_EXEC,        // pid, the thread's CPU time so far, enum obstacle; path
+    MESSAGE_EXEC_FAILED,
+    MESSAGE_OBSTACLE, // enum obstacle; the name of the process
+};
+
+/** Why a process is not sampled, or not as well as others. */
+enum obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_STATIC,
+    OBSTACLE_FOREIGN, // another processor or C library
+    OBSTACLE_PRIVILEGED,
+    OBSTACLE_NO_LIBRARY,
+    OBSTACLE_SECCOMP,
+    OBSTACLE_NO_TIMER,
+    OBSTACLE_TOO_MANY_THREADS,
+    OBSTACLE_COARSE_TIMER,
+    OBSTACLE_COUNT,
+};

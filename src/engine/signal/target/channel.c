@@ -1,0 +1,177 @@
+// Attaches the session, and writes messages to it.
+#include "engine/signal/target/channel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/shm.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "buffer/record.h"
+#include "engine/signal/common/preload.h"
+#include "engine/signal/target/machine.h"
+#include "engine/signal/target/private_fds.h"
+
+enum { NAME_SIZE = 16, FIRST_FOREIGN_PID = 1 << 22 }; // above the kernel's PID_MAX_LIMIT
+
+struct channel channel;
+static _Atomic unsigned reported_obstacles;
+
+/** Takes back what the exec wrapper has added to the environment against the program's wish. */
+static void hide_variables(void)
+{
+    const char *library = channel.session->library;
+    void *memory = malloc(preload_edit_size(environ, library));
+    if (!memory)
+        return;
+    // In place, because main() is given this array. It can only get shorter.
+    char **edited = preload_edit(environ, library, NULL, memory);
+    for (size_t i = 0; (environ[i] = edited[i]); i++) {
+    }
+}
+
+bool channel_attach(void)
+{
+    const char *value = secure_getenv(SESSION_VARIABLE);
+    if (!value || strlen(value) >= SESSION_VALUE_SIZE)
+        return false;
+    char *end;
+    int id = (int)strtol(value, &end, 10);
+    uint64_t cookie = *end == ':' ? strtoull(end + 1, &end, 10) : 0;
+
+    struct session *session = shmat(id, NULL, 0);
+    if ((intptr_t)session == -1)
+        return false;
+    if (session->cookie != cookie || session->version != SESSION_VERSION) {
+        shmdt(session);
+        return false;
+    }
+    channel.session = session;
+    channel.ring = session_ring(session);
+    channel.period_ns = session->period_ns;
+    channel.max_depth = session->max_depth;
+    memcpy(channel.value, value, end - value);
+    if (!strcmp(end, PRELOAD_HIDDEN_MARK))
+        hide_variables();
+    return true;
+}
+
+void channel_begin_process(bool is_forked)
+{
+    struct session *session = channel.session;
+    channel.pid = channel.own_pid = getpid();
+    struct stat namespace;
+    if (!stat("/proc/self/ns/pid", &namespace) && namespace.st_ino != session->pid_namespace)
+        channel.pid = FIRST_FOREIGN_PID + ++session->last_foreign_pid;
+    reported_obstacles = 0;
+
+    char name[NAME_SIZE] = "";
+    MACHINE_SYSCALL(SYS_prctl, PR_GET_NAME, name);
+    channel_send(&(struct message){
+        .type = MESSAGE_PROCESS,
+        .tid = channel.own_pid,
+        .number_count = 2,
+        .numbers = { is_forked, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) },
+        .string_count = 1,
+        .strings = { channel_text(name) },
+    });
+}
+
+bool channel_send(const struct message *message)
+{
+    enum { NUMBERS = ARRAY_SIZE(message->numbers), STRINGS = ARRAY_SIZE(message->strings) };
+    uint8_t header[RECORD_MAX_HEADER_SIZE],
+        fields[(3 + NUMBERS + STRINGS) * RECORD_MAX_NUMBER_SIZE];
+    struct encoder encoder = encoder_over(fields, sizeof(fields));
+    encode_uleb(&encoder, message->time_ns ?: clock_now_ns());
+    encode_uleb(&encoder, channel.pid);
+    encode_uleb(&encoder, message->tid);
+    for (size_t i = 0; i < message->number_count; i++)
+        encode_uleb(&encoder, message->numbers[i]);
+
+    // The strings stay where they are, between the pieces of `fields`.
+    struct ring_part parts[2 + 2 * STRINGS] = { { header, 0 }, { fields, encoder_size(&encoder) } };
+    size_t count = 2, strings_size = 0;
+    for (size_t i = 0; i < message->string_count; i++) {
+        const uint8_t *start = encoder.at;
+        encode_uleb(&encoder, message->strings[i].size);
+        parts[count++] = (struct ring_part){ start, encoder.at - start };
+        parts[count++] = message->strings[i];
+        strings_size += message->strings[i].size;
+    }
+
+    size_t payload_size = encoder_size(&encoder) + strings_size;
+    encoder = encoder_over(header, sizeof(header));
+    encode_record_header(&encoder, message->type, payload_size);
+    parts[0].size = encoder_size(&encoder);
+    return ring_write(&channel.ring, parts, count);
+}
+
+struct ring_part channel_text(const char *text)
+{
+    return (struct ring_part){ text, strlen(text) + 1 };
+}
+
+void channel_count_lost(uint64_t weight)
+{
+    struct session *session = channel.session;
+    session->lost_weight += weight;
+    // A recorder that was killed could not tell anyone to stop.
+    if (channel.pid == (uint32_t)channel.own_pid &&
+        MACHINE_SYSCALL(SYS_getpgid, session->recorder_pid) == -ESRCH)
+        session->is_stopped = true;
+}
+
+void channel_report(enum obstacle obstacle)
+{
+    if (atomic_fetch_or(&reported_obstacles, 1U << obstacle) & 1U << obstacle)
+        return;
+    channel_send(&(struct message){
+        .type = MESSAGE_OBSTACLE,
+        .number_count = 1,
+        .numbers = { obstacle },
+        .string_count = 1,
+        .strings = { channel_text(program_invocation_name) },
+    });
+}
+
+static void send_file(void *argument)
+{
+    char *path = argument;
+    int fd = (int)MACHINE_SYSCALL(SYS_openat, AT_FDCWD, path,
+                                  O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0)
+        return;
+
+    uint64_t now = clock_now_ns();
+    struct iovec parts[] = { { &now, sizeof(now) }, { path, strlen(path) } };
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fd))] = { 0 };
+    struct cmsghdr *rights = (struct cmsghdr *)control;
+    *rights = (struct cmsghdr){ CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS };
+    memcpy(CMSG_DATA(rights), &fd, sizeof(fd));
+    struct msghdr message = {
+        .msg_name = &channel.session->socket,
+        .msg_namelen = channel.session->socket_size,
+        .msg_iov = parts,
+        .msg_iovlen = ARRAY_SIZE(parts),
+        .msg_control = control,
+        .msg_controllen = sizeof(control),
+    };
+
+    long socket_fd = MACHINE_SYSCALL(SYS_socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC);
+    if (socket_fd >= 0) {
+        MACHINE_SYSCALL(SYS_sendmsg, socket_fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+        MACHINE_SYSCALL(SYS_close, socket_fd);
+    }
+    MACHINE_SYSCALL(SYS_close, fd);
+}
+
+void channel_send_file(const char *path)
+{
+    private_fds_run(send_file, (void *)path);
+}

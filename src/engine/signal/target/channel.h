@@ -1,0 +1,57 @@
+// This process's connection to the recorder. All but channel_attach() is async-signal-safe.
+#pragma once
+
+#include <sys/types.h>
+
+#include "engine/signal/common/session.h"
+
+struct channel {
+    struct session *session; // NULL: no recorder has started this process
+    // Copies, out of the reach of other processes.
+    struct ring ring;
+    uint64_t period_ns;
+    uint32_t max_depth;
+
+    char value[SESSION_VALUE_SIZE]; // of the environment variable
+    pid_t own_pid; // differs from getpid() in a child that we were not told about, as of vfork()
+    uint32_t pid;  // unique among the targets, whatever their namespaces
+    _Atomic bool is_abandoned; // a seccomp filter forbids our system calls
+};
+
+extern struct channel channel;
+
+/** Attaches the session that the environment names. */
+bool channel_attach(void);
+
+/** Reports that this process has begun. */
+void channel_begin_process(bool is_forked);
+
+/** Whether the recorder still wants samples of this process. Makes no system call. */
+static inline bool channel_is_open(void)
+{
+    return channel.session && !channel.is_abandoned && !channel.session->is_stopped;
+}
+
+struct message {
+    enum message_type type;
+    pid_t tid;
+    uint64_t time_ns; // 0: now
+    size_t number_count;
+    uint64_t numbers[4];
+    size_t string_count;
+    struct ring_part strings[3];
+};
+
+/** False if there was no room. */
+bool channel_send(const struct message *message);
+
+struct ring_part channel_text(const char *text);
+
+/** Counts samples that could not be sent. */
+void channel_count_lost(uint64_t weight);
+
+/** Reports an obstacle, once in each process. */
+void channel_report(enum obstacle obstacle);
+
+/** Hands the recorder the file at @p path. Never waits. */
+void channel_send_file(const char *path);

@@ -1,0 +1,181 @@
+// The walker's environment inside the profiled process.
+#include "engine/signal/target/local_walk.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "cfi/rules.h"
+#include "engine/signal/target/machine.h"
+#include "walk/walker.h"
+
+struct walk_env {
+    struct local_walk *local;
+    const struct loaded_code *last_code;
+};
+
+/** Threads share the cache without a lock: `check` fails for an entry that is half written. */
+static struct cached_rule {
+    _Atomic uint64_t check;
+    _Atomic uint64_t words[2];
+} rule_cache[4096];
+
+static bool cache_get(uint64_t key, struct walk_rule *rule)
+{
+    const struct cached_rule *entry = &rule_cache[key % ARRAY_SIZE(rule_cache)];
+    uint64_t words[2] = { atomic_load_explicit(&entry->words[0], memory_order_relaxed),
+                          atomic_load_explicit(&entry->words[1], memory_order_relaxed) };
+    memcpy(rule, words, sizeof(*rule));
+    return atomic_load_explicit(&entry->check, memory_order_relaxed) ==
+           (key ^ words[0] ^ words[1] * HASH_MULTIPLIER);
+}
+
+static void cache_put(uint64_t key, const struct walk_rule *rule)
+{
+    struct cached_rule *entry = &rule_cache[key % ARRAY_SIZE(rule_cache)];
+    uint64_t words[2];
+    memcpy(words, rule, sizeof(*rule));
+    atomic_store_explicit(&entry->words[0], words[0], memory_order_relaxed);
+    atomic_store_explicit(&entry->words[1], words[1], memory_order_relaxed);
+    atomic_store_explicit(&entry->check, key ^ words[0] ^ words[1] * HASH_MULTIPLIER,
+                          memory_order_relaxed);
+}
+
+bool local_walk_is_readable(uint64_t addr)
+{
+    // The kernel reads the new mask before it rejects the request, and every sandbox allows this.
+    uint64_t page = ALIGN_DOWN(addr, ARCH_PAGE_SIZE);
+    return page && MACHINE_SYSCALL(SYS_rt_sigprocmask, -1, page, NULL, sizeof(uint64_t)) == -EINVAL;
+}
+
+static bool env_is_partial(struct walk_env *env)
+{
+    (void)env;
+    return false;
+}
+
+static bool read_checked(uint64_t addr, uint64_t *word)
+{
+    uint64_t last = addr + sizeof(*word) - 1;
+    if (!local_walk_is_readable(addr) ||
+        ((addr ^ last) >= ARCH_PAGE_SIZE && !local_walk_is_readable(last)))
+        return false;
+    memcpy(word, (const void *)addr, sizeof(*word));
+    return true;
+}
+
+static bool read_stack(void *context, uint64_t addr, uint64_t *word)
+{
+    struct local_walk *local = context;
+    if (LIKELY(addr >= local->readable_start && addr <= local->readable_end - sizeof(*word))) {
+        memcpy(word, (const void *)addr, sizeof(*word));
+        return true;
+    }
+    if (!read_checked(addr, word))
+        return false;
+    uint64_t page = ALIGN_DOWN(addr, ARCH_PAGE_SIZE);
+    if (page != local->readable_end)
+        local->readable_start = page;
+    local->readable_end = page + ARCH_PAGE_SIZE;
+    return true;
+}
+
+static bool env_read(struct walk_env *env, uint64_t addr, uint64_t *word)
+{
+    return read_stack(env->local, addr, word);
+}
+
+static bool env_read_code(struct walk_env *env, uint64_t addr, uint64_t *bytes)
+{
+    (void)env;
+    return read_checked(addr, bytes);
+}
+
+static bool holds(const struct loaded_code *code, uint64_t addr)
+{
+    return addr - code->start < code->end - code->start;
+}
+
+/** Sets env->last_code if the result is LOADED_CODE. */
+static enum loaded_result find_code(struct walk_env *env, uint64_t addr)
+{
+    struct local_walk *local = env->local;
+    for (size_t i = 0; i < MIN(local->module_count, LOCAL_WALK_MODULES); i++) {
+        if (holds(&local->modules[i], addr)) {
+            env->last_code = &local->modules[i];
+            return LOADED_CODE;
+        }
+    }
+
+    struct loaded_code *code = &local->modules[local->module_count % LOCAL_WALK_MODULES];
+    enum loaded_result result = loaded_find(&local->hold, addr, code);
+    if (result != LOADED_CODE)
+        return result;
+    local->module_count++;
+    local->reader.section = NULL; // It may have been reading the module whose place this was.
+    env->last_code = code;
+    if (local->on_code)
+        local->on_code(local, code);
+    return LOADED_CODE;
+}
+
+static NOINLINE void compile_rule(struct local_walk *local, const struct loaded_code *code,
+                                  uint64_t addr, struct walk_rule *rule)
+{
+    cfi_find_rule(&local->reader, &code->table, addr, rule);
+    if (rule->kind == RULE_NO_CFI && addr >= code->entry &&
+        addr < cfi_table_startup_end(&code->table, code->entry, code->entry_code))
+        rule->kind = RULE_OUTERMOST;
+}
+
+static void env_find_rule(struct walk_env *env, uint64_t addr, struct walk_rule *rule)
+{
+    static const uint8_t kinds[] = {
+        [LOADED_DATA] = RULE_NOT_CODE,
+        [LOADED_NOTHING] = RULE_UNCONFIRMED,
+        [LOADED_BUSY] = RULE_UNKNOWN,
+    };
+    enum loaded_result result =
+        env->last_code && holds(env->last_code, addr) ? LOADED_CODE : find_code(env, addr);
+    if (UNLIKELY(result != LOADED_CODE)) {
+        *rule = (struct walk_rule){ .kind = kinds[result] };
+        return;
+    }
+
+    struct local_walk *local = env->local;
+    uint64_t key = hash_combine(env->last_code->instance, addr);
+    if (UNLIKELY(!cache_get(key, rule))) {
+        compile_rule(local, env->last_code, addr, rule);
+        cache_put(key, rule);
+    }
+    if (UNLIKELY(rule->kind == RULE_NO_CFI) && local->may_suspend &&
+        local->may_suspend(local, env->last_code))
+        rule->kind = RULE_UNKNOWN;
+}
+
+static enum walk_end env_apply_cfi(struct walk_env *env, uint64_t addr,
+                                   const struct walk_regs *regs, struct walk_regs *caller)
+{
+    struct local_walk *local = env->local;
+    if (find_code(env, addr) != LOADED_CODE ||
+        !cfi_reader_seek(&local->reader, &env->last_code->table, addr))
+        return WALK_BAD_CFI;
+    return cfi_apply_row(&local->reader, &(struct cfi_frame){ regs, read_stack, local }, caller);
+}
+
+static bool env_emit(struct walk_env *env, uint32_t index, struct walk_frame frame)
+{
+    env->local->frames[index] = frame;
+    return true;
+}
+
+enum walk_end local_walk_run(struct local_walk *local)
+{
+    local->hold.is_held = false;
+    local->module_count = 0;
+    local->readable_start = local->readable_end = ARCH_PAGE_SIZE;
+    enum walk_end end = walk_run(&local->walk, &(struct walk_env){ .local = local });
+    loaded_release(&local->hold);
+    return end;
+}

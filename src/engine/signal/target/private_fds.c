@@ -1,0 +1,48 @@
+// While no other thread runs, it is enough to hold back signals. Otherwise the work is done by a
+// short-lived thread with a descriptor table of its own, while the caller waits.
+#include "engine/signal/target/private_fds.h"
+
+#include <errno.h>
+#include <linux/close_range.h>
+#include <sched.h>
+#include <sys/single_threaded.h>
+
+#include "engine/signal/target/machine.h"
+
+enum { HELPER_STACK_SIZE = 3072 };
+
+struct job {
+    void (*function)(void *);
+    void *argument;
+    bool is_done;
+};
+
+static int run_helper(void *argument)
+{
+    struct job *job = argument;
+    // The first way, from Linux 5.9 on, spares copying the table.
+    if (!MACHINE_SYSCALL(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) ||
+        !MACHINE_SYSCALL(SYS_unshare, CLONE_FILES)) {
+        job->function(job->argument);
+        job->is_done = true;
+    }
+    return 0;
+}
+
+bool private_fds_run(void (*function)(void *), void *argument)
+{
+    BLOCK_SIGNALS_IN_SCOPE();
+    int saved_errno = errno;
+    struct job job = { function, argument, __libc_single_threaded };
+    if (job.is_done) {
+        function(argument);
+    } else {
+        _Alignas(16) char stack[HELPER_STACK_SIZE];
+        clone(run_helper, stack + sizeof(stack),
+              CLONE_VM | CLONE_VFORK | CLONE_THREAD | CLONE_SIGHAND | CLONE_FILES | CLONE_FS |
+                  CLONE_SYSVSEM,
+              &job);
+    }
+    errno = saved_errno;
+    return job.is_done;
+}

@@ -1,0 +1,185 @@
+// Everything here but sampler_install() runs in a signal handler, with all signals blocked.
+#include "engine/signal/target/sampler.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+#include <ucontext.h>
+
+#include "base/clock.h"
+#include "base/scope.h"
+#include "engine/signal/target/channel.h"
+#include "engine/signal/target/machine.h"
+#include "engine/signal/target/thread.h"
+
+enum {
+    NAME_CHECK_INTERVAL_NS = 100 * NS_PER_MS,
+    MAX_STACK_SIZE = 128 * MIB, // a top that is further away belongs to another stack
+    BLIND_COPY_SIZE = 64 * KIB, // when the top is not known, as in a coroutine
+};
+
+extern void *__libc_stack_end;
+
+/** The instances of code that the recorder has been told about. */
+static _Atomic uint64_t announced[256];
+
+static _Atomic(void (*)(int, siginfo_t *, void *)) cancel_handler;
+
+static struct sampled_thread *thread_of(struct local_walk *local)
+{
+    return (struct sampled_thread *)((char *)local - offsetof(struct sampled_thread, local));
+}
+
+static void announce(struct local_walk *local, const struct loaded_code *code)
+{
+    _Atomic uint64_t *slot = &announced[hash_combine(0, code->start) % ARRAY_SIZE(announced)];
+    if (*slot == code->instance)
+        return;
+    struct sampled_thread *thread = thread_of(local);
+    struct message message = {
+        .type = MESSAGE_MAP,
+        .tid = thread->ticker.tid,
+        .number_count = 4,
+        .numbers = { code->start, code->end, code->file_offset, code->fingerprint },
+        .string_count = 2,
+        .strings = { channel_text(code->path), { code->build_id.bytes, code->build_id.size } },
+    };
+    if (channel_send(&message))
+        *slot = code->instance;
+    else
+        thread->has_lost_mapping = true;
+}
+
+/** The recorder can read a .debug_frame, which is not in memory. It says where there is none. */
+static bool may_suspend(struct local_walk *local, const struct loaded_code *code)
+{
+    return !thread_of(local)->is_on_alt_stack &&
+           channel.session->waivers[code->fingerprint % SESSION_WAIVER_SLOTS] != code->fingerprint;
+}
+
+/** Adds what the recorder needs to finish a walk: its state, and the rest of the stack. */
+static void attach_stack(struct sampled_thread *thread, struct message *message)
+{
+    for (size_t i = 0; i < LOADED_ANCHOR_COUNT; i++) {
+        struct loaded_code code;
+        SCOPED(loaded) struct loaded_hold hold = { false };
+        if (loaded_find(&hold, loaded_anchors[i], &code) == LOADED_CODE)
+            announce(&thread->local, &code);
+    }
+
+    // The C library puts a thread's control block on top of its stack.
+    const struct walk *walk = &thread->local.walk;
+    uint64_t start = walk_sp(walk) - ARCH_RED_ZONE_SIZE;
+    if (!local_walk_is_readable(start))
+        start = walk_sp(walk);
+    uint64_t top = (uint64_t)__libc_stack_end + ARCH_WORD_SIZE;
+    if (top - start > MAX_STACK_SIZE)
+        top = pthread_self();
+    bool is_blind = top - start > MAX_STACK_SIZE;
+    uint64_t wanted = is_blind ? BLIND_COPY_SIZE : MIN(top - start, SESSION_MAX_COPY_SIZE);
+
+    uint64_t size = 0;
+    while (size < wanted && local_walk_is_readable(start + size))
+        size = MIN(wanted, ALIGN_DOWN(start + size, ARCH_PAGE_SIZE) + ARCH_PAGE_SIZE - start);
+    message->numbers[2] = start;
+    message->numbers[3] = size == wanted && start + size != top;
+    message->strings[1] = (struct ring_part){ walk, sizeof(*walk) };
+    message->strings[2] = (struct ring_part){ (const void *)start, size };
+}
+
+static void take_sample(struct sampled_thread *thread, const ucontext_t *context, uint32_t weight)
+{
+    uint64_t now = clock_now_ns();
+    if (now - thread->name_check_ns > NAME_CHECK_INTERVAL_NS) {
+        thread->name_check_ns = now;
+        thread_check_name(thread);
+    }
+
+    struct local_walk *local = &thread->local;
+    walk_init(&local->walk, 0, channel.max_depth);
+    walk_load_context(&local->walk, context);
+    local->frames = thread->frames;
+    local->on_code = announce;
+    local->may_suspend = may_suspend;
+    thread->is_on_alt_stack =
+        walk_sp(&local->walk) - (uint64_t)context->uc_stack.ss_sp < context->uc_stack.ss_size;
+    thread->has_lost_mapping = false;
+    enum walk_end end = local_walk_run(local);
+
+    struct message message = {
+        .type = MESSAGE_SAMPLE,
+        .tid = thread->ticker.tid,
+        .time_ns = now,
+        .number_count = 4,
+        .numbers = { weight, end },
+        .string_count = 3,
+        .strings = { { thread->frames, local->walk.depth * sizeof(struct walk_frame) } },
+    };
+    if (end == WALK_SUSPENDED)
+        attach_stack(thread, &message);
+    bool is_sent = !thread->has_lost_mapping && channel_send(&message);
+    if (!is_sent && !thread->has_lost_mapping && end == WALK_SUSPENDED) {
+        message.numbers[3] = true; // There may still be room for the frames found so far.
+        message.strings[2].size = 0;
+        is_sent = channel_send(&message);
+    }
+    if (!is_sent)
+        channel_count_lost(weight);
+}
+
+struct interruption {
+    const siginfo_t *info;
+    const ucontext_t *context;
+};
+
+static void on_work_stack(void *argument)
+{
+    const struct interruption *interruption = argument;
+    struct sampled_thread *thread = thread_current;
+    int saved_errno = errno;
+    if (channel_is_open()) {
+        uint32_t weight = ticker_weigh(&thread->ticker, interruption->info, thread_may_use_perf());
+        if (weight)
+            take_sample(thread, interruption->context, weight);
+    } else {
+        ticker_stop(&thread->ticker);
+    }
+    errno = saved_errno;
+}
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+    if (info->si_code == SI_TKILL) { // From pthread_cancel(). Its handler may never return.
+        uint64_t mask;
+        memcpy(&mask, &((ucontext_t *)context)->uc_sigmask, sizeof(mask));
+        machine_set_mask(SIG_SETMASK, mask | SIGNAL_BIT(SAMPLE_SIGNAL));
+        if (cancel_handler)
+            cancel_handler(number, info, context);
+    } else if (thread_current && !channel.is_abandoned) {
+        // The program's own alternate stack may have room for little more than the kernel's frame.
+        machine_call_on_stack(on_work_stack, &(struct interruption){ info, context },
+                              thread_current);
+    }
+}
+
+void sampler_install(void)
+{
+    struct kernel_action action;
+    if (!machine_set_action(SAMPLE_SIGNAL, NULL, &action) || action.handler == on_signal)
+        return;
+    if (action.flags & SA_SIGINFO)
+        cancel_handler = action.handler;
+    action = (struct kernel_action){
+        .handler = on_signal,
+        .flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK | KERNEL_SA_RESTORER,
+        .restorer = machine_signal_return,
+        .mask = UINT64_MAX,
+    };
+    machine_set_action(SAMPLE_SIGNAL, &action, NULL);
+}
+
+void sampler_after_fork(void)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(announced); i++)
+        atomic_store_explicit(&announced[i], 0, memory_order_relaxed);
+}

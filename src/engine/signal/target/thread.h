@@ -1,0 +1,56 @@
+// The threads being sampled, and the memory that each has for it. Async-signal-safe.
+#pragma once
+
+#include "engine/signal/target/local_walk.h"
+#include "engine/signal/target/ticker.h"
+
+enum { THREAD_NAME_SIZE = 16 };
+
+/** Lies right above the stack that the signal handler works on. */
+struct sampled_thread {
+    _Alignas(16) struct ticker ticker;
+    _Atomic bool is_in_use;
+    struct local_walk local;
+
+    // The handler needs an alternate stack, or it would overflow a fiber's. This one serves unless
+    // the program sets its own.
+    stack_t alt_stack;
+    stack_t program_alt_stack; // what the program is told while ours is in place
+
+    char name[THREAD_NAME_SIZE];
+    uint64_t name_check_ns; // 0: it has no sample yet
+    bool is_on_alt_stack;   // in the sample being taken
+    bool has_lost_mapping;  // likewise
+    struct walk_frame frames[];
+};
+
+/** NULL if the calling thread is not sampled. */
+extern __thread struct sampled_thread *thread_current;
+
+/** Begins to sample the calling thread. */
+void thread_start(void);
+
+/** Ends that, and reports the thread's end. */
+void thread_finish(void);
+
+/** Reports the system time that no sample has taken, because the process is about to end. */
+void thread_settle(void);
+
+// These bracket an exec, which must find no signal of ours pending, nor on its way.
+void thread_pause(void);
+void thread_resume(void);
+
+/** Stops the signals of all threads. */
+void thread_stop_all(void);
+
+/** In a forked child, which has inherited every thread's memory but no timer or event. */
+void thread_after_fork(void);
+
+/** Whether perf events may be used. */
+bool thread_may_use_perf(void);
+
+/** Call once, before any thread starts. */
+void thread_prepare(void);
+
+/** Reports the calling thread's name if it has changed. */
+void thread_check_name(struct sampled_thread *thread);

@@ -1,0 +1,195 @@
+// A thread's perf event and CPU timer.
+#include "engine/signal/target/ticker.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "engine/perf_event.h"
+#include "engine/signal/target/machine.h"
+#include "engine/signal/target/private_fds.h"
+#include "walk/arch.h"
+
+enum {
+    // The calling thread's clocks that advance by ticks: the kernel's MAKE_THREAD_CPUCLOCK(0, ...).
+    CLOCK_TICKED_TOTAL = -4,
+    CLOCK_TICKED_USER = -3,
+
+    SHORTEST_PERIOD_NS = 10 * NS_PER_US, // the kernel's
+    SPARE_SIGNALS = 8,
+    LEAST_SIGNAL_QUEUE = 4 * DITHER_RUN_LENGTH,
+};
+
+static bool can_limit_signals;
+
+bool ticker_prepare(void)
+{
+    // These kernels deadlock when a cpu-clock event reaches the limit of PERF_EVENT_IOC_REFRESH.
+    struct utsname system;
+    can_limit_signals = !uname(&system) && !text_starts_with(system.release, "6.16.") &&
+                        !text_starts_with(system.release, "6.17.");
+
+    // A perf event that cannot queue its signal sends SIGIO instead, which kills.
+    struct rlimit queue;
+    return !getrlimit(RLIMIT_SIGPENDING, &queue) && queue.rlim_cur >= LEAST_SIGNAL_QUEUE;
+}
+
+struct event_request {
+    pid_t tid;
+    uint64_t period_ns;
+    uint32_t signals;
+    void *event;
+};
+
+static void open_event(void *argument)
+{
+    struct event_request *request = argument;
+    struct perf_event_attr attr = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = request->period_ns,
+        .disabled = true,
+        .exclude_kernel = true,
+        .exclude_hv = true,
+    };
+    int fd = perf_event_open(&attr, request->tid, -1);
+    if (fd < 0)
+        return;
+
+    // The limit bounds the signals that pile up if the thread blocks them by a bare system call.
+    struct f_owner_ex owner = { F_OWNER_TID, request->tid };
+    void *event = mmap(NULL, ARCH_PAGE_SIZE, PROT_READ, MAP_SHARED, fd, 0);
+    if (event != MAP_FAILED) {
+        if (!MACHINE_SYSCALL(SYS_fcntl, fd, F_SETOWN_EX, &owner) &&
+            !MACHINE_SYSCALL(SYS_fcntl, fd, F_SETSIG, SAMPLE_SIGNAL) &&
+            !MACHINE_SYSCALL(SYS_fcntl, fd, F_SETFL, O_ASYNC) &&
+            !(can_limit_signals ? MACHINE_SYSCALL(SYS_ioctl, fd, PERF_EVENT_IOC_REFRESH,
+                                                  request->signals + SPARE_SIGNALS)
+                                : MACHINE_SYSCALL(SYS_ioctl, fd, PERF_EVENT_IOC_ENABLE, 0)))
+            request->event = event;
+        else
+            munmap(event, ARCH_PAGE_SIZE);
+    }
+    MACHINE_SYSCALL(SYS_close, fd);
+}
+
+static void close_event(struct ticker *ticker)
+{
+    void *event = atomic_exchange(&ticker->event, NULL);
+    if (event)
+        munmap(event, ARCH_PAGE_SIZE);
+}
+
+static uint64_t read_ticked(const struct ticker *ticker)
+{
+    // User time first: a tick between the two readings must not make the difference negative.
+    uint64_t user_ns = ticker->event ? clock_read_ns(CLOCK_TICKED_USER) : 0;
+    return clock_read_ns(CLOCK_TICKED_TOTAL) - user_ns;
+}
+
+/** Without a descriptor an event's period cannot change, so each run has an event of its own. */
+static void begin_run(struct ticker *ticker, uint64_t period_ns, uint32_t signals, bool use_perf)
+{
+    close_event(ticker);
+    struct event_request request = { ticker->tid, period_ns, signals, NULL };
+    if (use_perf)
+        private_fds_run(open_event, &request);
+    ticker->event = request.event;
+    ticker->signals_left = signals;
+    ticker->ticked_ns = read_ticked(ticker);
+    ticker->due_ns =
+        (request.event ? clock_read_ns(CLOCK_THREAD_CPUTIME_ID) : ticker->ticked_ns) + period_ns;
+}
+
+static int start_timer(struct ticker *ticker)
+{
+    struct sigevent delivery = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL };
+    delivery._sigev_un._tid = ticker->tid;
+    int timer;
+    if (MACHINE_SYSCALL(SYS_timer_create, CLOCK_TICKED_TOTAL, &delivery, &timer))
+        return -1;
+    // Shorter than any tick.
+    struct timespec interval = clock_timespec(NS_PER_MS / 2);
+    MACHINE_SYSCALL(SYS_timer_settime, timer, 0, (&(struct itimerspec){ interval, interval }));
+    return timer;
+}
+
+enum ticker_kind ticker_start(struct ticker *ticker, pid_t tid, uint64_t period_ns, bool use_perf)
+{
+    *ticker = (struct ticker){
+        .tid = tid,
+        .period_ns = period_ns,
+        .run_period_ns = period_ns,
+        .dither.random = hash_combine(clock_now_ns(), tid),
+    };
+    // A random first period gives a thread that lives less than one its fair chance of a sample.
+    uint64_t first_ns = random_below(&ticker->dither.random, period_ns);
+    begin_run(ticker, MAX(first_ns, SHORTEST_PERIOD_NS), 1, use_perf);
+    ticker->timer = start_timer(ticker);
+    return ticker->event ? TICKER_FINE : ticker->timer >= 0 ? TICKER_COARSE : TICKER_NONE;
+}
+
+/** Takes the periods that have ended by @p now_ns. */
+static uint64_t take_due(struct ticker *ticker, uint64_t now_ns)
+{
+    uint64_t count =
+        now_ns < ticker->due_ns ? 0 : (now_ns - ticker->due_ns) / ticker->run_period_ns + 1;
+    ticker->due_ns += count * ticker->run_period_ns;
+    return count;
+}
+
+uint32_t ticker_take_missed(struct ticker *ticker)
+{
+    if (ticker->event) {
+        // A period that has only just ended may yet bring its own signal.
+        uint64_t now_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+        ticker->missed += take_due(ticker, now_ns - MIN(now_ns, SHORTEST_PERIOD_NS));
+    }
+    uint32_t weight = MIN(ticker->missed, UINT16_MAX);
+    ticker->missed -= weight;
+    return weight;
+}
+
+static uint32_t weigh_tick(struct ticker *ticker)
+{
+    uint64_t earlier_ns = ticker->ticked_ns;
+    ticker->ticked_ns = read_ticked(ticker);
+    if (!ticker->event)
+        ticker->missed += take_due(ticker, ticker->ticked_ns);
+    return ticker->ticked_ns > earlier_ns ? ticker_take_missed(ticker) : 0;
+}
+
+static uint32_t weigh_event(struct ticker *ticker, bool use_perf)
+{
+    // The event's clock and the thread's drift apart, so round, and go by this signal from now on.
+    uint64_t now_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t due = take_due(ticker, now_ns + ticker->run_period_ns / 2);
+    if (due) {
+        ticker->missed += due - 1;
+        ticker->due_ns = now_ns + ticker->run_period_ns;
+    }
+    if (--ticker->signals_left == 0) {
+        ticker->run_period_ns = dither_next_period(&ticker->dither, ticker->period_ns);
+        begin_run(ticker, ticker->run_period_ns, DITHER_RUN_LENGTH, use_perf);
+    }
+    return due > 0;
+}
+
+uint32_t ticker_weigh(struct ticker *ticker, const siginfo_t *info, bool use_perf)
+{
+    if (info->si_code == SI_TIMER)
+        return weigh_tick(ticker);
+    return ticker->event ? weigh_event(ticker, use_perf) : 0;
+}
+
+void ticker_stop(struct ticker *ticker)
+{
+    close_event(ticker);
+    int timer = atomic_exchange(&ticker->timer, -1);
+    if (timer >= 0)
+        MACHINE_SYSCALL(SYS_timer_delete, timer);
+}

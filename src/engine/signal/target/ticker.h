@@ -1,0 +1,46 @@
+// Sends one thread a signal for each period of CPU time, and says what each signal is worth.
+// Async-signal-safe. Call it on that thread with signals blocked, unless noted.
+//
+// Neither source can fire while the thread waits in the kernel, so no call fails with EINTR:
+// - A perf event gives the rate. Without privileges it keeps silent in kernel mode.
+// - A POSIX timer fires at the scheduler's ticks, as the thread returns to user mode. A tick that
+//   has hit the kernel takes the periods that the perf event has missed, so system time goes to
+//   the code that caused it. Where there are no perf events, every tick is a sample.
+#pragma once
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "engine/dither.h"
+
+struct ticker {
+    pid_t tid;
+    uint64_t period_ns;
+    struct dither dither;
+
+    _Atomic(void *) event; // a mapping keeps the perf event alive without a descriptor; or NULL
+    _Atomic int timer;     // -1: none
+    uint64_t run_period_ns;
+    uint32_t signals_left; // until the event is replaced
+
+    uint64_t due_ns;    // the thread's CPU time at which the next sample is due
+    uint64_t missed;    // periods that have ended in the kernel
+    uint64_t ticked_ns; // the kernel's count of time by ticks, at the last of them
+};
+
+enum ticker_kind { TICKER_NONE, TICKER_COARSE, TICKER_FINE };
+
+/** Whether perf events are safe to use in this process. Call once, before any ticker starts. */
+bool ticker_prepare(void);
+
+enum ticker_kind ticker_start(struct ticker *ticker, pid_t tid, uint64_t period_ns, bool use_perf);
+
+/** Returns the weight of the sample that a signal calls for, which may be 0. */
+uint32_t ticker_weigh(struct ticker *ticker, const siginfo_t *info, bool use_perf);
+
+/** Returns the weight of system time that no sample has taken yet. */
+uint32_t ticker_take_missed(struct ticker *ticker);
+
+/** May be called on any thread, and again. */
+void ticker_stop(struct ticker *ticker);

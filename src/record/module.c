@@ -1,0 +1,168 @@
+// The set of modules: one for each distinct file, however many processes map it.
+#include "record/module.h"
+
+#include <sys/stat.h>
+
+#include "record/module_file.h"
+#include "symbols/debug_file.h"
+
+void module_set_deinit(struct module_set *set)
+{
+    VEC_FOR_EACH (entry, &set->modules) {
+        struct module *module = *entry;
+        unwind_tables_release(&module->tables);
+        elf_file_release(&module->debug_file);
+        elf_file_release(&module->file);
+        free(module->path);
+        free(module);
+    }
+    VEC_FOR_EACH (alias, &set->aliases)
+        free(alias->path);
+    vec_deinit(&set->modules);
+    vec_deinit(&set->aliases);
+    index_deinit(&set->by_file);
+    index_deinit(&set->by_alias);
+}
+
+static uint64_t hash_path(const char *path)
+{
+    return hash_bytes(0, path, strlen(path));
+}
+
+static bool is_same(const struct module *a, const struct module *b)
+{
+    return a->kind == b->kind && !strcmp(a->path, b->path) && a->device == b->device &&
+           a->inode == b->inode && build_id_equal(&a->build_id, &b->build_id) &&
+           (!a->file || (a->file->mtime_ns == b->file->mtime_ns &&
+                         cursor_left(&a->file->bytes) == cursor_left(&b->file->bytes)));
+}
+
+/** Takes over the file of @p wanted, and copies its path. */
+static struct module *intern(struct module_set *set, struct module wanted)
+{
+    uint64_t hash = hash_path(wanted.path);
+    struct index_probe probe = index_probe(&set->by_file, hash);
+    for (uint32_t id; (id = index_next(&probe)) != INDEX_NONE;) {
+        if (is_same(set->modules.items[id], &wanted)) {
+            elf_file_release(&wanted.file);
+            return set->modules.items[id];
+        }
+    }
+
+    struct module *module = alloc_zeroed(1, sizeof(*module));
+    *module = wanted;
+    module->id = set->modules.count;
+    module->path = alloc_string(wanted.path);
+    module->row = PROFILE_NONE;
+    if (module->file)
+        module_file_snapshot(&module->file, module->path, &set->snapshot_bytes);
+    vec_push(&set->modules, module);
+    index_add(&set->by_file, hash, module->id);
+    return module;
+}
+
+static struct module *intern_file(struct module_set *set, struct elf_file *file, const char *path)
+{
+    struct stat status = { 0 };
+    if (file->fd >= 0)
+        fstat(file->fd, &status);
+    return intern(set, (struct module){ .kind = MODULE_ELF,
+                                        .path = (char *)path,
+                                        .build_id = file->build_id,
+                                        .file = file,
+                                        .device = status.st_dev,
+                                        .inode = status.st_ino });
+}
+
+struct module *module_set_fileless(struct module_set *set, enum module_kind kind, const char *path)
+{
+    return intern(set, (struct module){ .kind = kind, .path = (char *)path });
+}
+
+/** The module that a path had last been seen to hold when the mapping was made. */
+static struct module *find_alias(const struct module_set *set, const struct event *event)
+{
+    const struct module_alias *best = NULL;
+    struct index_probe probe = index_probe(&set->by_alias, hash_path(event->map.path));
+    for (uint32_t id; (id = index_next(&probe)) != INDEX_NONE;) {
+        const struct module_alias *alias = &set->aliases.items[id];
+        const struct module *module = alias->module;
+        if (strcmp(alias->path, event->map.path) ||
+            !build_id_equal(&module->build_id, &event->map.build_id))
+            continue;
+        if (module->build_id.size)
+            return alias->module;
+        if (alias->time_ns <= event->time_ns && (!best || alias->time_ns > best->time_ns) &&
+            (!event->map.inode || event->map.inode == module->inode))
+            best = alias;
+    }
+    return best ? best->module : NULL;
+}
+
+static void add_alias(struct module_set *set, const char *path, uint64_t time_ns,
+                      struct module *module)
+{
+    index_add(&set->by_alias, hash_path(path), set->aliases.count);
+    vec_push(&set->aliases, (struct module_alias){ alloc_string(path), time_ns, module });
+}
+
+struct module *module_set_find(struct module_set *set, const struct event *event)
+{
+    const struct event_map *map = &event->map;
+    if (module_file_is_anonymous(map->path))
+        return module_set_fileless(set, MODULE_ANONYMOUS, "[anonymous]");
+    struct module *module = find_alias(set, event);
+    if (module)
+        return module;
+
+    SCOPED_FREE char *path = NULL;
+    struct elf_file *file = module_file_open(event, &path);
+    if (!file)
+        return intern(set, (struct module){
+                               .kind = MODULE_MISSING, .path = path, .build_id = map->build_id });
+    module = intern_file(set, file, path);
+    if (map->build_id.size) // Without one, only a look at the file tells whether it is the same.
+        add_alias(set, map->path, event->time_ns, module);
+    return module;
+}
+
+void module_set_pin(struct module_set *set, const struct event *event)
+{
+    struct elf_file *file;
+    SCOPED(error) struct cairn_error *err = elf_file_from_fd(event->file.fd, &file);
+    if (err)
+        return;
+    SCOPED_FREE char *path = module_file_path(file->fd, event->file.path);
+    struct module *module = intern_file(set, file, path);
+
+    struct event mapping = { .time_ns = event->time_ns,
+                             .map = { .path = event->file.path, .build_id = module->build_id } };
+    if (find_alias(set, &mapping) != module)
+        add_alias(set, event->file.path, event->time_ns, module);
+}
+
+struct unwind_tables *module_tables(struct module *module)
+{
+    if (!module->tables) {
+        module->debug_file = debug_file_find(module->file, module->path, false);
+        module->tables = unwind_tables_create(module->file, module->debug_file);
+    }
+    return module->tables;
+}
+
+uint32_t module_row(struct module *module, struct profile *profile)
+{
+    if (module->row != PROFILE_NONE)
+        return module->row;
+    struct profile_module row = {
+        .kind = module->kind,
+        .path = profile_intern_string(profile, module->path),
+        .build_id = module->build_id,
+    };
+    if (module->file) {
+        row.base_addr = module->file->base_addr;
+        row.file_size = cursor_left(&module->file->bytes);
+        row.mtime_ns = module->file->mtime_ns;
+    }
+    return module->row = profile_intern_module(profile, &row);
+}

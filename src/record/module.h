@@ -1,0 +1,52 @@
+// The files that targets run code from, held open from the moment that they are first seen.
+#pragma once
+
+#include "engine/event.h"
+#include "profile/profile.h"
+#include "symbols/unwind_tables.h"
+
+struct module {
+    uint32_t id; // its place in the set
+    enum module_kind kind;
+    char *path;
+    struct build_id build_id;
+    struct elf_file *file; // NULL unless the kind is MODULE_ELF
+    uint32_t row;          // in the profile, or PROFILE_NONE until a frame needs it
+
+    uint64_t device, inode;
+    struct elf_file *debug_file;
+    struct unwind_tables *tables; // see module_tables()
+};
+
+/** A name under which a module was seen, and since when. */
+struct module_alias {
+    char *path;
+    uint64_t time_ns;
+    struct module *module;
+};
+
+/** All zeros is the empty set. */
+struct module_set {
+    VEC(struct module *) modules;
+    struct index by_file;
+    VEC(struct module_alias) aliases;
+    struct index by_alias;
+    uint64_t snapshot_bytes;
+};
+
+void module_set_deinit(struct module_set *set);
+
+/** Finds or opens the module that an EVENT_MAP maps. It has no file if that is out of reach. */
+struct module *module_set_find(struct module_set *set, const struct event *event);
+
+/** Takes in the file of an EVENT_FILE, for the mapping that is to follow. */
+void module_set_pin(struct module_set *set, const struct event *event);
+
+/** A module that is not a file, such as the kernel. */
+struct module *module_set_fileless(struct module_set *set, enum module_kind kind, const char *path);
+
+/** The CFI of a module that has a file. */
+struct unwind_tables *module_tables(struct module *module);
+
+/** The module's row in @p profile, which is added at the first call. */
+uint32_t module_row(struct module *module, struct profile *profile);

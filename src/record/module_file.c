@@ -1,0 +1,109 @@
+// Opening, checking and copying the files behind mappings.
+#include "record/module_file.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/path.h"
+#include "base/text.h"
+
+enum { SNAPSHOT_MAX_SIZE = 16 * MIB, SNAPSHOT_BUDGET = 256 * MIB };
+
+bool module_file_is_anonymous(const char *path)
+{
+    return !*path || (*path == '[' && strcmp(path, "[vdso]")) ||
+           text_starts_with(path, "/dev/zero") || text_starts_with(path, "/SYSV") ||
+           text_starts_with(path, "/anon_hugepage");
+}
+
+static char *without_deleted_mark(const char *path)
+{
+    static const char mark[] = " (deleted)";
+    char *copy = alloc_string(path);
+    if (text_ends_with(copy, mark))
+        copy[strlen(copy) - strlen(mark)] = '\0';
+    return copy;
+}
+
+char *module_file_path(int fd, const char *fallback)
+{
+    char link[32], path[PATH_MAX] = "";
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+    return without_deleted_mark(readlink(link, path, sizeof(path) - 1) > 0 ? path : fallback);
+}
+
+static bool is_mapped_file(const struct elf_file *file, const struct event *event)
+{
+    if (event->map.build_id.size)
+        return build_id_equal(&file->build_id, &event->map.build_id);
+
+    struct stat status;
+    if (event->map.inode ? fstat(file->fd, &status) || status.st_ino != event->map.inode
+                         : file->build_id.size > 0)
+        return false;
+    uint64_t age_ns = clock_read_ns(CLOCK_REALTIME) - file->mtime_ns;
+    return age_ns > clock_now_ns() - event->time_ns; // It has not been rewritten since.
+}
+
+static struct elf_file *open_candidate(const struct event *event, char *owned_path)
+{
+    SCOPED_FREE char *path = owned_path;
+    SCOPED(elf_file) struct elf_file *file = NULL;
+    SCOPED(error) struct cairn_error *err = elf_file_open(path, &file);
+    return !err && is_mapped_file(file, event) ? TAKE(file) : NULL;
+}
+
+struct elf_file *module_file_open(const struct event *event, char **path)
+{
+    const struct event_map *map = &event->map;
+    struct elf_file *file = NULL;
+    *path = without_deleted_mark(map->path);
+    if (!strcmp(map->path, "[vdso]")) {
+        if (map->start > UINT32_MAX) // A 32-bit process has another.
+            error_destroy(elf_file_open_vdso(&file));
+        return file;
+    }
+
+    uint32_t pid = event->pid;
+    file = open_candidate(
+        event, alloc_format("/proc/%u/%s/%s", pid, **path == '/' ? "root" : "cwd", *path));
+    if (!file && **path == '/') // The process may be gone.
+        file = open_candidate(event, alloc_string(*path));
+    if (!file) // This reaches a deleted file, but needs privileges.
+        file = open_candidate(event, alloc_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid,
+                                                  map->start, map->end));
+    if (!file && (map->build_id.size || map->inode))
+        file = open_candidate(event, alloc_format("/proc/%u/exe", pid));
+
+    if (file) { // The dynamic loader knows libraries by their links, and the kernel does not.
+        free(*path);
+        *path = module_file_path(file->fd, map->path);
+    }
+    return file;
+}
+
+void module_file_snapshot(struct elf_file **file, const char *path, uint64_t *spent_bytes)
+{
+    const struct elf_file *original = *file;
+    size_t size = cursor_left(&original->bytes);
+    if (original->fd < 0 || path_is_packaged(path) || size > SNAPSHOT_MAX_SIZE ||
+        *spent_bytes + size > SNAPSHOT_BUDGET)
+        return;
+
+    SCOPED_FD int fd = memfd_create("module", MFD_CLOEXEC);
+    struct timespec mtime = clock_timespec(original->mtime_ns);
+    if (fd < 0 || sendfile(fd, original->fd, &(off_t){ 0 }, size) != (ssize_t)size ||
+        futimens(fd, (struct timespec[]){ mtime, mtime }) || elf_file_has_changed(original))
+        return;
+    struct elf_file *copy;
+    SCOPED(error) struct cairn_error *err = elf_file_from_fd(fd_take(&fd), &copy);
+    if (err)
+        return;
+    elf_file_destroy(*file);
+    *file = copy;
+    *spent_bytes += size;
+}

@@ -1,0 +1,21 @@
+// Gets hold of the very file that a process has mapped, whatever has become of its path.
+#pragma once
+
+#include "engine/event.h"
+#include "symbols/elf_file.h"
+
+/** Whether a mapping with this path is memory that only looks like a file, or not even that. */
+bool module_file_is_anonymous(const char *path);
+
+/** Opens the file of an EVENT_MAP, or returns NULL. Sets @p path either way; the caller frees it.
+ */
+struct elf_file *module_file_open(const struct event *event, char **path);
+
+/** The absolute path of an open file, or else a copy of @p fallback. The caller frees it. */
+char *module_file_path(int fd, const char *fallback);
+
+/**
+ * Swaps a file that may be overwritten in place, as a plug-in under development is, for a private
+ * copy. @p spent_bytes counts all copies, which have a budget.
+ */
+void module_file_snapshot(struct elf_file **file, const char *path, uint64_t *spent_bytes);

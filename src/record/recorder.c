@@ -1,0 +1,242 @@
+// Dispatches an engine's events, and decides when the profile is written.
+#include "record/recorder.h"
+
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "profile/writer.h"
+#include "record/resume.h"
+#include "record/stacks.h"
+#include "record/teach.h"
+#include "symbols/symbols.h"
+
+enum {
+    FLUSH_INTERVAL_NS = 800 * NS_PER_MS, // with an engine's delay, a crash costs under a second
+    RESCAN_INTERVAL_NS = 200 * NS_PER_MS,
+};
+
+/** How long samples may follow an exit: freeing a huge address space takes seconds. */
+static const uint64_t exit_grace_ns = 10 * NS_PER_S;
+
+struct recorder {
+    struct engine *engine;
+    struct recorder_options options;
+    struct profile *profile;
+    struct profile_writer *writer;
+    uint64_t flush_ns;
+
+    struct module_set modules;
+    struct tasks tasks;
+    struct resumer resumer;
+    struct recorder_counts counts;
+    VEC(uint64_t) stack_weights;
+};
+
+static bool is_rescan_due(const struct recorder *recorder, const struct space *space,
+                          const struct event *event)
+{
+    if (space->is_stale)
+        return true;
+    if (event->sample.end != WALK_SUSPENDED ||
+        event->time_ns < space->rescan_ns + RESCAN_INTERVAL_NS)
+        return false;
+    // Even an engine that reports mappings misses some: after mremap(), or a set-user-id exec.
+    return !recorder->engine->type->reports_all_mappings ||
+           !space_find(space, walk_address(event->sample.walk));
+}
+
+static struct event_sample finish_walk(struct recorder *recorder, struct space *space,
+                                       const struct event *event)
+{
+    struct event checked = *event;
+    if (event->sample.end != WALK_KERNEL_ONLY && is_rescan_due(recorder, space, event))
+        space_rescan(space, &recorder->modules, event->pid);
+    stacks_cut_stale(space, &checked.sample);
+    if (checked.sample.end != WALK_SUSPENDED)
+        return checked.sample;
+
+    recorder->counts.resumed += event->sample.weight;
+    struct event_sample sample =
+        resumer_finish(&recorder->resumer, space, recorder->options.engine.max_depth, &checked);
+    if (recorder->engine->type->cache &&
+        (space->needs_teaching || sample.generation != space->generation))
+        teach_ranges(recorder->engine, space, sample.image, event->time_ns);
+    return sample;
+}
+
+static void on_sample(struct recorder *recorder, const struct event *event)
+{
+    struct profile *profile = recorder->profile;
+    struct process *process = tasks_process(&recorder->tasks, event);
+    struct thread *thread = tasks_thread(&recorder->tasks, process, event);
+    struct event_sample finished = finish_walk(recorder, &process->space, event);
+
+    struct profile_sample sample = {
+        .time_ns = tasks_profile_time(&recorder->tasks, event->time_ns),
+        .thread = tasks_thread_row(&recorder->tasks, process, thread),
+        .stack = stacks_intern(profile, &recorder->modules, process, thread, &finished),
+        .weight = finished.weight,
+    };
+    vec_push(&profile->samples, sample);
+    vec_resize(&recorder->stack_weights, profile->stacks.count);
+    recorder->stack_weights.items[sample.stack] += sample.weight;
+    recorder->counts.samples += sample.weight;
+    if (recorder->options.on_sample)
+        recorder->options.on_sample(recorder->options.context, profile, &sample);
+}
+
+static void on_map(struct recorder *recorder, const struct event *event)
+{
+    struct space *space = &tasks_process(&recorder->tasks, event)->space;
+    if (space_map(space, &recorder->modules, event) && space->taught_image)
+        teach_ranges(recorder->engine, space, space->taught_image, event->time_ns);
+}
+
+static void on_lost_mappings(struct recorder *recorder)
+{
+    profile_add_note(recorder->profile, "The recorder fell behind and missed some changes to "
+                                        "processes. Code that they ran only then may lack names.");
+    VEC_FOR_EACH (task, &recorder->tasks.processes.tasks)
+        ((struct process *)*task)->space.is_stale = true;
+}
+
+static void on_event(void *context, const struct event *event)
+{
+    struct recorder *recorder = context;
+    switch (event->type) {
+    case EVENT_SAMPLE:
+        on_sample(recorder, event);
+        break;
+    case EVENT_MAP:
+        on_map(recorder, event);
+        break;
+    case EVENT_FILE:
+        module_set_pin(&recorder->modules, event);
+        break;
+    case EVENT_LOST_SAMPLES:
+        recorder->counts.lost += event->lost_weight;
+        vec_push(&recorder->profile->losses,
+                 (struct profile_loss){ tasks_profile_time(&recorder->tasks, event->time_ns),
+                                        event->lost_weight });
+        break;
+    case EVENT_LOST_MAPPINGS:
+        on_lost_mappings(recorder);
+        break;
+    case EVENT_NOTE:
+        profile_add_note(recorder->profile, "%s", event->text);
+        break;
+    case EVENT_FORK:
+    case EVENT_EXEC:
+    case EVENT_THREAD:
+    case EVENT_NAME:
+    case EVENT_EXIT:
+        tasks_update(&recorder->tasks, event);
+        break;
+    }
+}
+
+static void describe_run(struct recorder *recorder)
+{
+    struct profile *profile = recorder->profile;
+    struct utsname system = { 0 };
+    uname(&system);
+    SCOPED_FREE char *release = alloc_format("%s %s", system.sysname, system.release);
+    char boot_id[64] = "";
+    SCOPED_FILE FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
+    if (file && fgets(boot_id, sizeof(boot_id), file))
+        boot_id[strcspn(boot_id, "\n")] = '\0';
+
+    profile->meta = (struct profile_meta){
+        .engine = profile_intern_string(profile, recorder->engine->type->name),
+        .command = profile_intern_string(profile, recorder->options.command),
+        .arch = profile_intern_string(profile, ARCH_NAME),
+        .system = profile_intern_string(profile, release),
+        .boot_id = profile_intern_string(profile, boot_id),
+        .period_ns = recorder->options.engine.period_ns,
+        .start_unix_ns = clock_read_ns(CLOCK_REALTIME),
+    };
+}
+
+static struct cairn_error *flush(struct recorder *recorder)
+{
+    recorder->flush_ns = clock_now_ns();
+    recorder->profile->meta.duration_ns = tasks_profile_time(&recorder->tasks, recorder->flush_ns);
+    return profile_writer_flush(recorder->writer, recorder->profile);
+}
+
+struct cairn_error *recorder_create(struct engine *engine, const struct recorder_options *options,
+                                    struct recorder **out)
+{
+    SCOPED(recorder) struct recorder *recorder = alloc_zeroed(1, sizeof(*recorder));
+    recorder->engine = recorder->resumer.engine = engine;
+    recorder->options = *options;
+    recorder->profile = profile_create();
+    recorder->tasks = (struct tasks){ .profile = recorder->profile, .start_ns = clock_now_ns() };
+    describe_run(recorder);
+
+    struct cairn_error *err;
+    if ((err = profile_writer_create(options->output_fd, &recorder->writer)) ||
+        (err = flush(recorder)))
+        return err;
+    *out = TAKE(recorder);
+    return NULL;
+}
+
+void recorder_destroy(struct recorder *recorder)
+{
+    resumer_deinit(&recorder->resumer);
+    tasks_deinit(&recorder->tasks);
+    module_set_deinit(&recorder->modules);
+    vec_deinit(&recorder->stack_weights);
+    profile_writer_release(&recorder->writer);
+    profile_destroy(recorder->profile);
+    free(recorder);
+}
+
+struct cairn_error *recorder_poll(struct recorder *recorder)
+{
+    uint64_t now = clock_now_ns();
+    recorder->engine->type->drain(recorder->engine, &(struct event_sink){ on_event, recorder });
+    if (now - recorder->flush_ns < FLUSH_INTERVAL_NS)
+        return NULL;
+    tasks_forget_ended(&recorder->tasks, now - MIN(now, exit_grace_ns));
+    return flush(recorder);
+}
+
+static struct elf_file *borrow_file(void *context, uint32_t row)
+{
+    struct recorder *recorder = context;
+    VEC_FOR_EACH (module, &recorder->modules.modules)
+        if ((*module)->row == row)
+            return (*module)->file;
+    return NULL;
+}
+
+struct cairn_error *recorder_finish(struct recorder *recorder)
+{
+    recorder->engine->type->stop(recorder->engine, &(struct event_sink){ on_event, recorder });
+    struct cairn_error *err = flush(recorder); // Symbols can take a while; the samples are safe.
+    symbols_resolve(recorder->profile, &(struct symbols_source){ borrow_file, recorder });
+    return err ?: profile_writer_finish(recorder->writer, recorder->profile);
+}
+
+const struct recorder_counts *recorder_counts(const struct recorder *recorder)
+{
+    return &recorder->counts;
+}
+
+struct profile *recorder_totals(struct recorder *recorder)
+{
+    struct profile *profile = recorder->profile;
+    profile->samples.count = profile->losses.count = 0;
+    for (uint32_t stack = 0; stack < recorder->stack_weights.count; stack++) {
+        for (uint64_t left = recorder->stack_weights.items[stack]; left;) {
+            struct profile_sample total = { .stack = stack, .weight = MIN(left, UINT32_MAX) };
+            vec_push(&profile->samples, total);
+            left -= total.weight;
+        }
+    }
+    if (recorder->counts.lost)
+        vec_push(&profile->losses, (struct profile_loss){ .weight = recorder->counts.lost });
+    return profile;
+}

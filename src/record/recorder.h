@@ -1,0 +1,41 @@
+// Drains an engine into a profile, and saves that as it grows.
+#pragma once
+
+#include "engine/engine.h"
+#include "profile/profile.h"
+
+struct recorder_options {
+    struct engine_options engine;
+    const char *command; // for display
+    int output_fd;       // stays the caller's
+
+    /** Called for each sample that is kept. May be NULL. */
+    void (*on_sample)(void *context, const struct profile *profile,
+                      const struct profile_sample *sample);
+    void *context;
+};
+
+struct recorder_counts {
+    uint64_t samples; // as everywhere, a sum of weights
+    uint64_t lost;
+    uint64_t resumed; // needed a copy of the stack
+};
+
+struct recorder;
+
+/** Borrows @p engine, and writes the beginning of the recording. */
+struct cairn_error *recorder_create(struct engine *engine, const struct recorder_options *options,
+                                    struct recorder **out);
+void recorder_destroy(struct recorder *recorder);
+DEFINE_SCOPED(recorder)
+
+/** Takes in what the engine has, and saves if that is due. After an error, only finish. */
+MUST_USE struct cairn_error *recorder_poll(struct recorder *recorder);
+
+/** Stops the engine, adds symbols and completes the recording. */
+MUST_USE struct cairn_error *recorder_finish(struct recorder *recorder);
+
+const struct recorder_counts *recorder_counts(const struct recorder *recorder);
+
+/** After recorder_finish(): the profile, with one sample of the total weight for each stack. */
+struct profile *recorder_totals(struct recorder *recorder);

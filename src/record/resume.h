@@ -1,0 +1,26 @@
+// Finishes a suspended walk on a copy of the stack, with the CFI in the modules' files.
+#pragma once
+
+#include "engine/engine.h"
+#include "record/space.h"
+
+struct resume_rule {
+    uint64_t elf_addr;
+    const struct module *module;
+    struct walk_rule rule;
+};
+
+enum { RESUME_CACHED_RULES = 4096 };
+
+/** All zeros is the initial state. */
+struct resumer {
+    struct engine *engine; // learns what it has lacked; may be NULL
+    VEC(struct walk_frame) frames;
+    struct resume_rule rules[RESUME_CACHED_RULES];
+};
+
+void resumer_deinit(struct resumer *resumer);
+
+/** Completes the sample of @p event, which ran in @p space. Its frames last until the next call. */
+struct event_sample resumer_finish(struct resumer *resumer, struct space *space, uint32_t max_depth,
+                                   const struct event *event);

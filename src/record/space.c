@@ -1,0 +1,164 @@
+// Keeps a process's mappings sorted, and notices when code is replaced.
+#include "record/space.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+
+static uint32_t new_generation(void)
+{
+    static uint32_t last;
+    return ++last;
+}
+
+void space_init(struct space *space, const struct space *parent)
+{
+    *space = (struct space){ .generation = new_generation() };
+    if (!parent)
+        return;
+    space->is_stale = parent->is_stale;
+    VEC_FOR_EACH (mapping, &parent->mappings)
+        vec_push(&space->mappings, *mapping);
+}
+
+void space_deinit(struct space *space)
+{
+    vec_deinit(&space->mappings);
+}
+
+/** The position of the first mapping that ends above @p addr. */
+static size_t position_of(const struct space *space, uint64_t addr)
+{
+    size_t low = 0, high = space->mappings.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (space->mappings.items[middle].end <= addr)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct mapping *space_find(const struct space *space, uint64_t addr)
+{
+    size_t position = position_of(space, addr);
+    return position < space->mappings.count && space->mappings.items[position].start <= addr
+               ? &space->mappings.items[position]
+               : NULL;
+}
+
+static bool is_same_code(const struct mapping *a, const struct mapping *b)
+{
+    return a->module == b->module && a->bias == b->bias;
+}
+
+/** Puts @p count pieces in the place of the mappings from @p first up to @p last. */
+static void splice_in(struct space *space, size_t first, size_t last, const struct mapping *pieces,
+                      size_t count)
+{
+    size_t following = space->mappings.count - last;
+    vec_reserve(&space->mappings, first + count + following);
+    struct mapping *items = space->mappings.items;
+    memmove(items + first + count, items + last, following * sizeof(*items));
+    memcpy(items + first, pieces, count * sizeof(*items));
+    space->mappings.count = first + count + following;
+    space->needs_teaching = true;
+}
+
+static bool insert(struct space *space, struct mapping added, uint64_t time_ns)
+{
+    const struct mapping *items = space->mappings.items;
+    size_t count = space->mappings.count;
+
+    // A mapping absorbs the same code beside or beneath it: a JIT maps a page at a time.
+    size_t first = position_of(space, added.start);
+    if (first > 0 && items[first - 1].end == added.start && is_same_code(&items[first - 1], &added))
+        first--;
+    size_t last = first;
+    bool replaces = false;
+    for (; last < count && items[last].start <= added.end; last++) {
+        const struct mapping *old = &items[last];
+        if (is_same_code(old, &added)) {
+            added.start = MIN(added.start, old->start);
+            added.end = MAX(added.end, old->end);
+            added.replaced_generation = MAX(added.replaced_generation, old->replaced_generation);
+            added.replaced_ns = MAX(added.replaced_ns, old->replaced_ns);
+        } else if (old->start == added.end) {
+            break;
+        } else {
+            replaces = true;
+        }
+    }
+    if (replaces) {
+        added.replaced_generation = space->generation = new_generation();
+        added.replaced_ns = time_ns;
+    }
+
+    struct mapping pieces[3];
+    size_t piece_count = 0;
+    if (first < last && items[first].start < added.start) {
+        pieces[piece_count] = items[first];
+        pieces[piece_count++].end = added.start;
+    }
+    pieces[piece_count++] = added;
+    if (first < last && items[last - 1].end > added.end) {
+        pieces[piece_count] = items[last - 1];
+        pieces[piece_count++].start = added.end;
+    }
+    splice_in(space, first, last, pieces, piece_count);
+    return replaces;
+}
+
+bool space_map(struct space *space, struct module_set *modules, const struct event *event)
+{
+    const struct event_map *map = &event->map;
+    if (map->start >= map->end)
+        return false;
+    struct module *module = module_set_find(modules, event);
+    uint64_t module_addr = module->kind == MODULE_ANONYMOUS ? map->start : map->file_offset;
+    if (module->file && !elf_file_code_address(module->file, map->file_offset, &module_addr))
+        return false;
+
+    struct mapping mapping = {
+        .start = map->start,
+        .end = map->end,
+        .bias = map->start - module_addr,
+        .module = module,
+        .cookie = map->cookie,
+    };
+    return insert(space, mapping, event->time_ns);
+}
+
+static bool parse_executable_mapping(char *line, struct event_map *map)
+{
+    char permissions[5];
+    int path_offset = 0;
+    line[strcspn(line, "\n")] = '\0';
+    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n", &map->start,
+               &map->end, permissions, &map->file_offset, &map->inode, &path_offset) != 5)
+        return false;
+    map->path = line + path_offset;
+    return strchr(permissions, 'x');
+}
+
+void space_rescan(struct space *space, struct module_set *modules, uint32_t pid)
+{
+    bool may_replace = space->is_stale;
+    space->is_stale = false;
+    space->rescan_ns = clock_now_ns();
+
+    SCOPED_FREE char *path = alloc_format("/proc/%u/maps", pid);
+    SCOPED_FILE FILE *maps = fopen(path, "re");
+    SCOPED_FREE char *line = NULL;
+    for (size_t capacity = 0; maps && getline(&line, &capacity, maps) > 0;) {
+        struct event event = { .type = EVENT_MAP, .time_ns = space->rescan_ns, .pid = pid };
+        if (!parse_executable_mapping(line, &event.map))
+            continue;
+        size_t next = position_of(space, event.map.start);
+        if (may_replace || next == space->mappings.count ||
+            space->mappings.items[next].start >= event.map.end ||
+            space->mappings.items[next].module->kind == MODULE_ANONYMOUS)
+            space_map(space, modules, &event);
+    }
+}

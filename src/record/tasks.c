@@ -1,0 +1,224 @@
+// Follows processes and threads through fork, exec, renaming and exit.
+#include "record/tasks.h"
+
+typedef void task_destroy_fn(struct task *task);
+
+static uint32_t table_position(const struct task_table *table, uint32_t id)
+{
+    struct index_probe probe = index_probe(&table->index, hash_combine(0, id));
+    uint32_t position;
+    while ((position = index_next(&probe)) != INDEX_NONE &&
+           table->tasks.items[position]->id != id) {
+    }
+    return position;
+}
+
+static void *table_find(const struct task_table *table, uint32_t id)
+{
+    uint32_t position = table_position(table, id);
+    return position == INDEX_NONE ? NULL : table->tasks.items[position];
+}
+
+/** Adds @p task, in place of any with the same id. */
+static void table_put(struct task_table *table, struct task *task, task_destroy_fn *destroy)
+{
+    uint32_t position = table_position(table, task->id);
+    if (position == INDEX_NONE) {
+        index_add(&table->index, hash_combine(0, task->id), table->tasks.count);
+        vec_push(&table->tasks, task);
+    } else {
+        destroy(table->tasks.items[position]);
+        table->tasks.items[position] = task;
+    }
+}
+
+static void table_forget_ended(struct task_table *table, uint64_t time_ns, task_destroy_fn *destroy)
+{
+    size_t count = table->tasks.count;
+    table->tasks.count = 0;
+    index_deinit(&table->index);
+    for (size_t i = 0; i < count; i++) {
+        struct task *task = table->tasks.items[i];
+        if (task->end_ns && task->end_ns < time_ns)
+            destroy(task);
+        else
+            table_put(table, task, destroy);
+    }
+}
+
+static void table_deinit(struct task_table *table, task_destroy_fn *destroy)
+{
+    VEC_FOR_EACH (task, &table->tasks)
+        destroy(*task);
+    vec_deinit(&table->tasks);
+    index_deinit(&table->index);
+}
+
+static void thread_destroy(struct task *task)
+{
+    vec_deinit(&((struct thread *)task)->last_stack);
+    free(task);
+}
+
+static void process_destroy(struct task *task)
+{
+    struct process *process = (struct process *)task;
+    table_deinit(&process->threads, thread_destroy);
+    space_deinit(&process->space);
+    free(process);
+}
+
+void tasks_deinit(struct tasks *tasks)
+{
+    table_deinit(&tasks->processes, process_destroy);
+}
+
+static void task_init(struct task *task, uint32_t id, uint64_t time_ns, const char *name)
+{
+    *task = (struct task){ .id = id, .row = PROFILE_NONE, .start_ns = time_ns };
+    snprintf(task->name, sizeof(task->name), "%s", name);
+}
+
+/** Brings the rows of a thread and its process up to date, if it has them. */
+static void write_rows(struct tasks *tasks, const struct process *process,
+                       const struct thread *thread)
+{
+    struct profile *profile = tasks->profile;
+    const struct task *task = &process->task;
+    if (task->row != PROFILE_NONE)
+        profile->processes.items[task->row] = (struct profile_process){
+            .pid = task->id,
+            .name = profile_intern_string(profile, task->name),
+            .start_ns = tasks_profile_time(tasks, task->start_ns),
+            .end_ns = tasks_profile_time(tasks, task->end_ns),
+        };
+    task = &thread->task;
+    if (task->row != PROFILE_NONE)
+        profile->threads.items[task->row] = (struct profile_thread){
+            .process = process->task.row,
+            .tid = task->id,
+            .name = profile_intern_string(profile, task->name),
+            .start_ns = tasks_profile_time(tasks, task->start_ns),
+            .end_ns = tasks_profile_time(tasks, task->end_ns),
+        };
+}
+
+static void end_thread(struct tasks *tasks, struct process *process, struct thread *thread,
+                       uint64_t time_ns)
+{
+    if (!thread || thread->task.end_ns)
+        return;
+    thread->task.end_ns = time_ns;
+    if (--process->live_threads == 0)
+        process->task.end_ns = time_ns;
+    write_rows(tasks, process, thread);
+}
+
+static struct thread *begin_thread(struct tasks *tasks, struct process *process,
+                                   const struct event *event, const char *name)
+{
+    struct thread *thread = alloc_zeroed(1, sizeof(*thread));
+    task_init(&thread->task, event->tid, event->time_ns, name);
+    end_thread(tasks, process, table_find(&process->threads, event->tid), event->time_ns);
+    table_put(&process->threads, &thread->task, thread_destroy);
+    process->live_threads++;
+    process->task.end_ns = 0;
+    return thread;
+}
+
+static struct process *begin_process(struct tasks *tasks, const struct event *event,
+                                     const char *name, const struct space *inherited)
+{
+    struct process *process = alloc_zeroed(1, sizeof(*process));
+    task_init(&process->task, event->pid, event->time_ns, name);
+    space_init(&process->space, inherited);
+    begin_thread(tasks, process, event, name);
+
+    struct process *earlier = table_find(&tasks->processes, event->pid);
+    if (earlier)
+        VEC_FOR_EACH (thread, &earlier->threads.tasks)
+            end_thread(tasks, earlier, (struct thread *)*thread, event->time_ns);
+    table_put(&tasks->processes, &process->task, process_destroy);
+    return process;
+}
+
+static struct process *begin_unreported_process(struct tasks *tasks, const struct event *event)
+{
+    SCOPED_FREE char *path = alloc_format("/proc/%u/comm", event->pid);
+    SCOPED_FILE FILE *file = fopen(path, "re");
+    char name[TASK_NAME_SIZE + 1] = "";
+    size_t size = file ? fread(name, 1, TASK_NAME_SIZE, file) : 0;
+    name[size - (size > 0)] = '\0'; // The kernel adds a newline.
+
+    struct process *process = begin_process(tasks, event, size ? name : "(unknown)", NULL);
+    process->space.is_stale = true;
+    return process;
+}
+
+struct process *tasks_process(struct tasks *tasks, const struct event *event)
+{
+    return table_find(&tasks->processes, event->pid) ?: begin_unreported_process(tasks, event);
+}
+
+struct thread *tasks_thread(struct tasks *tasks, struct process *process, const struct event *event)
+{
+    return table_find(&process->threads, event->tid)
+               ?: begin_thread(tasks, process, event, process->task.name);
+}
+
+static void on_fork(struct tasks *tasks, const struct event *event)
+{
+    struct process *parent = table_find(&tasks->processes, event->parent_pid);
+    if (parent)
+        begin_process(tasks, event, parent->task.name, &parent->space);
+    else
+        begin_unreported_process(tasks, event);
+}
+
+void tasks_update(struct tasks *tasks, const struct event *event)
+{
+    if (event->type == EVENT_FORK) {
+        on_fork(tasks, event);
+        return;
+    }
+    if (event->type == EVENT_EXEC) {
+        begin_process(tasks, event, event->text, NULL);
+        return;
+    }
+
+    struct process *process = tasks_process(tasks, event);
+    if (event->type == EVENT_THREAD) {
+        const struct task *parent = table_find(&process->threads, event->parent_tid);
+        begin_thread(tasks, process, event, (parent ?: &process->task)->name);
+    } else if (event->type == EVENT_EXIT) {
+        end_thread(tasks, process, table_find(&process->threads, event->tid), event->time_ns);
+    } else {
+        struct thread *thread = tasks_thread(tasks, process, event);
+        snprintf(thread->task.name, TASK_NAME_SIZE, "%s", event->text);
+        if (event->tid == event->pid)
+            memcpy(process->task.name, thread->task.name, TASK_NAME_SIZE);
+        write_rows(tasks, process, thread);
+    }
+}
+
+uint32_t tasks_thread_row(struct tasks *tasks, struct process *process, struct thread *thread)
+{
+    struct profile *profile = tasks->profile;
+    if (thread->task.row != PROFILE_NONE)
+        return thread->task.row;
+    if (process->task.row == PROFILE_NONE) {
+        process->task.row = profile->processes.count;
+        vec_push(&profile->processes, (struct profile_process){ 0 });
+    }
+    thread->task.row = profile->threads.count;
+    vec_push(&profile->threads, (struct profile_thread){ 0 });
+    write_rows(tasks, process, thread);
+    return thread->task.row;
+}
+
+void tasks_forget_ended(struct tasks *tasks, uint64_t time_ns)
+{
+    table_forget_ended(&tasks->processes, time_ns, process_destroy);
+    VEC_FOR_EACH (task, &tasks->processes.tasks)
+        table_forget_ended(&((struct process *)*task)->threads, time_ns, thread_destroy);
+}

@@ -1,0 +1,66 @@
+// The processes and threads being profiled. Only those with samples get a row in the profile.
+#pragma once
+
+#include "record/space.h"
+
+enum { TASK_NAME_SIZE = 16 };
+
+/** What processes and threads have in common. */
+struct task {
+    uint32_t id;
+    uint32_t row; // or PROFILE_NONE
+    uint64_t start_ns, end_ns;
+    char name[TASK_NAME_SIZE];
+};
+
+struct task_table {
+    VEC(struct task *) tasks;
+    struct index index;
+};
+
+/** A frame of a thread's last stack, and its node in the profile. */
+struct known_frame {
+    struct walk_frame frame;
+    uint32_t node;
+};
+
+struct thread {
+    struct task task;
+    VEC(struct known_frame) last_stack; // outermost first
+    uint32_t last_generation;
+};
+
+struct process {
+    struct task task;
+    struct task_table threads;
+    uint32_t live_threads;
+    struct space space;
+};
+
+struct tasks {
+    struct profile *profile;
+    uint64_t start_ns; // of the recording
+    struct task_table processes;
+};
+
+void tasks_deinit(struct tasks *tasks);
+
+/** Handles EVENT_FORK, EVENT_EXEC, EVENT_THREAD, EVENT_NAME and EVENT_EXIT. */
+void tasks_update(struct tasks *tasks, const struct event *event);
+
+// These find the process or thread of an event, and make one if its beginning went unreported.
+struct process *tasks_process(struct tasks *tasks, const struct event *event);
+struct thread *tasks_thread(struct tasks *tasks, struct process *process,
+                            const struct event *event);
+
+/** The thread's row in the profile, which is added at the first call. */
+uint32_t tasks_thread_row(struct tasks *tasks, struct process *process, struct thread *thread);
+
+/** Frees the tasks that ended before @p time_ns. Samples trail an exit for a while. */
+void tasks_forget_ended(struct tasks *tasks, uint64_t time_ns);
+
+/** Converts an engine's time to the profile's. */
+static inline uint64_t tasks_profile_time(const struct tasks *tasks, uint64_t time_ns)
+{
+    return time_ns > tasks->start_ns ? time_ns - tasks->start_ns : 0;
+}
