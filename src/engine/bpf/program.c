@@ -77,8 +77,7 @@ static struct cairn_error *explain_load_failure(void)
 static struct cairn_error *attach_tracepoints(struct program *program)
 {
     struct bpf_program *part;
-    bpf_object__for_each_program(part, program->object)
-    {
+    bpf_object__for_each_program (part, program->object) {
         if (bpf_program__type(part) == BPF_PROG_TYPE_PERF_EVENT) {
             program->timer_program_fd = bpf_program__fd(part);
             continue;
