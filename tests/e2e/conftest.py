@@ -1,5 +1,6 @@
 """Fixtures that all end-to-end tests share."""
 
+import contextlib
 import os
 import shutil
 import tempfile
@@ -7,14 +8,29 @@ from pathlib import Path
 
 import pytest
 
+from support import compile_program, record
 
-@pytest.fixture
-def work():
-    """A scratch folder that an unprivileged recorder can use too."""
+
+@contextlib.contextmanager
+def scratch_folder():
+    """A folder that an unprivileged recorder can use too."""
     folder = Path(tempfile.mkdtemp(prefix="cairn-test-"))
     folder.chmod(0o777)
     yield folder
     shutil.rmtree(folder)
+
+
+@pytest.fixture
+def work():
+    with scratch_folder() as folder:
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def two_processes():
+    """A recording of two_processes.c, for tests that only read it."""
+    with scratch_folder() as folder:
+        yield record(folder, [compile_program(folder, "two_processes.c", "-g")])
 
 
 @pytest.hookimpl(hookwrapper=True)

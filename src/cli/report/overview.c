@@ -38,7 +38,8 @@ int count_width(const struct report *report)
     return MAX(digits, (int)strlen("Total"));
 }
 
-void view_heading(struct terminal *terminal, const struct report *report)
+/** @p where follows the amount of time. */
+static void print_heading(struct terminal *terminal, const struct report *report, const char *where)
 {
     const struct profile *profile = report->profile;
     const struct profile_meta *meta = &profile->meta;
@@ -48,17 +49,23 @@ void view_heading(struct terminal *terminal, const struct report *report)
         terminal_end_line(terminal);
     }
 
-    size_t threads = 0;
-    for (size_t i = 0; i < profile->threads.count; i++)
-        threads += report->thread_weights[i] > 0;
     uint64_t samples = report->quality.samples;
-    SCOPED_FREE char *line = alloc_format(
-        "%" PRIu64 " sample%s, %.2f s of CPU time in %zu thread%s; recorded for %.2f s%s%s",
-        samples, samples == 1 ? "" : "s", (double)samples * meta->period_ns / NS_PER_S, threads,
-        threads == 1 ? "" : "s", (double)meta->duration_ns / NS_PER_S,
-        meta->engine ? " with engine " : "", profile_string(profile, meta->engine));
+    SCOPED_FREE char *line =
+        alloc_format("%" PRIu64 " sample%s, %.2f s of CPU time%s; recorded for %.2f s%s%s", samples,
+                     samples == 1 ? "" : "s", (double)samples * meta->period_ns / NS_PER_S, where,
+                     (double)meta->duration_ns / NS_PER_S, meta->engine ? " with engine " : "",
+                     profile_string(profile, meta->engine));
     terminal_print_wrapped(terminal, STYLE_PLAIN, line);
     terminal_end_line(terminal);
+}
+
+void view_heading(struct terminal *terminal, const struct report *report)
+{
+    size_t threads = 0;
+    for (size_t i = 0; i < report->profile->threads.count; i++)
+        threads += report->thread_weights[i] > 0;
+    SCOPED_FREE char *where = alloc_format(" in %zu thread%s", threads, threads == 1 ? "" : "s");
+    print_heading(terminal, report, where);
 }
 
 void view_notes(struct terminal *terminal, const struct report *report)
@@ -74,7 +81,7 @@ void view_summary(FILE *out, const struct profile *profile)
 {
     SCOPED_DEINIT(report) struct report report = report_of(profile);
     struct terminal terminal = terminal_for(out);
-    view_heading(&terminal, &report);
+    print_heading(&terminal, &report, "");
     if (report.quality.samples) {
         size_t hot = 0;
         VEC_FOR_EACH (row, &report.functions.rows)

@@ -46,5 +46,8 @@ void view_notes(struct terminal *terminal, const struct report *report);
 /** Everything, for programs. @p tree is linked, or NULL. */
 void view_json(FILE *out, const struct report *report, const struct call_tree *tree, size_t limit);
 
-/** Prints what a user wants to know right after recording. All locations must be resolved. */
+/**
+ * Prints what a user wants to know right after recording. All locations must be resolved. It
+ * shows no threads or times of samples, so samples may be summed by stack.
+ */
 void view_summary(FILE *out, const struct profile *profile);

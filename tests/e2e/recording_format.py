@@ -1,0 +1,99 @@
+"""Writes .cairn files from docs/file-format.md alone, for data that no program gives on demand."""
+
+import struct
+import zlib
+from collections import defaultdict
+
+HEADER = b"\x89CAIRN\r\n" + struct.pack("<I", 1)
+CHUNK_MAGIC = b"\x89CNK"
+
+END, META, STRING, MODULE, FUNCTION, LOCATION, RESOLUTION, PATH = range(1, 9)
+PROCESS, THREAD, SAMPLE, LOSS, NOTE = range(9, 14)
+CTX, CFI, FP, SCAN = range(1, 5)
+COMPLETE, DEPTH_LIMIT, NO_CALLER = 1, 3, 8
+MS = 1_000_000
+
+
+def leb128(value, signed=False):
+    out = bytearray()
+    while not (-0x40 <= value < 0x40 if signed else value < 0x80):
+        out.append(value & 0x7F | 0x80)
+        value >>= 7
+    return bytes(out) + bytes([value & 0x7F])
+
+
+def sized(data):
+    return leb128(len(data)) + data
+
+
+def chunk(payload, codec=0, records_size=None):
+    sizes = (records_size or len(payload), len(payload))
+    fields = CHUNK_MAGIC + struct.pack("<6I", 7, 0, codec, *sizes, zlib.crc32(payload))
+    return fields + struct.pack("<I", zlib.crc32(fields)) + payload
+
+
+class Recording:
+    """One thread in one module, in one chunk. Each function has one location with the same id."""
+
+    def __init__(self):
+        self.records = bytearray()
+        self.bases = defaultdict(int)
+        self.string_count = 1
+        self.node_count = 0
+        self.functions = {}
+        self.time = 0
+
+        name = self.string("made-up")
+        self.add(META, name, name, 0, 0, 0, 0, MS, 0, 0)
+        self.add(MODULE, 0, 0, name, sized(b""), 0, 0, 0)
+        self.add(PROCESS, 0, 10, name, 0, 0)
+        self.add(THREAD, 0, 0, 10, name, 0, 0)
+
+    def add(self, kind, *fields):
+        data = b"".join(field if isinstance(field, bytes) else leb128(field) for field in fields)
+        self.records += leb128(kind) + sized(data)
+
+    def delta(self, field, value):
+        difference, self.bases[field] = value - self.bases[field], value
+        return leb128(difference, signed=True)
+
+    def string(self, text):
+        self.add(STRING, self.delta("string", self.string_count), sized(text.encode()))
+        self.string_count += 1
+        return self.string_count - 1
+
+    def location(self, name):
+        if name not in self.functions:
+            row = self.functions[name] = len(self.functions)
+            text, address, delta = self.string(name), 0x1000 + 16 * row, self.delta
+            self.add(FUNCTION, delta("function", row), delta("name", text), 1, 0, 0, 0)
+            self.add(LOCATION, delta("location", row), 1, delta("address", address))
+            call = (delta("call", row), 0, delta("line", 0))
+            self.add(RESOLUTION, delta("resolved", row), delta("symbol", address), 16, 1, *call)
+        return self.functions[name]
+
+    def sample(self, names, weight=1, end=COMPLETE, caller_trust=CFI):
+        trusts = [caller_trust] * (len(names) - 1) + [CTX]
+        frames = [self.location(name) * 8 + trust for name, trust in zip(names, trusts)]
+        self.add(PATH, self.delta("path", self.node_count), 0, end, len(frames), *frames)
+        self.node_count += len(frames)
+        self.time += weight * MS
+        self.add(SAMPLE, self.delta("time", self.time), 0, self.node_count - 1, weight)
+
+    def save(self, path):
+        self.add(END)
+        path.write_bytes(HEADER + chunk(bytes(self.records)))
+        return path
+
+
+def mixed_quality(path):
+    """100 samples with every kind of fault, 5 lost ones, and a note."""
+    recording = Recording()
+    recording.add(LOSS, 0, 5)
+    recording.add(NOTE, recording.string("Process 11 could not be followed."))
+    recording.sample(["main", "sort"], 60)
+    recording.sample(["main", "by_hand"], 20, caller_trust=FP)
+    recording.sample(["main", "by_hand"], 10, caller_trust=SCAN)
+    recording.sample(["descend", "sort"], 7, end=DEPTH_LIMIT)
+    recording.sample(["stuck", "sort"], 3, end=NO_CALLER)
+    return recording.save(path)
