@@ -22,6 +22,11 @@ struct code {
     uint64_t size; // 0: unknown
 };
 
+static inline const char *batch_module_path(const struct batch *batch)
+{
+    return profile_string(batch->profile, batch->profile->modules.items[batch->module].path);
+}
+
 /** Code that has no symbol, named by its module and @p start. */
 struct code batch_unnamed_code(const struct batch *batch, uint64_t start, uint64_t size);
 

@@ -76,7 +76,7 @@ struct elf_file *debug_file_find(struct elf_file *file, const char *path, bool m
     return found;
 }
 
-struct elf_file *debug_file_find_shared(struct elf_file *file, bool may_download)
+struct elf_file *debug_file_find_shared(struct elf_file *file, const char *path, bool may_download)
 {
     // The section holds a path, which may be relative to this file, and a build id.
     struct cursor link = elf_file_section(file, ".gnu_debugaltlink", NULL);
@@ -85,7 +85,11 @@ struct elf_file *debug_file_find_shared(struct elf_file *file, bool may_download
         return NULL;
     struct build_id id = build_id_from_bytes(link.at, cursor_left(&link));
 
-    SCOPED_FREE char *path = elf_file_path_beside(file, name);
-    struct elf_file *found = open_with_id(path, &id);
+    SCOPED_FREE char *beside_file = elf_file_path_beside(file, name);
+    SCOPED_FREE char *beside_module =
+        alloc_format("%.*s%s", (int)(basename(path) - path), path, name);
+    struct elf_file *found = open_with_id(beside_file, &id);
+    if (!found)
+        found = open_with_id(beside_module, &id);
     return found ? found : debug_file_find_by_id(&id, may_download);
 }

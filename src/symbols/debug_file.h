@@ -12,5 +12,8 @@ struct elf_file *debug_file_find(struct elf_file *file, const char *path, bool m
 /** The split debug file of a module of which only the build id is known. */
 struct elf_file *debug_file_find_by_id(const struct build_id *id, bool may_download);
 
-/** The file into which dwz moved the part of @p file's DWARF that it shares with others. */
-struct elf_file *debug_file_find_shared(struct elf_file *file, bool may_download);
+/**
+ * The file into which dwz moved the part of @p file's DWARF that it shares with others.
+ * @p file is the module at @p path, a copy of it, or its debug file.
+ */
+struct elf_file *debug_file_find_shared(struct elf_file *file, const char *path, bool may_download);

@@ -69,9 +69,9 @@ static bool begin(struct dwarf_file *dwarf)
     return dwarf->dwarf;
 }
 
-static struct cairn_error *attach_shared(struct dwarf_file *dwarf)
+static struct cairn_error *attach_shared(struct dwarf_file *dwarf, const char *path)
 {
-    struct elf_file *file = debug_file_find_shared(dwarf->file, true);
+    struct elf_file *file = debug_file_find_shared(dwarf->file, path, true);
     if (!file)
         return error_create("the file that its .gnu_debugaltlink names cannot be found");
     dwarf->shared = alloc_zeroed(1, sizeof(*dwarf->shared));
@@ -82,14 +82,15 @@ static struct cairn_error *attach_shared(struct dwarf_file *dwarf)
     return NULL;
 }
 
-struct cairn_error *dwarf_file_open(struct elf_file *file, struct dwarf_file **out)
+struct cairn_error *dwarf_file_open(struct elf_file *file, const char *path,
+                                    struct dwarf_file **out)
 {
     SCOPED(dwarf_file) struct dwarf_file *dwarf = alloc_zeroed(1, sizeof(*dwarf));
     dwarf->file = file;
     if (elf_file_section(file, ".debug_info", NULL).failed || !begin(dwarf))
         return error_create("its debug information is damaged");
     if (elf_file_find_section(file, ".gnu_debugaltlink")) {
-        struct cairn_error *err = attach_shared(dwarf);
+        struct cairn_error *err = attach_shared(dwarf, path);
         if (err)
             return err;
     }

@@ -13,8 +13,9 @@ struct dwarf_file {
     VEC(char) view_names;
 };
 
-/** Borrows @p file. */
-struct cairn_error *dwarf_file_open(struct elf_file *file, struct dwarf_file **out);
+/** Borrows @p file, which holds the DWARF of the module at @p path. */
+struct cairn_error *dwarf_file_open(struct elf_file *file, const char *path,
+                                    struct dwarf_file **out);
 
 void dwarf_file_destroy(struct dwarf_file *dwarf);
 DEFINE_SCOPED(dwarf_file)

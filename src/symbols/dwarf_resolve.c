@@ -121,7 +121,7 @@ static struct cairn_error *resolve(const struct batch *batch, struct elf_file *f
                                    struct code_map *code)
 {
     SCOPED(dwarf_file) struct dwarf_file *dwarf = NULL;
-    struct cairn_error *err = dwarf_file_open(file, &dwarf);
+    struct cairn_error *err = dwarf_file_open(file, batch_module_path(batch), &dwarf);
     if (err)
         return err;
 
@@ -150,9 +150,7 @@ void dwarf_resolve(const struct batch *batch, struct elf_file *file, struct code
     if (!elf_file_has_dwarf(file))
         return;
     SCOPED(error) struct cairn_error *err = resolve(batch, file, code);
-    const struct profile *profile = batch->profile;
     if (err)
         profile_add_note(batch->profile, "Lines or inlined calls in %s are missing: %s.",
-                         profile_string(profile, profile->modules.items[batch->module].path),
-                         error_message(err));
+                         batch_module_path(batch), error_message(err));
 }

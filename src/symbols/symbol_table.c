@@ -30,6 +30,7 @@ static bool place_entry(struct elf_file *file, const GElf_Sym *symbol, struct sy
     entry->size = symbol->st_size;
     if ((!entry->is_function && type != STT_NOTYPE) || symbol->st_shndx == SHN_UNDEF)
         return false;
+    entry->is_function |= entry->addr == file->header.e_entry; // ld.so's _start has no type.
     entry->limit = code_section_end(file, symbol);
     return entry->addr < entry->limit && entry->size <= entry->limit - entry->addr;
 }
