@@ -55,6 +55,11 @@ static bool make_view(struct dwarf_file *dwarf)
             return false;
     }
 
+    // dwz may share nothing but strings, and libdw refuses such a file unless it has frames too.
+    if (!add_section(dwarf->view, SHT_PROGBITS, add_name(dwarf, ".debug_frame"),
+                     cursor_over("", 1)))
+        return false;
+
     GElf_Ehdr header = dwarf->file->header;
     header.e_phnum = 0;
     header.e_shstrndx = add_section(dwarf->view, SHT_STRTAB, no_name,

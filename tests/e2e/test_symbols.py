@@ -54,8 +54,8 @@ def test_split_debug_file(work):
 
 def test_dwarf_that_is_shared_with_another_file(work):
     (work / "lib").mkdir()
-    library = build_library(work, "-gdwarf-4", output="lib/libwork.so")
-    twin = build_library(work, "-gdwarf-4", output="lib/libtwin.so")
+    library = build_library(work, "-g", output="lib/libwork.so")
+    twin = build_library(work, "-g", output="lib/libtwin.so")
     run(["dwz", "--relative", "--multifile", work / "lib" / "common", library, twin])
     record_library(work, library).stacks().assert_chain(*WITH_INLINED)
 

@@ -97,6 +97,17 @@ static void the_file_that_dwz_shares_is_used_if_it_matches(void **state)
     assert_mark_with_note("one", "geometry::Mesh::smooth", ".gnu_debugaltlink");
 }
 
+static void the_shared_file_may_hold_only_strings(void **state)
+{
+    (void)state;
+    write_file("strings.c", "#include \"mark.h\"\n"
+                            "static INLINE void inner(void) { MARK(1); }\n"
+                            "void outer(void) { __asm__ volatile(\"nop\"); inner(); }\n");
+    shell("gcc -O2 -g -shared strings.c -o one && gcc -g -shared ./strings.c -o two && "
+          "dwz -m strings -M strings one two && ! readelf -S strings | grep -q debug_info");
+    assert_string_equal(describe_mark("one", 1), "outer strings.c:3 > inner strings.c:2");
+}
+
 static void a_lost_dwo_file_costs_only_the_inlined_calls(void **state)
 {
     (void)state;
@@ -230,6 +241,7 @@ int main(void)
         cmocka_unit_test(sections_may_be_compressed_with_zstd),
         cmocka_unit_test(units_that_the_index_leaves_out_are_found),
         cmocka_unit_test(the_file_that_dwz_shares_is_used_if_it_matches),
+        cmocka_unit_test(the_shared_file_may_hold_only_strings),
         cmocka_unit_test(a_lost_dwo_file_costs_only_the_inlined_calls),
         cmocka_unit_test(discarded_code_does_not_shadow_live_code),
         cmocka_unit_test(a_discarded_function_may_start_inside_live_code),
