@@ -3,7 +3,7 @@
 file(GLOB library_sources CONFIGURE_DEPENDS
     src/engine/signal/common/*.c src/engine/signal/target/*.c
     src/engine/signal/target/*_${CMAKE_SYSTEM_PROCESSOR}.S
-    src/buffer/*.c src/cfi/*.c src/base/build_id.c src/base/path.c)
+    src/buffer/*.c src/cfi/*.c src/base/build_id.c src/base/crc32.c src/base/path.c)
 add_library(libcairn SHARED ${library_sources})
 set_target_properties(libcairn PROPERTIES
     OUTPUT_NAME cairn

@@ -62,6 +62,45 @@ static inline void encode_bytes(struct encoder *encoder, const void *bytes, size
     encode_raw(encoder, bytes, size);
 }
 
+/**
+ * Writes a C string, or "" for NULL, with its final zero. It is cut to @p max_size bytes with that
+ * zero, and not inside a UTF-8 sequence. Returns false if it was cut.
+ */
+static inline bool encode_text(struct encoder *encoder, const char *text, size_t max_size)
+{
+    size_t whole = text ? __builtin_strlen(text) : 0, size = whole;
+    if (size >= max_size)
+        for (size = max_size - 1; size > 0 && size + 4 > max_size && (text[size] & 0xc0) == 0x80;)
+            size--;
+    encode_uleb(encoder, size + 1);
+    encode_raw(encoder, text, size);
+    encode_byte(encoder, 0);
+    return size == whole;
+}
+
+/** Begins a record whose size is not known yet. Pass the result to encode_record_end(). */
+static inline uint8_t *encode_record_begin(struct encoder *encoder, uint32_t type)
+{
+    encode_uleb(encoder, type);
+    encode_byte(encoder, 0);
+    return encoder->at;
+}
+
+static inline void encode_record_end(struct encoder *encoder, uint8_t *payload)
+{
+    uint8_t bytes[RECORD_MAX_NUMBER_SIZE];
+    struct encoder size = encoder_over(bytes, sizeof(bytes));
+    size_t payload_size = (size_t)(encoder->at - payload);
+    encode_uleb(&size, payload_size);
+    size_t extra = encoder_size(&size) - 1;
+    encode_raw(encoder, bytes, extra); // only to make room
+    if (encoder->failed)
+        return;
+    if (extra)
+        __builtin_memmove(payload + extra, payload, payload_size);
+    __builtin_memcpy(payload - 1, bytes, extra + 1);
+}
+
 /** Writes what precedes a payload of @p payload_size bytes. */
 static inline void encode_record_header(struct encoder *encoder, uint32_t type, size_t payload_size)
 {
@@ -73,6 +112,16 @@ static inline void encode_record_header(struct encoder *encoder, uint32_t type, 
 static inline struct cursor decode_bytes(struct cursor *cursor)
 {
     return cursor_slice(cursor, cursor_uleb(cursor));
+}
+
+/** Reads what encode_text() wrote. The result points into the record. */
+static inline const char *decode_text(struct cursor *cursor)
+{
+    struct cursor bytes = decode_bytes(cursor);
+    const char *text = cursor_string(&bytes);
+    if (bytes.failed)
+        cursor_fail(cursor);
+    return text;
 }
 
 /** Reads the next record. False at the end, and at a malformed one, which fails the cursor. */

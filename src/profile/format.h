@@ -18,6 +18,11 @@ enum record_type {
     RECORD_SAMPLE = 11,
     RECORD_LOSS = 12,
     RECORD_NOTE = 13,
+    RECORD_LIVE_PROCESS = 14, // see profile/live_format.h
+    RECORD_LIVE_THREAD = 15,
+    RECORD_LIVE_SAMPLE = 16,
+    RECORD_LIVE_MARKER = 17,
+    RECORD_LIVE_COUNTER = 18,
     RECORD_TYPE_COUNT
 };
 

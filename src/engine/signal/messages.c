@@ -16,13 +16,6 @@ size_t messages_max_size(const struct engine_options *options)
     return options->max_depth * sizeof(struct walk_frame) + SESSION_MAX_COPY_SIZE + PATH_MAX;
 }
 
-/** Strings are sent with their final zero. */
-static const char *decode_text(struct cursor *payload)
-{
-    struct cursor bytes = decode_bytes(payload);
-    return cursor_string(&bytes);
-}
-
 static void deliver_stackless(struct event *event, uint64_t weight, const char *label,
                               const struct event_sink *sink)
 {

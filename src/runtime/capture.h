@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Reading a runtime's frames at the instant of a sample: what every reader and engine shares.
+//
+// A reader is freestanding, like the walker, and is compiled into every engine. It goes by a
+// configuration that the recorder has worked out, and emits items, which only the same runtime's
+// decoder in the recorder understands.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/macros.h"
+
+enum runtime_kind { RUNTIME_LABELS, RUNTIME_RUBY, RUNTIME_PYTHON, RUNTIME_KIND_COUNT };
+
+enum {
+    RUNTIME_CONFIG_WORDS = 47,
+    CAPTURE_STATE_WORDS = 32,
+    CAPTURE_MAX_ITEM_SIZE = 4096,
+    CAPTURE_ALIGNMENT = 8,
+};
+
+/** Addresses and offsets of one runtime in one process. A runtime lays its own struct over it. */
+struct runtime_config {
+    uint64_t serial; // 0: the process has no such runtime
+    uint64_t words[RUNTIME_CONFIG_WORDS];
+};
+
+struct runtime_configs {
+    struct runtime_config of[RUNTIME_KIND_COUNT];
+};
+
+/** One reader's progress through one thread. */
+struct capture {
+    uint64_t thread_pointer;
+    uint64_t state[CAPTURE_STATE_WORDS]; // the reader's own; all zeros at the first step
+};
+
+/** Followed by its bytes, padded to CAPTURE_ALIGNMENT. */
+struct capture_item {
+    uint8_t runtime;
+    uint8_t tag; // the runtime's own, like `value`
+    uint16_t size;
+    uint32_t value;
+};
+_Static_assert(sizeof(struct capture_item) == CAPTURE_ALIGNMENT, "shared between processes");
+
+/** The room for all items of one sample. */
+static inline uint32_t capture_capacity(uint32_t max_depth)
+{
+    return 64 * KIB + max_depth * 48;
+}
+
+/** The steps that one reader may take for one sample. */
+static inline uint32_t capture_max_steps(uint32_t max_depth)
+{
+    return 1024 + max_depth * 16;
+}

@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// The table of readers, for the engines.
+//
+// A reader is one function, which does a small, bounded piece of work and says whether there is
+// more. The engine calls it in a loop, and so the eBPF verifier has to check it only once:
+//
+//     bool NAME_capture_step(struct capture *, const struct runtime_config *, struct capture_env *)
+#pragma once
+
+#include "runtime/labels/reader.h"
+
+#define FOR_EACH_RUNTIME_READER(apply) apply(RUNTIME_LABELS, labels)
