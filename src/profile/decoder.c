@@ -1,160 +1,12 @@
 // Decoding records. Each function reads all the fields, checks the cursor, and only then changes
-// the profile. A reference to a lost row gives a placeholder, never another row.
+// the profile.
 #include "profile/decoder.h"
 
-#include "buffer/record.h"
-
-#define LOST_NAME "(lost)"
+#include "profile/decoder_markers.h"
+#include "profile/decoder_rows.h"
 
 // Real programs inline a few calls at a location. This bounds the call trees of a hostile file.
 enum { MAX_MEAN_CALLS = 32, FREE_CALLS = 1 << 24 };
-
-static uint32_t id_map_find(const struct id_map *map, uint32_t id)
-{
-    uint32_t row = key_set_find(&map->ids, id);
-    return row == INDEX_NONE ? PROFILE_NONE : map->indexes.items[row];
-}
-
-/** The first meaning of an id is the one that stays. Returns @p index. */
-static uint32_t id_map_add(struct id_map *map, uint32_t id, uint32_t index)
-{
-    if (key_set_add(&map->ids, id) == map->indexes.count)
-        vec_push(&map->indexes, index);
-    return index;
-}
-
-/** Like id_map_find(), for an id that the file should have given by now. */
-static uint32_t follow(struct decoder *decoder, const struct id_map *map, uint32_t id)
-{
-    uint32_t index = id_map_find(map, id);
-    decoder->missed_rows |= index == PROFILE_NONE;
-    return index;
-}
-
-static string_id string_or(struct decoder *decoder, uint32_t id, const char *placeholder)
-{
-    string_id index = follow(decoder, &decoder->strings, id);
-    return index != PROFILE_NONE ? index : profile_intern_string(decoder->profile, placeholder);
-}
-
-/** Lost modules with different @p identity stay apart, so that their addresses are not mixed. */
-static uint32_t lost_module(struct decoder *decoder, uint32_t identity)
-{
-    struct profile_module module = {
-        .kind = MODULE_MISSING,
-        .path = profile_intern_string(decoder->profile, LOST_NAME),
-        .mtime_ns = identity,
-    };
-    return profile_intern_module(decoder->profile, &module);
-}
-
-static uint32_t module_for(struct decoder *decoder, uint32_t id)
-{
-    if (id == PROFILE_NONE)
-        return PROFILE_NONE;
-    uint32_t index = follow(decoder, &decoder->modules, id);
-    return index != PROFILE_NONE ? index : lost_module(decoder, id);
-}
-
-static void resolve_as_lost(struct profile *profile, uint32_t location)
-{
-    struct profile_function function = {
-        .name = profile_intern_string(profile, LOST_NAME),
-        .module = PROFILE_NONE,
-    };
-    struct profile_call call = { .function = profile_intern_function(profile, &function) };
-    profile_resolve_location(profile, location, 0, 0, &call, 1);
-}
-
-static uint32_t lost_location(struct decoder *decoder)
-{
-    struct profile *profile = decoder->profile;
-    uint32_t index = profile_intern_location(profile, lost_module(decoder, PROFILE_NONE), 0);
-    if (!profile->locations.items[index].call_count)
-        resolve_as_lost(profile, index);
-    return index;
-}
-
-static uint32_t location_for(struct decoder *decoder, uint32_t id)
-{
-    uint32_t index = follow(decoder, &decoder->locations, id);
-    return index != PROFILE_NONE ? index : lost_location(decoder);
-}
-
-static uint32_t stack_for(struct decoder *decoder, uint32_t id)
-{
-    uint32_t index = follow(decoder, &decoder->stacks, id);
-    if (index != PROFILE_NONE)
-        return index;
-    struct profile_stack node = { PROFILE_NONE, lost_location(decoder), TRUST_NONE, WALK_DAMAGED };
-    return profile_intern_stack(decoder->profile, node);
-}
-
-static uint32_t add_process(struct decoder *decoder, uint32_t id, struct profile_process process)
-{
-    vec_push(&decoder->profile->processes, process);
-    return id_map_add(&decoder->processes, id, decoder->profile->processes.count - 1);
-}
-
-static uint32_t add_thread(struct decoder *decoder, uint32_t id, struct profile_thread thread)
-{
-    vec_push(&decoder->profile->threads, thread);
-    return id_map_add(&decoder->threads, id, decoder->profile->threads.count - 1);
-}
-
-// A placeholder for a process or a thread keeps its id: a later version of the row replaces it.
-static uint32_t process_for(struct decoder *decoder, uint32_t id)
-{
-    uint32_t index = follow(decoder, &decoder->processes, id);
-    if (index != PROFILE_NONE)
-        return index;
-    string_id name = profile_intern_string(decoder->profile, LOST_NAME);
-    return add_process(decoder, id, (struct profile_process){ .name = name });
-}
-
-static uint32_t thread_for(struct decoder *decoder, uint32_t id)
-{
-    uint32_t index = follow(decoder, &decoder->threads, id);
-    if (index != PROFILE_NONE)
-        return index;
-    struct profile_thread thread = { .process = process_for(decoder, PROFILE_NONE) };
-    thread.name = profile_intern_string(decoder->profile, LOST_NAME);
-    return add_thread(decoder, id, thread);
-}
-
-static uint32_t at_most(struct cursor *fields, uint64_t value, uint32_t limit)
-{
-    if (value <= limit)
-        return value;
-    cursor_fail(fields);
-    return 0;
-}
-
-static uint32_t get_u32(struct cursor *fields)
-{
-    return at_most(fields, cursor_uleb(fields), UINT32_MAX);
-}
-
-static uint32_t get_optional(struct cursor *fields)
-{
-    uint32_t value = get_u32(fields);
-    return value ? value - 1 : PROFILE_NONE;
-}
-
-static uint64_t get_delta(struct cursor *fields, uint64_t *base)
-{
-    return *base += (uint64_t)cursor_sleb(fields);
-}
-
-static uint32_t get_delta_u32(struct cursor *fields, uint64_t *base)
-{
-    return at_most(fields, get_delta(fields, base), UINT32_MAX);
-}
-
-static uint32_t get_id(struct decoder *decoder, struct cursor *fields, enum record_type type)
-{
-    return at_most(fields, get_delta(fields, &decoder->bases.id[type]), PROFILE_NONE - 1);
-}
 
 static void decode_end(struct decoder *decoder, struct cursor *fields)
 {
@@ -165,11 +17,11 @@ static void decode_end(struct decoder *decoder, struct cursor *fields)
 static void decode_meta(struct decoder *decoder, struct cursor *fields)
 {
     struct profile_meta meta = { 0 };
-    meta.engine = string_or(decoder, get_u32(fields), LOST_NAME);
-    meta.command = string_or(decoder, get_u32(fields), LOST_NAME);
-    meta.arch = string_or(decoder, get_u32(fields), "");
-    meta.system = string_or(decoder, get_u32(fields), "");
-    meta.boot_id = string_or(decoder, get_u32(fields), LOST_NAME);
+    meta.engine = rows_string(decoder, get_u32(fields), LOST_NAME);
+    meta.command = rows_string(decoder, get_u32(fields), LOST_NAME);
+    meta.arch = rows_string(decoder, get_u32(fields), "");
+    meta.system = rows_string(decoder, get_u32(fields), "");
+    meta.boot_id = rows_string(decoder, get_u32(fields), LOST_NAME);
     uint64_t mode = cursor_uleb(fields);
     meta.period_ns = cursor_uleb(fields);
     meta.start_unix_ns = cursor_uleb(fields);
@@ -197,7 +49,7 @@ static void decode_module(struct decoder *decoder, struct cursor *fields)
     uint32_t id = get_id(decoder, fields, RECORD_MODULE);
     uint64_t kind = cursor_uleb(fields);
     struct profile_module module = { .kind = kind < MODULE_KIND_COUNT ? kind : MODULE_MISSING };
-    module.path = string_or(decoder, get_u32(fields), LOST_NAME);
+    module.path = rows_string(decoder, get_u32(fields), LOST_NAME);
     struct cursor build_id = decode_bytes(fields);
     module.base_addr = cursor_uleb(fields);
     module.file_size = cursor_uleb(fields);
@@ -212,11 +64,13 @@ static void decode_function(struct decoder *decoder, struct cursor *fields)
 {
     uint32_t id = get_id(decoder, fields, RECORD_FUNCTION);
     uint32_t name = get_delta_u32(fields, &decoder->bases.function_name);
-    struct profile_function function = { .name = follow(decoder, &decoder->strings, name) };
-    function.module = module_for(decoder, get_optional(fields));
-    function.file = string_or(decoder, get_u32(fields), "");
+    struct profile_function function = { .name = rows_follow(decoder, &decoder->strings, name) };
+    function.module = rows_module(decoder, get_optional(fields));
+    function.file = rows_string(decoder, get_u32(fields), "");
     function.line = get_u32(fields);
     function.flags = cursor_uleb(fields) & FUNCTION_KNOWN_FLAGS;
+    if (cursor_left(fields))
+        function.category = rows_string(decoder, get_u32(fields), "");
     if (!fields->failed && function.name != PROFILE_NONE)
         id_map_add(&decoder->functions, id, profile_intern_function(decoder->profile, &function));
 }
@@ -224,7 +78,7 @@ static void decode_function(struct decoder *decoder, struct cursor *fields)
 static void decode_location(struct decoder *decoder, struct cursor *fields)
 {
     uint32_t id = get_id(decoder, fields, RECORD_LOCATION);
-    uint32_t module = module_for(decoder, get_optional(fields));
+    uint32_t module = rows_module(decoder, get_optional(fields));
     uint64_t address = get_delta(fields, &decoder->bases.location_address);
     if (!fields->failed)
         id_map_add(&decoder->locations, id,
@@ -235,7 +89,7 @@ static void decode_location(struct decoder *decoder, struct cursor *fields)
 static void decode_resolution(struct decoder *decoder, struct cursor *fields)
 {
     uint32_t id = get_id(decoder, fields, RECORD_RESOLUTION);
-    uint32_t location = follow(decoder, &decoder->locations, id);
+    uint32_t location = rows_follow(decoder, &decoder->locations, id);
     uint64_t symbol_addr = get_delta(fields, &decoder->bases.symbol_addr);
     uint64_t symbol_size = cursor_uleb(fields);
     uint32_t count = at_most(fields, cursor_uleb(fields), FORMAT_MAX_CALLS);
@@ -244,8 +98,9 @@ static void decode_resolution(struct decoder *decoder, struct cursor *fields)
     decoder->calls.count = 0;
     for (uint32_t i = 0; i < count && !fields->failed; i++) {
         uint32_t function = get_delta_u32(fields, &decoder->bases.call_function);
-        struct profile_call call = { .function = follow(decoder, &decoder->functions, function) };
-        call.file = string_or(decoder, get_u32(fields), "");
+        struct profile_call call = { .function =
+                                         rows_follow(decoder, &decoder->functions, function) };
+        call.file = rows_string(decoder, get_u32(fields), "");
         call.line = get_delta_u32(fields, &decoder->bases.call_line);
         is_whole &= call.function != PROFILE_NONE;
         vec_push(&decoder->calls, call);
@@ -265,7 +120,7 @@ static void decode_path(struct decoder *decoder, struct cursor *fields)
 
     struct profile_stack node = { .parent = PROFILE_NONE };
     if (parent_distance) {
-        node.parent = follow(decoder, &decoder->stacks, first - parent_distance);
+        node.parent = rows_follow(decoder, &decoder->stacks, first - parent_distance);
         end = node.parent == PROFILE_NONE ? WALK_DAMAGED
                                           : decoder->profile->stacks.items[node.parent].end;
     }
@@ -278,7 +133,7 @@ static void decode_path(struct decoder *decoder, struct cursor *fields)
             return;
         uint8_t trust = frame & ((1 << FORMAT_TRUST_BITS) - 1);
         node.trust = trust < TRUST_COUNT ? trust : TRUST_NONE;
-        node.location = location_for(decoder, location);
+        node.location = rows_location(decoder, location);
         node.parent = profile_intern_stack(decoder->profile, node);
         id_map_add(&decoder->stacks, first + i, node.parent);
     }
@@ -288,14 +143,14 @@ static void decode_process(struct decoder *decoder, struct cursor *fields)
 {
     uint32_t id = get_id(decoder, fields, RECORD_PROCESS);
     struct profile_process process = { .pid = get_u32(fields) };
-    process.name = string_or(decoder, get_u32(fields), LOST_NAME);
+    process.name = rows_string(decoder, get_u32(fields), LOST_NAME);
     process.start_ns = cursor_uleb(fields);
     process.end_ns = cursor_uleb(fields);
     if (fields->failed)
         return;
     uint32_t index = id_map_find(&decoder->processes, id);
     if (index == PROFILE_NONE)
-        add_process(decoder, id, process);
+        rows_add_process(decoder, id, process);
     else
         decoder->profile->processes.items[index] = process;
 }
@@ -303,16 +158,16 @@ static void decode_process(struct decoder *decoder, struct cursor *fields)
 static void decode_thread(struct decoder *decoder, struct cursor *fields)
 {
     uint32_t id = get_id(decoder, fields, RECORD_THREAD);
-    struct profile_thread thread = { .process = process_for(decoder, get_u32(fields)) };
+    struct profile_thread thread = { .process = rows_process(decoder, get_u32(fields)) };
     thread.tid = get_u32(fields);
-    thread.name = string_or(decoder, get_u32(fields), LOST_NAME);
+    thread.name = rows_string(decoder, get_u32(fields), LOST_NAME);
     thread.start_ns = cursor_uleb(fields);
     thread.end_ns = cursor_uleb(fields);
     if (fields->failed)
         return;
     uint32_t index = id_map_find(&decoder->threads, id);
     if (index == PROFILE_NONE)
-        add_thread(decoder, id, thread);
+        rows_add_thread(decoder, id, thread);
     else
         decoder->profile->threads.items[index] = thread;
 }
@@ -323,10 +178,11 @@ static void decode_sample(struct decoder *decoder, struct cursor *fields)
     uint32_t thread = get_u32(fields);
     uint32_t stack = get_u32(fields);
     uint32_t weight = get_u32(fields);
+    string_id tag = cursor_left(fields) ? rows_string(decoder, get_u32(fields), LOST_NAME) : 0;
     if (fields->failed || !weight)
         return;
-    struct profile_sample sample = { time_ns, thread_for(decoder, thread),
-                                     stack_for(decoder, stack), weight };
+    struct profile_sample sample = { time_ns, rows_thread(decoder, thread),
+                                     rows_stack(decoder, stack), weight, tag };
     vec_push(&decoder->profile->samples, sample);
 }
 
@@ -340,7 +196,7 @@ static void decode_loss(struct decoder *decoder, struct cursor *fields)
 
 static void decode_note(struct decoder *decoder, struct cursor *fields)
 {
-    string_id text = follow(decoder, &decoder->strings, get_u32(fields));
+    string_id text = rows_follow(decoder, &decoder->strings, get_u32(fields));
     if (!fields->failed && text != PROFILE_NONE &&
         key_set_add(&decoder->notes, text) == decoder->profile->notes.count)
         vec_push(&decoder->profile->notes, text);
@@ -360,6 +216,10 @@ static void (*const decoders[RECORD_TYPE_COUNT])(struct decoder *, struct cursor
     [RECORD_SAMPLE] = decode_sample,
     [RECORD_LOSS] = decode_loss,
     [RECORD_NOTE] = decode_note,
+    [RECORD_MARKER_TYPE] = decode_marker_type,
+    [RECORD_MARKER] = decode_marker,
+    [RECORD_COUNTER] = decode_counter,
+    [RECORD_READING] = decode_reading,
 };
 
 void decoder_init(struct decoder *decoder, struct profile *profile)
@@ -370,9 +230,9 @@ void decoder_init(struct decoder *decoder, struct profile *profile)
 
 void decoder_deinit(struct decoder *decoder)
 {
-    struct id_map *maps[] = { &decoder->strings,   &decoder->modules, &decoder->functions,
-                              &decoder->locations, &decoder->stacks,  &decoder->processes,
-                              &decoder->threads };
+    struct id_map *maps[] = { &decoder->strings,   &decoder->modules,      &decoder->functions,
+                              &decoder->locations, &decoder->stacks,       &decoder->processes,
+                              &decoder->threads,   &decoder->marker_types, &decoder->counters };
     for (size_t i = 0; i < ARRAY_SIZE(maps); i++) {
         key_set_deinit(&maps[i]->ids);
         vec_deinit(&maps[i]->indexes);
@@ -422,7 +282,7 @@ struct cairn_error *decoder_finish(struct decoder *decoder)
     for (size_t i = 0; i < profile->locations.count; i++) {
         const struct profile_location *location = &profile->locations.items[i];
         if (location->module == PROFILE_NONE && !location->call_count)
-            resolve_as_lost(profile, i);
+            rows_resolve_as_lost(profile, i);
     }
     VEC_FOR_EACH (sample, &profile->samples)
         profile->meta.duration_ns = MAX(profile->meta.duration_ns, sample->time_ns);

@@ -16,6 +16,7 @@ struct id_map {
 struct decoder {
     struct profile *profile; // borrowed
     struct id_map strings, modules, functions, locations, stacks, processes, threads;
+    struct id_map marker_types, counters;
     struct key_set notes;
     struct format_bases bases;
     VEC(struct profile_call) calls; // of the record being decoded

@@ -23,12 +23,17 @@ enum record_type {
     RECORD_LIVE_SAMPLE = 16,
     RECORD_LIVE_MARKER = 17,
     RECORD_LIVE_COUNTER = 18,
+    RECORD_MARKER_TYPE = 19,
+    RECORD_MARKER = 20,
+    RECORD_COUNTER = 21,
+    RECORD_READING = 22,
     RECORD_TYPE_COUNT
 };
 
 enum {
     FORMAT_TRUST_BITS = 3, // a frame of a path is its location, shifted by this, and its trust
     FORMAT_MAX_STRING_SIZE = 1 << 20,
+    FORMAT_MAX_MARKER_TEXT_SIZE = 1 << 15,
     FORMAT_MAX_CALLS = 4096,                // at one location
     FORMAT_MAX_DEPTH = 16 * WALK_MAX_DEPTH, // of one stack, inlined calls included
 };
@@ -45,4 +50,6 @@ struct format_bases {
     uint64_t call_function;
     uint64_t call_line;
     uint64_t sample_time_ns;
+    uint64_t marker_time_ns;
+    uint64_t reading_time_ns;
 };

@@ -22,6 +22,8 @@
 // Records of a file come in any order of time.
 #pragma once
 
+#include <stdbool.h>
+
 enum marker_phase {
     MARKER_INSTANT = 0,
     MARKER_INTERVAL = 1, // begins at its time
@@ -42,3 +44,8 @@ enum marker_format {
 };
 
 enum { MARKER_MAX_FIELDS = 16 };
+
+static inline bool marker_format_is_real(enum marker_format format)
+{
+    return format == MARKER_DECIMAL || format == MARKER_PERCENTAGE;
+}

@@ -22,10 +22,18 @@
         id;                                                                                        \
     })
 
+/** For a row that its first @p size bytes identify. */
+#define INTERN_BYTES(table, index, value, size)                                                    \
+    ({                                                                                             \
+        uint64_t hash = hash_bytes(0, value, size);                                                \
+        INTERN(table, index, hash, !memcmp(row, value, size), *(value));                           \
+    })
+
 struct profile *profile_create(void)
 {
     struct profile *profile = alloc_zeroed(1, sizeof(*profile));
     profile_intern_string(profile, "");
+    vec_push(&profile->marker_texts, '\0');
     return profile;
 }
 
@@ -44,11 +52,20 @@ void profile_destroy(struct profile *profile)
     vec_deinit(&profile->samples);
     vec_deinit(&profile->losses);
     vec_deinit(&profile->notes);
+    vec_deinit(&profile->marker_types);
+    vec_deinit(&profile->markers);
+    vec_deinit(&profile->marker_values);
+    vec_deinit(&profile->marker_texts);
+    vec_deinit(&profile->counters);
+    vec_deinit(&profile->readings);
     index_deinit(&profile->string_index);
     index_deinit(&profile->module_index);
     index_deinit(&profile->function_index);
     index_deinit(&profile->location_index);
     index_deinit(&profile->stack_index);
+    index_deinit(&profile->source_location_index);
+    index_deinit(&profile->marker_type_index);
+    index_deinit(&profile->counter_index);
     free(profile);
 }
 
@@ -84,10 +101,8 @@ uint32_t profile_intern_module(struct profile *profile, const struct profile_mod
 
 uint32_t profile_intern_function(struct profile *profile, const struct profile_function *function)
 {
-    _Static_assert(sizeof(*function) == 5 * sizeof(uint32_t), "compared as bytes: no padding");
-    uint64_t hash = hash_bytes(0, function, sizeof(*function));
-    return INTERN(&profile->functions, &profile->function_index, hash,
-                  !memcmp(row, function, sizeof(*function)), *function);
+    _Static_assert(sizeof(*function) == 6 * sizeof(uint32_t), "no padding");
+    return INTERN_BYTES(&profile->functions, &profile->function_index, function, sizeof(*function));
 }
 
 uint32_t profile_intern_location(struct profile *profile, uint32_t module, uint64_t address)
@@ -106,6 +121,35 @@ uint32_t profile_intern_stack(struct profile *profile, struct profile_stack node
                   row->parent == node.parent && row->location == node.location &&
                       row->trust == node.trust && row->end == node.end,
                   node);
+}
+
+uint32_t profile_intern_marker_type(struct profile *profile, const struct profile_marker_type *type)
+{
+    _Static_assert(sizeof(*type) == (4 + 3 * MARKER_MAX_FIELDS) * sizeof(uint32_t), "no padding");
+    size_t size =
+        offsetof(struct profile_marker_type, fields) + type->field_count * sizeof(*type->fields);
+    return INTERN_BYTES(&profile->marker_types, &profile->marker_type_index, type, size);
+}
+
+uint32_t profile_intern_counter(struct profile *profile, const struct profile_counter *counter)
+{
+    _Static_assert(sizeof(*counter) == 4 * sizeof(uint32_t), "no padding");
+    return INTERN_BYTES(&profile->counters, &profile->counter_index, counter, sizeof(*counter));
+}
+
+uint32_t profile_intern_source_location(struct profile *profile,
+                                        const struct profile_function *function, uint32_t line)
+{
+    struct profile_call call = { profile_intern_function(profile, function), function->file, line };
+    // The address only tells this location from the others that have no module.
+    struct profile_location location = { PROFILE_NONE, .address = profile->locations.count };
+    uint64_t hash = hash_combine(0, (uint64_t)call.function << 32 | line);
+    uint32_t found =
+        INTERN(&profile->locations, &profile->source_location_index, hash,
+               !memcmp(&profile->calls.items[row->first_call], &call, sizeof(call)), location);
+    if (!profile->locations.items[found].call_count)
+        profile_resolve_location(profile, found, 0, 0, &call, 1);
+    return found;
 }
 
 void profile_resolve_location(struct profile *profile, uint32_t location, uint64_t symbol_addr,
@@ -134,6 +178,27 @@ void profile_add_note(struct profile *profile, const char *format, ...)
         if (*note == id)
             return;
     vec_push(&profile->notes, id);
+}
+
+text_id profile_add_marker_text(struct profile *profile, const char *text)
+{
+    if (!*text)
+        return 0;
+    text_id id = profile->marker_texts.count;
+    size_t size = strlen(text) + 1;
+    vec_resize(&profile->marker_texts, id + size);
+    memcpy(profile->marker_texts.items + id, text, size);
+    return id;
+}
+
+void profile_clear_events(struct profile *profile)
+{
+    profile->samples.count = 0;
+    profile->losses.count = 0;
+    profile->markers.count = 0;
+    profile->marker_values.count = 0;
+    profile->marker_texts.count = 1;
+    profile->readings.count = 0;
 }
 
 const char *profile_module_name(const struct profile *profile, uint32_t module)

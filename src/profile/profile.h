@@ -1,14 +1,15 @@
 // The profile model: what the recorder fills, a .cairn file stores, and every output reads.
 //
 // It is a set of tables whose rows refer to each other by index. Strings, modules, functions,
-// locations and stacks are interned, so equal rows have one index. Read the tables directly, and
-// add to the interned ones through the functions below.
+// locations, stacks, marker types and counters are interned, so equal rows have one index. Read the
+// tables directly, and add to the interned ones through the functions below.
 #pragma once
 
 #include "base/build_id.h"
 #include "base/index.h"
 #include "base/scope.h"
 #include "base/vec.h"
+#include "profile/live_format.h"
 #include "walk/frame.h"
 
 #define PROFILE_NONE UINT32_MAX
@@ -60,6 +61,7 @@ struct profile_function {
     string_id file;  // of the definition
     uint32_t line;   // of the definition; 0: unknown
     uint32_t flags;
+    string_id category; // of a label
 };
 
 /** One source-level frame at a location: the function there, or a call inlined into it. */
@@ -110,12 +112,67 @@ struct profile_sample {
     uint32_t thread;
     uint32_t stack;
     uint32_t weight; // in periods, at least 1; every count of "samples" is a sum of weights
+    string_id tag;   // the thread's user tag
 };
 
 /** Samples that were due at about this time, but could not be kept. */
 struct profile_loss {
     uint64_t time_ns;
     uint64_t weight;
+};
+
+struct profile_field {
+    string_id key;
+    string_id label; // for people
+    enum marker_format format;
+};
+
+/** What markers have in common. Fields beyond the count are zero. */
+struct profile_marker_type {
+    string_id name;
+    string_id category;
+    string_id schema; // the name of the list of fields
+    uint32_t field_count;
+    struct profile_field fields[MARKER_MAX_FIELDS];
+};
+
+/** An offset into the marker texts, which are not interned as each may differ. 0 is empty. */
+typedef size_t text_id;
+
+/** The value of a field. Its format says which member holds it. */
+union profile_value {
+    int64_t integer;
+    double real;
+    text_id text;
+};
+
+/** Its times are signed: an interval may begin, and a stack be captured, before the recording. */
+struct profile_marker {
+    int64_t time_ns;
+    uint64_t duration_ns; // of a MARKER_INTERVAL, otherwise 0
+    uint32_t thread;
+    uint32_t type;
+    enum marker_phase phase;
+    text_id text;
+    size_t first_value; // one for each field of the type
+
+    uint32_t stack; // or PROFILE_NONE
+    uint32_t stack_tid;
+    int64_t stack_time_ns;
+};
+
+struct profile_counter {
+    uint32_t process;
+    string_id name;
+    string_id category;
+    string_id unit;
+};
+
+/** The value that a counter has from this time on. */
+struct profile_reading {
+    uint64_t time_ns;
+    int64_t value;
+    uint32_t counter;
 };
 
 struct profile {
@@ -132,7 +189,15 @@ struct profile {
     VEC(struct profile_loss) losses;
     VEC(string_id) notes; // sentences about what the recording lacks, for whoever reads it
 
+    VEC(struct profile_marker_type) marker_types;
+    VEC(struct profile_marker) markers;
+    VEC(union profile_value) marker_values;
+    VEC(char) marker_texts;
+    VEC(struct profile_counter) counters;
+    VEC(struct profile_reading) readings;
+
     struct index string_index, module_index, function_index, location_index, stack_index;
+    struct index source_location_index, marker_type_index, counter_index;
 };
 
 struct profile *profile_create(void);
@@ -148,6 +213,13 @@ uint32_t profile_intern_module(struct profile *profile, const struct profile_mod
 uint32_t profile_intern_function(struct profile *profile, const struct profile_function *function);
 uint32_t profile_intern_location(struct profile *profile, uint32_t module, uint64_t address);
 uint32_t profile_intern_stack(struct profile *profile, struct profile_stack node);
+uint32_t profile_intern_marker_type(struct profile *profile,
+                                    const struct profile_marker_type *type);
+uint32_t profile_intern_counter(struct profile *profile, const struct profile_counter *counter);
+
+/** The resolved location of a label, or of a script frame that is executing @p line. */
+uint32_t profile_intern_source_location(struct profile *profile,
+                                        const struct profile_function *function, uint32_t line);
 
 /** Names a location: @p calls are its source-level frames, outermost first, at least one. */
 void profile_resolve_location(struct profile *profile, uint32_t location, uint64_t symbol_addr,
@@ -155,6 +227,17 @@ void profile_resolve_location(struct profile *profile, uint32_t location, uint64
 
 /** Adds a note, unless the profile has the same one. */
 PRINTF_LIKE(2) void profile_add_note(struct profile *profile, const char *format, ...);
+
+text_id profile_add_marker_text(struct profile *profile, const char *text);
+
+/** Empties the tables that grow with time: samples, losses, markers and readings. */
+void profile_clear_events(struct profile *profile);
+
+/** The text stays valid until another is added. */
+static inline const char *profile_marker_text(const struct profile *profile, text_id id)
+{
+    return profile->marker_texts.items + id;
+}
 
 /** The text stays valid as long as the profile. */
 static inline const char *profile_string(const struct profile *profile, string_id id)

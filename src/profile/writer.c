@@ -14,6 +14,8 @@ enum {
     MAX_PATH_FRAMES = 4096,
 };
 _Static_assert((int)CHUNK_CAPACITY <= CHUNK_MAX_SIZE, "readers refuse larger chunks");
+_Static_assert((MARKER_MAX_FIELDS + 2) * FORMAT_MAX_MARKER_TEXT_SIZE <= MAX_PAYLOAD_SIZE,
+               "a marker fits even if all its fields are texts");
 
 struct profile_writer {
     struct chunk_writer file;
@@ -24,7 +26,7 @@ struct profile_writer {
 
     // What the file has: a count where rows never change, and a copy where they do.
     struct {
-        size_t strings, modules, functions, calls, locations, stacks, notes;
+        size_t strings, modules, functions, calls, locations, stacks, notes, marker_types, counters;
         VEC(struct profile_process) processes;
         VEC(struct profile_thread) threads;
     } written;
@@ -203,16 +205,101 @@ static void write_threads(struct profile_writer *writer)
 static void write_samples(struct profile_writer *writer)
 {
     VEC_FOR_EACH (sample, &writer->profile->samples) {
+        write_strings_through(writer, sample->tag);
         put_delta(writer, &writer->bases.sample_time_ns, sample->time_ns);
         put(writer, sample->thread);
         put(writer, sample->stack);
         put(writer, sample->weight);
+        if (sample->tag)
+            put(writer, sample->tag);
         end_record(writer, RECORD_SAMPLE);
     }
     VEC_FOR_EACH (loss, &writer->profile->losses) {
         put(writer, loss->time_ns);
         put(writer, loss->weight);
         end_record(writer, RECORD_LOSS);
+    }
+}
+
+static void write_marker_types(struct profile_writer *writer)
+{
+    while (writer->written.marker_types < writer->profile->marker_types.count) {
+        uint32_t id = writer->written.marker_types++;
+        const struct profile_marker_type *type = &writer->profile->marker_types.items[id];
+        write_strings_through(writer, writer->profile->strings.count - 1);
+        put_id(writer, RECORD_MARKER_TYPE, id);
+        put(writer, type->name);
+        put(writer, type->category);
+        put(writer, type->schema);
+        put(writer, type->field_count);
+        for (uint32_t i = 0; i < type->field_count; i++) {
+            put(writer, type->fields[i].format);
+            put(writer, type->fields[i].key);
+            put(writer, type->fields[i].label);
+        }
+        end_record(writer, RECORD_MARKER_TYPE);
+    }
+}
+
+static void put_marker_text(struct profile_writer *writer, text_id id)
+{
+    encode_text(&writer->payload, profile_marker_text(writer->profile, id),
+                FORMAT_MAX_MARKER_TEXT_SIZE);
+}
+
+static void put_value(struct profile_writer *writer, enum marker_format format,
+                      union profile_value value)
+{
+    if (format == MARKER_TEXT)
+        put_marker_text(writer, value.text);
+    else if (marker_format_is_real(format))
+        encode_raw(&writer->payload, &value.real, sizeof(value.real));
+    else
+        encode_sleb(&writer->payload, value.integer);
+}
+
+static void write_markers(struct profile_writer *writer)
+{
+    const struct profile *profile = writer->profile;
+    VEC_FOR_EACH (marker, &profile->markers) {
+        put_delta(writer, &writer->bases.marker_time_ns, marker->time_ns);
+        put(writer, marker->thread);
+        put(writer, marker->type);
+        put(writer, marker->phase);
+        put(writer, marker->duration_ns);
+        put_marker_text(writer, marker->text);
+        put_optional(writer, marker->stack);
+        if (marker->stack != PROFILE_NONE) {
+            put(writer, marker->stack_tid);
+            encode_sleb(&writer->payload,
+                        (int64_t)((uint64_t)marker->stack_time_ns - marker->time_ns));
+        }
+        const struct profile_marker_type *type = &profile->marker_types.items[marker->type];
+        for (uint32_t i = 0; i < type->field_count; i++)
+            put_value(writer, type->fields[i].format,
+                      profile->marker_values.items[marker->first_value + i]);
+        end_record(writer, RECORD_MARKER);
+    }
+}
+
+static void write_counters(struct profile_writer *writer)
+{
+    while (writer->written.counters < writer->profile->counters.count) {
+        uint32_t id = writer->written.counters++;
+        const struct profile_counter *counter = &writer->profile->counters.items[id];
+        write_strings_through(writer, writer->profile->strings.count - 1);
+        put_id(writer, RECORD_COUNTER, id);
+        put(writer, counter->process);
+        put(writer, counter->name);
+        put(writer, counter->category);
+        put(writer, counter->unit);
+        end_record(writer, RECORD_COUNTER);
+    }
+    VEC_FOR_EACH (reading, &writer->profile->readings) {
+        put_delta(writer, &writer->bases.reading_time_ns, reading->time_ns);
+        put(writer, reading->counter);
+        encode_sleb(&writer->payload, reading->value);
+        end_record(writer, RECORD_READING);
     }
 }
 
@@ -227,6 +314,8 @@ static void write_functions(struct profile_writer *writer)
         put(writer, function->file);
         put(writer, function->line);
         put(writer, function->flags);
+        if (function->category)
+            put(writer, function->category);
         end_record(writer, RECORD_FUNCTION);
     }
 }
@@ -312,9 +401,11 @@ struct cairn_error *profile_writer_flush(struct profile_writer *writer, struct p
     write_processes(writer);
     write_threads(writer);
     write_samples(writer);
+    write_marker_types(writer);
+    write_markers(writer);
+    write_counters(writer);
     end_chunk(writer);
-    profile->samples.count = 0;
-    profile->losses.count = 0;
+    profile_clear_events(profile);
 
     // Symbols go in chunks of their own: unlike samples, they can be found again if they are lost.
     write_strings_through(writer, profile->strings.count - 1);

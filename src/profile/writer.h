@@ -19,7 +19,7 @@ DEFINE_SCOPED(profile_writer)
 
 /**
  * Appends what is new or changed in @p profile, which is the same one in every call. Then empties
- * its samples and losses, even on failure.
+ * its samples, losses, markers and readings, even on failure.
  *
  * After a failure, what was written stays readable, and every later call fails in the same way.
  */

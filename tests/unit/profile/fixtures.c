@@ -195,7 +195,7 @@ void fixture_add_sample(struct profile *profile, const char *frames, enum walk_e
     profile->meta.period_ns = NS_PER_MS;
     profile->meta.duration_ns += NS_PER_MS;
     struct profile_sample sample = { profile->meta.duration_ns, profile->threads.count - 1,
-                                     node.parent, weight };
+                                     node.parent, weight, 0 };
     vec_push(&profile->samples, sample);
 }
 
