@@ -118,12 +118,14 @@ static struct cairn_error *record_until_stopped(struct run *run)
             watch_wait(&run->watch, run->engine->wake_fd,
                        (int)MIN(interval_ms, (end_ns - now) / NS_PER_MS));
 
-        uint64_t resumed = counts->resumed;
+        struct recorder_counts before = *counts;
         struct cairn_error *err = recorder_poll(run->recorder);
         if (err)
             return err;
-        interval_ms =
-            counts->resumed > resumed ? EAGER_POLL_MS : MIN(interval_ms * 2, RELAXED_POLL_MS);
+        interval_ms = counts->runtime_waits > before.runtime_waits ? 0
+                      : counts->resumed > before.resumed
+                          ? EAGER_POLL_MS
+                          : MIN(interval_ms * 2 + 1, RELAXED_POLL_MS);
         progress_update(&run->progress, counts);
     }
     return NULL;

@@ -65,6 +65,10 @@ struct engine_type {
     /** Ends sampling, and delivers all remaining events. */
     void (*stop)(struct engine *engine, const struct event_sink *sink);
 
+    /** Has the runtimes of a process read, or none for NULL. Its first event was at @p start_ns. */
+    void (*teach_runtimes)(struct engine *engine, uint32_t pid, uint64_t start_ns,
+                           const struct runtime_configs *configs);
+
     /** Says that suspending walks in a mapping is no use: it has no more CFI. May be NULL. */
     void (*waive_cfi)(struct engine *engine, uint64_t cookie);
 

@@ -6,6 +6,7 @@
 
 #include "base/build_id.h"
 #include "base/clock.h"
+#include "runtime/capture.h"
 #include "walk/walk.h"
 
 enum event_type {
@@ -50,6 +51,12 @@ struct event_sample {
     const char *kernel_label; // stands in for kernel frames that the engine cannot see, or NULL
     const struct walk_frame *frames;
     size_t frame_count;
+
+    // What the runtimes' readers have captured:
+    const uint8_t *items;
+    size_t items_size;
+    uint64_t configs_serial; // of the configurations that they went by; 0: none
+    bool is_capture_cut;
 
     // If the end is WALK_SUSPENDED:
     const struct walk *walk;

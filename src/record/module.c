@@ -10,6 +10,10 @@ void module_set_deinit(struct module_set *set)
 {
     VEC_FOR_EACH (entry, &set->modules) {
         struct module *module = *entry;
+        for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++)
+            free(module->runtime_facts[kind]);
+        key_set_deinit(&module->probed_addrs);
+        vec_deinit(&module->function_starts);
         unwind_tables_release(&module->tables);
         elf_file_release(&module->debug_file);
         elf_file_release(&module->file);

@@ -1,6 +1,7 @@
 // The files that targets run code from, held open from the moment that they are first seen.
 #pragma once
 
+#include "base/key_set.h"
 #include "engine/event.h"
 #include "profile/profile.h"
 #include "symbols/unwind_tables.h"
@@ -16,6 +17,12 @@ struct module {
     uint64_t device, inode;
     struct elf_file *debug_file;
     struct unwind_tables *tables; // see module_tables()
+
+    // For the runtimes.
+    bool is_examined;
+    void *runtime_facts[RUNTIME_KIND_COUNT];
+    struct key_set probed_addrs;
+    VEC(uint64_t) function_starts; // of those
 };
 
 /** A name under which a module was seen, and since when. */

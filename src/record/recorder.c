@@ -13,6 +13,7 @@
 enum {
     FLUSH_INTERVAL_NS = 800 * NS_PER_MS, // with an engine's delay, a crash costs under a second
     RESCAN_INTERVAL_NS = 200 * NS_PER_MS,
+    RUNTIME_START_NS = 500 * NS_PER_MS,
 };
 
 /** How long samples may follow an exit: freeing a huge address space takes seconds. */
@@ -28,6 +29,7 @@ struct recorder {
     struct module_set modules;
     struct tasks tasks;
     struct resumer resumer;
+    struct runtime_stack scripts;
     struct recorder_counts counts;
     VEC(uint64_t) stack_weights;
 };
@@ -45,12 +47,41 @@ static bool is_rescan_due(const struct recorder *recorder, const struct space *s
            !space_find(space, walk_address(event->sample.walk));
 }
 
-static struct event_sample finish_walk(struct recorder *recorder, struct space *space,
+static void teach_runtimes(struct recorder *recorder, const struct process *process)
+{
+    recorder->engine->type->teach_runtimes(recorder->engine, process->task.id,
+                                           process->task.start_ns, process->runtimes.configs);
+}
+
+static void configure_runtimes(struct recorder *recorder, struct process *process)
+{
+    struct lent_process lent = { process->task.id, &process->space };
+    if (runtimes_configure(&process->runtimes, &lent, recorder->profile))
+        teach_runtimes(recorder, process);
+}
+
+static void decode_runtimes(struct recorder *recorder, struct process *process,
+                            struct event_sample *sample)
+{
+    struct runtimes *runtimes = &process->runtimes;
+    runtimes_decode(runtimes, &(struct lent_process){ process->task.id, &process->space }, sample,
+                    &recorder->scripts);
+    if (sample->is_capture_cut && sample->end == WALK_COMPLETE)
+        sample->end = WALK_DEPTH_LIMIT;
+    if (sample->end != WALK_KERNEL_ONLY &&
+        sample->configs_serial != (runtimes->configs ? runtimes->configs->serial : 0))
+        teach_runtimes(recorder, process);
+}
+
+static struct event_sample finish_walk(struct recorder *recorder, struct process *process,
                                        const struct event *event)
 {
+    struct space *space = &process->space;
     struct event checked = *event;
-    if (event->sample.end != WALK_KERNEL_ONLY && is_rescan_due(recorder, space, event))
+    if (event->sample.end != WALK_KERNEL_ONLY && is_rescan_due(recorder, space, event)) {
         space_rescan(space, &recorder->modules, event->pid);
+        runtimes_detect(&process->runtimes, space);
+    }
     stacks_cut_stale(space, &checked.sample);
     if (checked.sample.end != WALK_SUSPENDED)
         return checked.sample;
@@ -69,13 +100,16 @@ static void on_sample(struct recorder *recorder, const struct event *event)
     struct profile *profile = recorder->profile;
     struct process *process = tasks_process(&recorder->tasks, event);
     struct thread *thread = tasks_thread(&recorder->tasks, process, event);
-    struct event_sample finished = finish_walk(recorder, &process->space, event);
+    struct event_sample finished = finish_walk(recorder, process, event);
+    decode_runtimes(recorder, process, &finished);
 
     struct profile_sample sample = {
         .time_ns = tasks_profile_time(&recorder->tasks, event->time_ns),
         .thread = tasks_thread_row(&recorder->tasks, process, thread),
-        .stack = stacks_intern(profile, &recorder->modules, process, thread, &finished),
+        .stack = stacks_intern(profile, &recorder->modules, process, thread, &finished,
+                               &recorder->scripts),
         .weight = finished.weight,
+        .tag = profile_intern_string(profile, recorder->scripts.tag ?: ""),
     };
     vec_push(&profile->samples, sample);
     vec_resize(&recorder->stack_weights, profile->stacks.count);
@@ -87,9 +121,11 @@ static void on_sample(struct recorder *recorder, const struct event *event)
 
 static void on_map(struct recorder *recorder, const struct event *event)
 {
-    struct space *space = &tasks_process(&recorder->tasks, event)->space;
+    struct process *process = tasks_process(&recorder->tasks, event);
+    struct space *space = &process->space;
     if (space_map(space, &recorder->modules, event) && space->taught_image)
         teach_ranges(recorder->engine, space, space->taught_image, event->time_ns);
+    runtimes_detect(&process->runtimes, space);
 }
 
 static void on_lost_mappings(struct recorder *recorder)
@@ -185,6 +221,7 @@ struct cairn_error *recorder_create(struct engine *engine, const struct recorder
 void recorder_destroy(struct recorder *recorder)
 {
     resumer_deinit(&recorder->resumer);
+    vec_deinit(&recorder->scripts.frames);
     tasks_deinit(&recorder->tasks);
     module_set_deinit(&recorder->modules);
     vec_deinit(&recorder->stack_weights);
@@ -197,6 +234,14 @@ struct cairn_error *recorder_poll(struct recorder *recorder)
 {
     uint64_t now = clock_now_ns();
     recorder->engine->type->drain(recorder->engine, &(struct event_sink){ on_event, recorder });
+    VEC_FOR_EACH (task, &recorder->tasks.processes.tasks) {
+        struct process *process = (struct process *)*task;
+        if (!process->task.end_ns && process->runtimes.next_try_ns) {
+            configure_runtimes(recorder, process);
+            recorder->counts.runtime_waits +=
+                now < process->runtimes.pending_since_ns + RUNTIME_START_NS;
+        }
+    }
     if (now - recorder->flush_ns < FLUSH_INTERVAL_NS)
         return NULL;
     tasks_forget_ended(&recorder->tasks, now - MIN(now, exit_grace_ns));

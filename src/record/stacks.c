@@ -1,6 +1,9 @@
 // From run-time addresses to locations in modules, and from those to interned stacks.
 #include "record/stacks.h"
 
+// The low bits of a known_frame.key are a trust, or this.
+enum { KEY_KIND_BITS = 4, KEY_RUNTIME_FRAME = TRUST_COUNT };
+
 void stacks_cut_stale(const struct space *space, struct event_sample *sample)
 {
     if (!sample->generation || sample->generation == space->generation)
@@ -24,42 +27,86 @@ static uint32_t locate(struct profile *profile, struct module_set *modules,
                                    addr - (mapping ? mapping->bias : 0));
 }
 
-static bool is_same_frame(struct walk_frame a, struct walk_frame b)
+/** Builds a stack from its root. The outer frames seldom change between a thread's samples. */
+struct builder {
+    struct profile *profile;
+    struct thread *thread;
+    enum walk_end end;
+    size_t depth;
+    uint32_t node;
+};
+
+/** Adds the frame that the thread's last stack had here, if it has the same key. */
+static bool reuse_frame(struct builder *builder, uint64_t key)
 {
-    return a.pc == b.pc && a.is_return == b.is_return && a.trust == b.trust;
+    __auto_type last = &builder->thread->last_stack;
+    if (builder->depth == last->count || last->items[builder->depth].key != key)
+        return false;
+    builder->node = last->items[builder->depth++].node;
+    return true;
+}
+
+static void add_frame(struct builder *builder, uint64_t key, uint32_t location, uint8_t trust)
+{
+    builder->node = profile_intern_stack(
+        builder->profile, (struct profile_stack){ builder->node, location, trust, builder->end });
+    builder->thread->last_stack.count = builder->depth++;
+    vec_push(&builder->thread->last_stack, (struct known_frame){ key, builder->node });
+}
+
+static void add_native_frame(struct builder *builder, struct module_set *modules,
+                             const struct space *space, const struct walk_frame *frame)
+{
+    uint64_t addr = walk_frame_address(frame);
+    uint8_t trust = frame->trust < TRUST_COUNT ? frame->trust : TRUST_NONE;
+    uint64_t key = addr << KEY_KIND_BITS | trust;
+    if (reuse_frame(builder, key))
+        return;
+    const struct mapping *mapping = space_find(space, addr);
+    if (!mapping)
+        builder->thread->last_generation = 0; // Its mapping may be known by the next sample.
+    add_frame(builder, key, locate(builder->profile, modules, mapping, addr), trust);
+}
+
+static void add_runtime_frame(struct builder *builder, const struct runtime_frame *frame)
+{
+    _Static_assert((int)RUNTIME_FRAME_SCRIPT == FUNCTION_SCRIPT &&
+                       (int)RUNTIME_FRAME_SCRIPT_RELEVANT == FUNCTION_SCRIPT_RELEVANT,
+                   "flags are copied as they are");
+    struct profile *profile = builder->profile;
+    struct profile_function function = {
+        .name = profile_intern_string(profile, frame->name ?: ""),
+        .module = PROFILE_NONE,
+        .file = profile_intern_string(profile, frame->file ?: ""),
+        .line = frame->first_line,
+        .flags = frame->flags,
+        .category = profile_intern_string(profile, frame->category ?: ""),
+    };
+    uint32_t location = profile_intern_source_location(profile, &function, frame->line);
+    uint64_t key = (uint64_t)location << KEY_KIND_BITS | KEY_RUNTIME_FRAME;
+    if (!reuse_frame(builder, key))
+        add_frame(builder, key, location, TRUST_NONE);
 }
 
 static uint32_t intern_user_frames(struct profile *profile, struct module_set *modules,
                                    const struct space *space, struct thread *thread,
-                                   const struct event_sample *sample)
+                                   const struct event_sample *sample,
+                                   const struct runtime_stack *scripts)
 {
-    // The outer frames seldom change from one sample of a thread to the next.
     __auto_type last = &thread->last_stack;
     if (thread->last_generation != space->generation ||
         (last->count && profile->stacks.items[last->items[0].node].end != sample->end))
         last->count = 0;
     thread->last_generation = space->generation;
 
-    const struct walk_frame *frames = sample->frames;
-    size_t count = sample->frame_count, shared = 0;
-    while (shared < MIN(count, last->count) &&
-           is_same_frame(frames[count - 1 - shared], last->items[shared].frame))
-        shared++;
-    last->count = shared;
-
-    uint32_t node = shared ? last->items[shared - 1].node : PROFILE_NONE;
-    for (size_t i = count - shared; i-- > 0;) {
-        uint64_t addr = walk_frame_address(&frames[i]);
-        const struct mapping *mapping = space_find(space, addr);
-        if (!mapping)
-            thread->last_generation = 0; // Its mapping may be known by the next sample.
-        uint8_t trust = frames[i].trust < TRUST_COUNT ? frames[i].trust : TRUST_NONE;
-        uint32_t location = locate(profile, modules, mapping, addr);
-        node = profile_intern_stack(profile,
-                                    (struct profile_stack){ node, location, trust, sample->end });
-        vec_push(last, (struct known_frame){ frames[i], node });
+    struct builder builder = { profile, thread, sample->end, 0, PROFILE_NONE };
+    for (size_t native = sample->frame_count, script = scripts->frames.count; native || script;) {
+        if (script && scripts->frames.items[script - 1].position >= native)
+            add_runtime_frame(&builder, &scripts->frames.items[--script]);
+        else
+            add_native_frame(&builder, modules, space, &sample->frames[--native]);
     }
-    return node;
+    return builder.node;
 }
 
 /** Kernel code lies at the top of the address space, which leaves the low addresses for labels. */
@@ -77,9 +124,9 @@ static uint32_t locate_label(struct profile *profile, uint32_t kernel, const cha
 
 uint32_t stacks_intern(struct profile *profile, struct module_set *modules,
                        const struct process *process, struct thread *thread,
-                       const struct event_sample *sample)
+                       const struct event_sample *sample, const struct runtime_stack *scripts)
 {
-    uint32_t node = intern_user_frames(profile, modules, &process->space, thread, sample);
+    uint32_t node = intern_user_frames(profile, modules, &process->space, thread, sample, scripts);
     if (node != PROFILE_NONE && !sample->kernel_count && !sample->kernel_label)
         return node;
 

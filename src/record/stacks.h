@@ -3,10 +3,10 @@
 
 #include "record/tasks.h"
 
-/** Returns the node of the sample's innermost frame. */
+/** Merges in the runtimes' frames, and returns the node of the innermost frame. */
 uint32_t stacks_intern(struct profile *profile, struct module_set *modules,
                        const struct process *process, struct thread *thread,
-                       const struct event_sample *sample);
+                       const struct event_sample *sample, const struct runtime_stack *scripts);
 
 /** Cuts off the frames that the engine found by the rules of code that had been replaced. */
 void stacks_cut_stale(const struct space *space, struct event_sample *sample);

@@ -65,6 +65,7 @@ static void process_destroy(struct task *task)
     struct process *process = (struct process *)task;
     table_deinit(&process->threads, thread_destroy);
     space_deinit(&process->space);
+    runtimes_deinit(&process->runtimes);
     free(process);
 }
 
@@ -127,11 +128,13 @@ static struct thread *begin_thread(struct tasks *tasks, struct process *process,
 }
 
 static struct process *begin_process(struct tasks *tasks, const struct event *event,
-                                     const char *name, const struct space *inherited)
+                                     const char *name, const struct process *parent)
 {
     struct process *process = alloc_zeroed(1, sizeof(*process));
     task_init(&process->task, event->pid, event->time_ns, name);
-    space_init(&process->space, inherited);
+    space_init(&process->space, parent ? &parent->space : NULL);
+    if (parent)
+        runtimes_inherit(&process->runtimes, &parent->runtimes);
     begin_thread(tasks, process, event, name);
 
     struct process *earlier = table_find(&tasks->processes, event->pid);
@@ -170,7 +173,7 @@ static void on_fork(struct tasks *tasks, const struct event *event)
 {
     struct process *parent = table_find(&tasks->processes, event->parent_pid);
     if (parent)
-        begin_process(tasks, event, parent->task.name, &parent->space);
+        begin_process(tasks, event, parent->task.name, parent);
     else
         begin_unreported_process(tasks, event);
 }

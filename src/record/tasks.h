@@ -1,7 +1,7 @@
 // The processes and threads being profiled. Only those with samples get a row in the profile.
 #pragma once
 
-#include "record/space.h"
+#include "record/runtimes.h"
 
 enum { TASK_NAME_SIZE = 16 };
 
@@ -20,7 +20,7 @@ struct task_table {
 
 /** A frame of a thread's last stack, and its node in the profile. */
 struct known_frame {
-    struct walk_frame frame;
+    uint64_t key;
     uint32_t node;
 };
 
@@ -35,6 +35,7 @@ struct process {
     struct task_table threads;
     uint32_t live_threads;
     struct space space;
+    struct runtimes runtimes;
 };
 
 struct tasks {

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/hash.h"
 #include "base/macros.h"
 
 enum runtime_kind { RUNTIME_LABELS, RUNTIME_RUBY, RUNTIME_PYTHON, RUNTIME_KIND_COUNT };
@@ -18,6 +19,7 @@ enum {
     CAPTURE_STATE_WORDS = 32,
     CAPTURE_MAX_ITEM_SIZE = 4096,
     CAPTURE_ALIGNMENT = 8,
+    CAPTURE_SENT_SLOTS = 8192,
 };
 
 /** Addresses and offsets of one runtime in one process. A runtime lays its own struct over it. */
@@ -27,6 +29,7 @@ struct runtime_config {
 };
 
 struct runtime_configs {
+    uint64_t serial; // the highest of them; each new configuration has a higher one
     struct runtime_config of[RUNTIME_KIND_COUNT];
 };
 
@@ -55,4 +58,29 @@ static inline uint32_t capture_capacity(uint32_t max_depth)
 static inline uint32_t capture_max_steps(uint32_t max_depth)
 {
     return 1024 + max_depth * 16;
+}
+
+/** For engines, behind capture_is_new(): the keys that were sent lately. */
+struct capture_sent {
+    uint64_t keys[CAPTURE_SENT_SLOTS];
+};
+
+/** The same key is another one after @p epoch has changed. */
+static inline uint64_t capture_sent_key(const struct runtime_config *config, uint64_t epoch,
+                                        uint64_t key)
+{
+    return hash_combine(hash_combine(config->serial << 16, epoch), key);
+}
+
+static inline bool capture_sent_add(struct capture_sent *sent, uint64_t key)
+{
+    uint64_t *slot = &sent->keys[key % CAPTURE_SENT_SLOTS];
+    bool is_new = *slot != key;
+    *slot = key;
+    return is_new;
+}
+
+static inline void capture_sent_remove(struct capture_sent *sent, uint64_t key)
+{
+    sent->keys[key % CAPTURE_SENT_SLOTS] = 0;
 }

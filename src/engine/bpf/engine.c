@@ -1,6 +1,7 @@
 // The recorder's side of the bpf engine: merges the program's samples with the side band.
 #include "engine/bpf/engine.h"
 
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <sys/epoll.h>
 
@@ -47,7 +48,8 @@ static void deliver_sample(struct bpf_engine *engine, const struct bpf_sample *s
     list->pages.count = 0;
 
     const uint64_t *kernel_frames = (const uint64_t *)(sample + 1);
-    const struct walk_frame *frames = (const void *)(kernel_frames + sample->kernel_count);
+    const uint8_t *items = (const uint8_t *)(kernel_frames + sample->kernel_count);
+    const struct walk_frame *frames = (const void *)(items + sample->items_size);
     struct event event = {
         .type = EVENT_SAMPLE,
         .time_ns = sample->time_ns,
@@ -58,6 +60,10 @@ static void deliver_sample(struct bpf_engine *engine, const struct bpf_sample *s
             .end = sample->end,
             .kernel_frames = kernel_frames,
             .kernel_count = sample->kernel_count,
+            .items = items,
+            .items_size = sample->items_size,
+            .configs_serial = sample->configs_serial,
+            .is_capture_cut = sample->is_capture_cut,
             .frames = frames,
             .frame_count = sample->frame_count,
             .walk = (const struct walk *)(frames + sample->frame_count),
@@ -197,6 +203,17 @@ static void teach_page(struct engine *base, uint32_t module, uint64_t page_addr,
     tables_add_page(&from_base(base)->tables, module, page_addr, rows, count);
 }
 
+static void teach_runtimes(struct engine *base, uint32_t pid, uint64_t start_ns,
+                           const struct runtime_configs *configs)
+{
+    (void)start_ns;
+    int fd = from_base(base)->program.runtimes_fd;
+    if (configs)
+        bpf_map_update_elem(fd, &pid, configs, BPF_ANY);
+    else
+        bpf_map_delete_elem(fd, &pid);
+}
+
 static const struct engine_cache cache = { BPF_MAX_RANGES, teach_ranges, knows_page, teach_page };
 
 const struct engine_type bpf_engine_type = {
@@ -206,6 +223,7 @@ const struct engine_type bpf_engine_type = {
     .follow = follow,
     .drain = drain,
     .stop = stop,
+    .teach_runtimes = teach_runtimes,
     .cache = &cache,
     .reports_all_mappings = true,
 };

@@ -24,7 +24,7 @@ static int print_if_asked(enum libbpf_print_level level, const char *format, va_
 static uint32_t choose_ring_size(const struct engine_options *options)
 {
     uint64_t wanted =
-        MAX(sysconf(_SC_NPROCESSORS_ONLN) * MIB, 32 * bpf_body_size(options->max_depth));
+        MAX(sysconf(_SC_NPROCESSORS_ONLN) * MIB, 16 * bpf_body_size(options->max_depth));
     uint32_t size = 8 * MIB;
     while (size < MIN(wanted, 64 * MIB))
         size *= 2;
@@ -114,6 +114,7 @@ struct cairn_error *program_init(struct program *program, const struct engine_op
     if (tables == MAP_FAILED)
         return error_from_errno("cannot map its tables");
     program->tables = tables;
+    program->runtimes_fd = bpf_map__fd(map_named(program, "runtimes"));
     program->ring_fd = bpf_map__fd(map_named(program, "ring"));
     return attach_tracepoints(program);
 }

@@ -11,6 +11,7 @@ struct program {
     struct bpf_tables *tables; // shared with the kernel
     int timer_program_fd;
     int ring_fd;
+    int runtimes_fd;
     int cpu_count; // possible, so that every processor's number is below it
 };
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/hash.h"
+#include "runtime/capture.h"
 #include "walk/walk.h"
 
 /** Set before the program is loaded. */
@@ -18,16 +19,18 @@ enum bpf_record_type { BPF_RECORD_SAMPLE, BPF_RECORD_STACK_PAGE };
 
 enum { BPF_MAX_KERNEL_FRAMES = 127 };
 
-/** Followed by the kernel frames, the user frames and, if it is suspended, the `struct walk`. */
+/** Followed by kernel frames, captured items, user frames and, if suspended, the `struct walk`. */
 struct bpf_sample {
     uint8_t type;
     uint8_t end;
-    uint8_t is_copy_short;
+    uint8_t is_copy_short : 1, is_capture_cut : 1;
     uint8_t kernel_count;
     uint32_t cpu;
     uint64_t time_ns;
     uint32_t pid, tid;
     uint32_t image, generation;
+    uint64_t configs_serial;
+    uint64_t items_size;
     uint32_t frame_count;
     uint32_t page_count; // the last so many pages from this processor are its copy of the stack
 };
@@ -55,6 +58,9 @@ struct bpf_workspace {
     uint64_t window_addr, window_size;
     uint8_t window[BPF_WINDOW_SIZE + ARCH_WORD_SIZE]; // a piece of the stack
     struct walk walk;
+    struct capture capture;
+    struct capture_sent sent;
+    uint64_t sent_epoch;
     uint32_t space_slot;
     uint32_t frames_offset;     // in body
     uint64_t copy_allowance_ns; // the time up to which the budget for copies is spent
@@ -65,7 +71,7 @@ struct bpf_workspace {
 static inline uint32_t bpf_body_size(uint32_t max_depth)
 {
     return BPF_MAX_KERNEL_FRAMES * sizeof(uint64_t) + max_depth * sizeof(struct walk_frame) +
-           sizeof(struct walk);
+           sizeof(struct walk) + capture_capacity(max_depth);
 }
 
 // The second level of the rule cache, which the recorder fills while the kernel reads it. An

@@ -67,7 +67,7 @@ static struct cairn_error *find_library(struct signal_engine *engine)
 
 static uint64_t choose_block_count(const struct engine_options *options)
 {
-    uint64_t wanted = MAX(sysconf(_SC_NPROCESSORS_ONLN) * MIB, 8 * messages_max_size(options));
+    uint64_t wanted = MAX(sysconf(_SC_NPROCESSORS_ONLN) * MIB, 4 * messages_max_size(options));
     uint64_t size = 8 * MIB;
     while (size < MIN(wanted, 64 * MIB))
         size *= 2;
@@ -216,6 +216,19 @@ static void waive_cfi(struct engine *base, uint64_t cookie)
     from_base(base)->session->waivers[cookie % SESSION_WAIVER_SLOTS] = cookie;
 }
 
+static void teach_runtimes(struct engine *base, uint32_t pid, uint64_t start_ns,
+                           const struct runtime_configs *configs)
+{
+    if (!configs)
+        return;
+    struct session_lesson *lesson = session_lesson(from_base(base)->session, pid);
+    lesson->sequence |= 1;
+    lesson->pid = pid;
+    lesson->start_ns = start_ns;
+    lesson->configs = *configs;
+    lesson->sequence++;
+}
+
 const struct engine_type signal_engine_type = {
     .name = "signal",
     .create = create,
@@ -224,5 +237,6 @@ const struct engine_type signal_engine_type = {
     .follow = follow,
     .drain = drain,
     .stop = stop,
+    .teach_runtimes = teach_runtimes,
     .waive_cfi = waive_cfi,
 };

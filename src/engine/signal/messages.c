@@ -13,7 +13,8 @@ void messages_deinit(struct messages *messages)
 
 size_t messages_max_size(const struct engine_options *options)
 {
-    return options->max_depth * sizeof(struct walk_frame) + SESSION_MAX_COPY_SIZE + PATH_MAX;
+    return options->max_depth * sizeof(struct walk_frame) + capture_capacity(options->max_depth) +
+           SESSION_MAX_COPY_SIZE + PATH_MAX;
 }
 
 static void deliver_stackless(struct event *event, uint64_t weight, const char *label,
@@ -29,15 +30,21 @@ static void deliver_stackless(struct event *event, uint64_t weight, const char *
 static void on_process(struct messages *messages, struct event *event, struct cursor *payload,
                        const struct event_sink *sink)
 {
-    bool is_forked = cursor_uleb(payload);
+    uint32_t parent_pid = cursor_uleb(payload);
     uint64_t unsampled_ns = cursor_uleb(payload);
-    event->type = EVENT_EXEC; // A forked child reports its mappings afresh, too.
-    event->text = decode_text(payload);
+    const char *name = decode_text(payload);
     if (payload->failed)
         return;
+    if (parent_pid) {
+        event->type = EVENT_FORK;
+        event->parent_pid = parent_pid;
+        event_deliver(sink, event);
+    }
+    event->type = parent_pid ? EVENT_NAME : EVENT_EXEC;
+    event->text = name;
     event_deliver(sink, event);
 
-    if (!is_forked)
+    if (!parent_pid)
         unsampled_ns =
             images_arrive(&messages->images, event->pid, event->time_ns, unsampled_ns, sink);
     messages->startup_ns += unsampled_ns;
@@ -68,9 +75,12 @@ static void on_sample(struct messages *messages, struct event *event, struct cur
     uint64_t end = cursor_uleb(payload);
     struct stack_copy copy = { .addr = cursor_uleb(payload) };
     bool is_copy_short = cursor_uleb(payload);
+    uint64_t configs_serial = cursor_uleb(payload);
+    bool is_capture_cut = cursor_uleb(payload);
     struct cursor frames = decode_bytes(payload);
     struct cursor state = decode_bytes(payload);
     struct cursor stack = decode_bytes(payload);
+    struct cursor items = decode_bytes(payload);
 
     struct walk walk;
     size_t count = cursor_left(&frames) / sizeof(struct walk_frame);
@@ -92,6 +102,10 @@ static void on_sample(struct messages *messages, struct event *event, struct cur
         .end = end,
         .frames = messages->frames.items,
         .frame_count = count,
+        .items = items.at,
+        .items_size = cursor_left(&items),
+        .configs_serial = configs_serial,
+        .is_capture_cut = is_capture_cut,
         .walk = &walk,
         .copies = &copy,
         .copy_count = 1,

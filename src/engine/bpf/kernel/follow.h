@@ -13,7 +13,9 @@ static ALWAYS_INLINE uint32_t visible_id(struct task_struct *task, const struct 
     return BPF_CORE_READ(id, nr);
 }
 
-static ALWAYS_INLINE void add_target(struct task_struct *leader, struct bpf_tables *shared)
+/** @p parent is NULL at an exec. */
+static ALWAYS_INLINE void add_target(struct task_struct *leader, const struct target *parent,
+                                     struct bpf_tables *shared)
 {
     uint32_t key = BPF_CORE_READ(leader, tgid);
     struct target target = {
@@ -22,6 +24,12 @@ static ALWAYS_INLINE void add_target(struct task_struct *leader, struct bpf_tabl
         .pid = visible_id(leader, shared),
         .image = __sync_fetch_and_add(&shared->last_image, 1) + 1,
     };
+    const struct runtime_configs *inherited =
+        parent ? bpf_map_lookup_elem(&runtimes, &parent->pid) : NULL;
+    if (inherited)
+        bpf_map_update_elem(&runtimes, &target.pid, inherited, BPF_ANY);
+    else
+        bpf_map_delete_elem(&runtimes, &target.pid);
     if (bpf_map_update_elem(&targets, &key, &target, BPF_ANY))
         __sync_fetch_and_add(&shared->lost_processes, 1);
 }
@@ -37,10 +45,11 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
     struct task_struct *child = (void *)context->args[1];
     struct bpf_tables *shared = get_tables();
     uint32_t id = BPF_CORE_READ(child, pid);
-    if (!current_target())
+    const struct target *parent = current_target();
+    if (!parent)
         bpf_map_delete_elem(&targets, &id); // An id can be reused before on_free() has run.
     else if (shared && id == (uint32_t)BPF_CORE_READ(child, tgid))
-        add_target(child, shared);
+        add_target(child, parent, shared);
     return 0;
 }
 
@@ -61,7 +70,7 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
         shared->launch_pid = 0;
         shared->pid_level = BPF_CORE_READ(task, thread_pid, level);
     }
-    add_target(task, shared);
+    add_target(task, NULL, shared);
     return 0;
 }
 
@@ -71,7 +80,9 @@ int on_free(struct bpf_raw_tracepoint_args *context)
     struct task_struct *task = (void *)context->args[0];
     uint32_t id = BPF_CORE_READ(task, pid);
     struct target *target = bpf_map_lookup_elem(&targets, &id);
-    if (target && target->start_time == BPF_CORE_READ(task, start_time))
+    if (target && target->start_time == BPF_CORE_READ(task, start_time)) {
+        bpf_map_delete_elem(&runtimes, &target->pid);
         bpf_map_delete_elem(&targets, &id);
+    }
     return 0;
 }

@@ -61,6 +61,13 @@ struct {
     __uint(value_size, sizeof(struct target));
 } targets SEC(".maps");
 
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 1024);
+    __uint(key_size, sizeof(uint32_t)); // target.pid
+    __uint(value_size, sizeof(struct runtime_configs));
+} runtimes SEC(".maps");
+
 // Not a per-processor map, whose values are limited to 32 KiB. The recorder sets both sizes.
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // The eBPF program: takes one sample at each timer interrupt that finds a target running.
+#include "engine/bpf/kernel/capture.h"
 #include "engine/bpf/kernel/copy.h"
 #include "engine/bpf/kernel/follow.h"
 
@@ -37,7 +38,7 @@ NOINLINE int suspend_walk(void)
     return 0;
 }
 
-/** Walks the user stack, and returns the number of bytes that this adds to the sample. */
+/** Walks the user stack, and returns the number of bytes that follow the captured items. */
 static ALWAYS_INLINE uint64_t walk_user_stack(struct task_struct *task, const struct target *target,
                                               struct bpf_workspace *workspace)
 {
@@ -51,6 +52,7 @@ static ALWAYS_INLINE uint64_t walk_user_stack(struct task_struct *task, const st
         (!regs.rip && !regs.rsp))
         return 0;
 
+    capture_runtimes(task, workspace);
     walk_init(walk, 0, config.max_depth);
     ARCH_COPY_REGISTERS(walk->regs.values, &regs);
     workspace->window_addr = workspace->window_size = 0;
@@ -114,7 +116,9 @@ int on_timer(struct bpf_perf_event_data *context)
     bool is_urgent =
         !sample->generation || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > config.ring_size / 4;
     if (bpf_ringbuf_output(&ring, sample, sizeof(*sample) + size,
-                           is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+                           is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP)) {
         __sync_fetch_and_add(&shared->lost_samples, 1);
+        workspace->sent_epoch++;
+    }
     return 0;
 }

@@ -8,6 +8,7 @@
 #include <sys/un.h>
 
 #include "buffer/ring.h"
+#include "runtime/capture.h"
 
 /** Its value is "SEGMENT:COOKIE", in decimal. */
 #define SESSION_VARIABLE "CAIRN_SESSION"
@@ -16,7 +17,16 @@ enum {
     SESSION_VERSION = 1,
     SESSION_VALUE_SIZE = 48,
     SESSION_WAIVER_SLOTS = 512,
+    SESSION_LESSON_SLOTS = 64,
     SESSION_MAX_COPY_SIZE = 512 << 10,
+};
+
+/** The runtimes of one process, for it to copy. The recorder repeats a lesson that was missed. */
+struct session_lesson {
+    _Atomic uint32_t sequence; // odd while the recorder writes
+    uint32_t pid;
+    uint64_t start_ns;
+    struct runtime_configs configs;
 };
 
 struct session {
@@ -39,8 +49,15 @@ struct session {
 
     /** Fingerprints of the code for which the recorder has no more CFI than the target. */
     _Atomic uint64_t waivers[SESSION_WAIVER_SLOTS];
+
+    struct session_lesson lessons[SESSION_LESSON_SLOTS];
 };
-_Static_assert(sizeof(struct session) == 8368, "libcairn may be of another release");
+_Static_assert(offsetof(struct session, lessons) == 8368, "libcairn may be of another release");
+
+static inline struct session_lesson *session_lesson(struct session *session, uint32_t pid)
+{
+    return &session->lessons[pid % SESSION_LESSON_SLOTS];
+}
 
 static inline size_t session_ring_offset(void)
 {
@@ -57,17 +74,28 @@ static inline struct ring session_ring(struct session *session)
  * and the thread. The fields after those are listed here, numbers first and then strings of bytes.
  */
 enum message_type {
-    MESSAGE_PROCESS = 1, // whether it was forked, the thread's CPU time so far; name
+    MESSAGE_PROCESS = 1, // the parent if it was forked, the thread's CPU time so far; name
     MESSAGE_THREAD,
     MESSAGE_NAME, // name
     MESSAGE_EXIT,
-    MESSAGE_MAP,    // start, end, file offset, fingerprint; path, build id
-    MESSAGE_SAMPLE, // weight, end, address of the copy, whether that is short; frames, walk, copy
+    MESSAGE_MAP,         // start, end, file offset, fingerprint; path, build id
+    MESSAGE_SAMPLE,      // enum sample_number; enum sample_string
     MESSAGE_SYSTEM_TIME, // weight
     MESSAGE_EXEC,        // pid, the thread's CPU time so far, enum obstacle; path
     MESSAGE_EXEC_FAILED,
     MESSAGE_OBSTACLE, // enum obstacle; the name of the process
 };
+
+enum sample_number {
+    SAMPLE_WEIGHT,
+    SAMPLE_END,
+    SAMPLE_COPY_ADDR,
+    SAMPLE_IS_COPY_SHORT,
+    SAMPLE_CONFIGS_SERIAL,
+    SAMPLE_IS_CAPTURE_CUT,
+    SAMPLE_NUMBER_COUNT
+};
+enum sample_string { SAMPLE_FRAMES, SAMPLE_WALK, SAMPLE_COPY, SAMPLE_ITEMS, SAMPLE_STRING_COUNT };
 
 /** Why a process is not sampled, or not as well as others. */
 enum obstacle {

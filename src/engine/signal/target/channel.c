@@ -64,6 +64,8 @@ bool channel_attach(void)
 void channel_begin_process(bool is_forked)
 {
     struct session *session = channel.session;
+    uint32_t parent_pid = is_forked ? channel.pid : 0;
+    channel.start_ns = clock_now_ns();
     channel.pid = channel.own_pid = getpid();
     struct stat namespace;
     if (!stat("/proc/self/ns/pid", &namespace) && namespace.st_ino != session->pid_namespace)
@@ -75,8 +77,9 @@ void channel_begin_process(bool is_forked)
     channel_send(&(struct message){
         .type = MESSAGE_PROCESS,
         .tid = channel.own_pid,
+        .time_ns = channel.start_ns,
         .number_count = 2,
-        .numbers = { is_forked, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) },
+        .numbers = { parent_pid, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) },
         .string_count = 1,
         .strings = { channel_text(name) },
     });
@@ -140,6 +143,28 @@ void channel_report(enum obstacle obstacle)
     });
 }
 
+static void send_datagram(struct msghdr *message)
+{
+    message->msg_name = &channel.session->socket;
+    message->msg_namelen = channel.session->socket_size;
+    long fd = MACHINE_SYSCALL(SYS_socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC);
+    if (fd < 0)
+        return;
+    MACHINE_SYSCALL(SYS_sendmsg, fd, message, MSG_DONTWAIT | MSG_NOSIGNAL);
+    MACHINE_SYSCALL(SYS_close, fd);
+}
+
+static void send_nothing(void *unused)
+{
+    (void)unused;
+    send_datagram(&(struct msghdr){ 0 });
+}
+
+void channel_wake(void)
+{
+    private_fds_run(send_nothing, NULL);
+}
+
 static void send_file(void *argument)
 {
     char *path = argument;
@@ -154,20 +179,12 @@ static void send_file(void *argument)
     struct cmsghdr *rights = (struct cmsghdr *)control;
     *rights = (struct cmsghdr){ CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS };
     memcpy(CMSG_DATA(rights), &fd, sizeof(fd));
-    struct msghdr message = {
-        .msg_name = &channel.session->socket,
-        .msg_namelen = channel.session->socket_size,
+    send_datagram(&(struct msghdr){
         .msg_iov = parts,
         .msg_iovlen = ARRAY_SIZE(parts),
         .msg_control = control,
         .msg_controllen = sizeof(control),
-    };
-
-    long socket_fd = MACHINE_SYSCALL(SYS_socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC);
-    if (socket_fd >= 0) {
-        MACHINE_SYSCALL(SYS_sendmsg, socket_fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
-        MACHINE_SYSCALL(SYS_close, socket_fd);
-    }
+    });
     MACHINE_SYSCALL(SYS_close, fd);
 }
 

@@ -15,6 +15,7 @@ struct channel {
     char value[SESSION_VALUE_SIZE]; // of the environment variable
     pid_t own_pid; // differs from getpid() in a child that we were not told about, as of vfork()
     uint32_t pid;  // unique among the targets, whatever their namespaces
+    uint64_t start_ns;         // of this process, as it has reported
     _Atomic bool is_abandoned; // a seccomp filter forbids our system calls
 };
 
@@ -37,9 +38,9 @@ struct message {
     pid_t tid;
     uint64_t time_ns; // 0: now
     size_t number_count;
-    uint64_t numbers[4];
+    uint64_t numbers[SAMPLE_NUMBER_COUNT];
     size_t string_count;
-    struct ring_part strings[3];
+    struct ring_part strings[SAMPLE_STRING_COUNT];
 };
 
 /** False if there was no room. */
@@ -52,6 +53,9 @@ void channel_count_lost(uint64_t weight);
 
 /** Reports an obstacle, once in each process. */
 void channel_report(enum obstacle obstacle);
+
+/** Has the recorder read the ring soon. Never waits. */
+void channel_wake(void);
 
 /** Hands the recorder the file at @p path. Never waits. */
 void channel_send_file(const char *path);

@@ -22,7 +22,9 @@ struct headers {
     uint64_t bias, entry;
 };
 
-uint64_t loaded_anchors[LOADED_ANCHOR_COUNT];
+// Modules that are never unloaded.
+enum { LOADED_ANCHOR_COUNT = 4 };
+static uint64_t loaded_anchors[LOADED_ANCHOR_COUNT];
 static const struct link_map *anchored_maps[LOADED_ANCHOR_COUNT];
 enum { ANCHOR_PROGRAM, ANCHOR_LIBC, ANCHOR_LOADER, ANCHOR_VDSO };
 

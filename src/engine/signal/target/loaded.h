@@ -41,10 +41,6 @@ const char *loaded_program_path(void);
 enum loaded_result loaded_find(struct loaded_hold *hold, uint64_t addr, struct loaded_code *out);
 void loaded_release(struct loaded_hold *hold);
 
-/** An address in each of the modules that are never unloaded; 0 for one that is absent. */
-enum { LOADED_ANCHOR_COUNT = 4 };
-extern uint64_t loaded_anchors[LOADED_ANCHOR_COUNT];
-
 // These bracket a call of dlclose(). The first waits for the walks that hold libraries.
 void loaded_begin_unload(void);
 void loaded_end_unload(void);

@@ -47,13 +47,17 @@ static void after_fork(void)
     errno = saved_errno;
 }
 
-/** A file outside the system's folders may be gone before the recorder gets to its path. */
-static int send_own_file(struct dl_phdr_info *info, size_t size, void *context)
+static int introduce_module(struct dl_phdr_info *info, size_t size, void *context)
 {
     (void)size, (void)context;
+    // A file outside the system's folders may be gone before the recorder gets to its path.
     const char *path = *info->dlpi_name ? info->dlpi_name : loaded_program_path();
     if (strchr(path, '/') && !path_is_packaged(path) && strcmp(path, channel.session->library))
         channel_send_file(path);
+
+    for (size_t i = 0; i < info->dlpi_phnum; i++)
+        if (info->dlpi_phdr[i].p_type == PT_LOAD && (info->dlpi_phdr[i].p_flags & PF_X))
+            sampler_announce(info->dlpi_addr + info->dlpi_phdr[i].p_vaddr);
     return 0;
 }
 
@@ -67,10 +71,11 @@ __attribute__((constructor)) void process_start(void)
     if (channel_attach() && channel_is_open() && !pthread_key_create(&exit_key, on_thread_exit)) {
         loaded_prepare();
         thread_prepare();
-        dl_iterate_phdr(send_own_file, NULL);
         pthread_atfork(NULL, NULL, after_fork);
         sampler_install();
         channel_begin_process(false);
+        dl_iterate_phdr(introduce_module, NULL);
+        channel_wake(); // It may find an interpreter among them.
         process_adopt_thread();
     } else {
         channel.is_abandoned = true;

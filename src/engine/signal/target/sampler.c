@@ -30,24 +30,37 @@ static struct sampled_thread *thread_of(struct local_walk *local)
     return (struct sampled_thread *)((char *)local - offsetof(struct sampled_thread, local));
 }
 
-static void announce(struct local_walk *local, const struct loaded_code *code)
+/** Tells the recorder about code, unless it knows. False if there was no room. */
+static bool announce(const struct loaded_code *code)
 {
     _Atomic uint64_t *slot = &announced[hash_combine(0, code->start) % ARRAY_SIZE(announced)];
     if (*slot == code->instance)
-        return;
-    struct sampled_thread *thread = thread_of(local);
+        return true;
     struct message message = {
         .type = MESSAGE_MAP,
-        .tid = thread->ticker.tid,
+        .tid = channel.own_pid,
         .number_count = 4,
         .numbers = { code->start, code->end, code->file_offset, code->fingerprint },
         .string_count = 2,
         .strings = { channel_text(code->path), { code->build_id.bytes, code->build_id.size } },
     };
-    if (channel_send(&message))
-        *slot = code->instance;
-    else
-        thread->has_lost_mapping = true;
+    if (!channel_send(&message))
+        return false;
+    *slot = code->instance;
+    return true;
+}
+
+static void on_code(struct local_walk *local, const struct loaded_code *code)
+{
+    thread_of(local)->has_lost_mapping |= !announce(code);
+}
+
+void sampler_announce(uint64_t addr)
+{
+    struct loaded_code code;
+    SCOPED(loaded) struct loaded_hold hold = { false };
+    if (loaded_find(&hold, addr, &code) == LOADED_CODE)
+        announce(&code);
 }
 
 /** The recorder can read a .debug_frame, which is not in memory. It says where there is none. */
@@ -60,13 +73,6 @@ static bool may_suspend(struct local_walk *local, const struct loaded_code *code
 /** Adds what the recorder needs to finish a walk: its state, and the rest of the stack. */
 static void attach_stack(struct sampled_thread *thread, struct message *message)
 {
-    for (size_t i = 0; i < LOADED_ANCHOR_COUNT; i++) {
-        struct loaded_code code;
-        SCOPED(loaded) struct loaded_hold hold = { false };
-        if (loaded_find(&hold, loaded_anchors[i], &code) == LOADED_CODE)
-            announce(&thread->local, &code);
-    }
-
     // The C library puts a thread's control block on top of its stack.
     const struct walk *walk = &thread->local.walk;
     uint64_t start = walk_sp(walk) - ARCH_RED_ZONE_SIZE;
@@ -81,10 +87,10 @@ static void attach_stack(struct sampled_thread *thread, struct message *message)
     uint64_t size = 0;
     while (size < wanted && local_walk_is_readable(start + size))
         size = MIN(wanted, ALIGN_DOWN(start + size, ARCH_PAGE_SIZE) + ARCH_PAGE_SIZE - start);
-    message->numbers[2] = start;
-    message->numbers[3] = size == wanted && start + size != top;
-    message->strings[1] = (struct ring_part){ walk, sizeof(*walk) };
-    message->strings[2] = (struct ring_part){ (const void *)start, size };
+    message->numbers[SAMPLE_COPY_ADDR] = start;
+    message->numbers[SAMPLE_IS_COPY_SHORT] = size == wanted && start + size != top;
+    message->strings[SAMPLE_WALK] = (struct ring_part){ walk, sizeof(*walk) };
+    message->strings[SAMPLE_COPY] = (struct ring_part){ (const void *)start, size };
 }
 
 static void take_sample(struct sampled_thread *thread, const ucontext_t *context, uint32_t weight)
@@ -99,32 +105,39 @@ static void take_sample(struct sampled_thread *thread, const ucontext_t *context
     walk_init(&local->walk, 0, channel.max_depth);
     walk_load_context(&local->walk, context);
     local->frames = thread->frames;
-    local->on_code = announce;
+    local->on_code = on_code;
     local->may_suspend = may_suspend;
     thread->is_on_alt_stack =
         walk_sp(&local->walk) - (uint64_t)context->uc_stack.ss_sp < context->uc_stack.ss_size;
     thread->has_lost_mapping = false;
     enum walk_end end = local_walk_run(local);
+    struct capture_env *capture = &thread->capture;
+    local_capture_run(capture);
 
     struct message message = {
         .type = MESSAGE_SAMPLE,
         .tid = thread->ticker.tid,
         .time_ns = now,
-        .number_count = 4,
-        .numbers = { weight, end },
-        .string_count = 3,
-        .strings = { { thread->frames, local->walk.depth * sizeof(struct walk_frame) } },
+        .number_count = SAMPLE_NUMBER_COUNT,
+        .numbers = { weight, end, [SAMPLE_CONFIGS_SERIAL] = capture->configs_serial,
+                     capture->is_cut },
+        .string_count = SAMPLE_STRING_COUNT,
+        .strings[SAMPLE_FRAMES] = { thread->frames, local->walk.depth * sizeof(struct walk_frame) },
+        .strings[SAMPLE_ITEMS] = { capture->items, capture->size },
     };
     if (end == WALK_SUSPENDED)
         attach_stack(thread, &message);
     bool is_sent = !thread->has_lost_mapping && channel_send(&message);
     if (!is_sent && !thread->has_lost_mapping && end == WALK_SUSPENDED) {
-        message.numbers[3] = true; // There may still be room for the frames found so far.
-        message.strings[2].size = 0;
+        message.numbers[SAMPLE_IS_COPY_SHORT] =
+            true; // There may still be room for the frames found so far.
+        message.strings[SAMPLE_COPY].size = 0;
         is_sent = channel_send(&message);
     }
-    if (!is_sent)
+    if (!is_sent) {
+        capture->epoch++;
         channel_count_lost(weight);
+    }
 }
 
 struct interruption {

@@ -38,8 +38,9 @@ bool thread_may_use_perf(void)
 
 static struct sampled_thread *map_thread(void)
 {
-    size_t size =
-        STACKS_SIZE + sizeof(struct sampled_thread) + channel.max_depth * sizeof(struct walk_frame);
+    size_t size = STACKS_SIZE + sizeof(struct sampled_thread) +
+                  channel.max_depth * sizeof(struct walk_frame) +
+                  capture_capacity(channel.max_depth);
     char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (memory == MAP_FAILED)
@@ -49,6 +50,8 @@ static struct sampled_thread *map_thread(void)
     struct sampled_thread *thread = (struct sampled_thread *)(memory + STACKS_SIZE);
     thread->is_in_use = true;
     thread->ticker.timer = -1;
+    thread->capture.items = (uint8_t *)(thread->frames + channel.max_depth);
+    thread->capture.max_depth = channel.max_depth;
     thread->alt_stack = (stack_t){ .ss_sp = memory + ARCH_PAGE_SIZE, .ss_size = ALT_STACK_SIZE };
     return thread;
 }
@@ -210,5 +213,6 @@ void thread_after_fork(void)
         thread->ticker.event = NULL;
         thread->ticker.timer = -1;
         thread->is_in_use = thread == thread_current;
+        thread->capture.epoch++;
     }
 }

@@ -1,6 +1,7 @@
 // The threads being sampled, and the memory that each has for it. Async-signal-safe.
 #pragma once
 
+#include "engine/signal/target/local_capture.h"
 #include "engine/signal/target/local_walk.h"
 #include "engine/signal/target/ticker.h"
 
@@ -21,7 +22,8 @@ struct sampled_thread {
     uint64_t name_check_ns; // 0: it has no sample yet
     bool is_on_alt_stack;   // in the sample being taken
     bool has_lost_mapping;  // likewise
-    struct walk_frame frames[];
+    struct capture_env capture;
+    struct walk_frame frames[]; // and after them, the captured items
 };
 
 /** NULL if the calling thread is not sampled. */

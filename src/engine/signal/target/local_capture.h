@@ -1,0 +1,32 @@
+// Runs the runtimes' readers on the calling thread. Async-signal-safe: it cannot fault.
+#pragma once
+
+#include <stddef.h>
+
+#include "runtime/capture.h"
+
+enum { LOCAL_CAPTURE_PAGES = 256 };
+
+/** One thread's storage for its captures. */
+struct capture_env {
+    // The caller sets these.
+    uint8_t *items; // room for capture_capacity()
+    uint32_t max_depth;
+    uint64_t epoch; // change it when what was sent has not arrived, or was sent to another decoder
+
+    // The result.
+    size_t size;
+    bool is_cut;
+    uint64_t configs_serial;
+
+    const struct runtime_config *config;
+    uint8_t runtime;
+    struct capture capture;
+    uint64_t readable_pages[LOCAL_CAPTURE_PAGES];
+    struct capture_sent sent;
+};
+
+void local_capture_run(struct capture_env *env);
+
+/** Sets the configuration of a runtime that knows its own. Call before any thread is sampled. */
+void local_capture_configure(enum runtime_kind kind, const struct runtime_config *config);

@@ -1,0 +1,98 @@
+// The callbacks of struct runtime_file and struct runtime_process.
+#include "record/lend.h"
+
+#include <sys/uio.h>
+
+static bool search_table(struct elf_file *file, const char *table, const char *names_section,
+                         const char *name, Elf64_Sym *out)
+{
+    struct cursor symbols = elf_file_section(file, table, NULL);
+    struct cursor names = elf_file_section(file, names_section, NULL);
+    size_t size = strlen(name) + 1;
+    for (const uint8_t *bytes; (bytes = cursor_take(&symbols, sizeof(*out)));) {
+        memcpy(out, bytes, sizeof(*out));
+        if (out->st_shndx != SHN_UNDEF && out->st_name + size <= cursor_left(&names) &&
+            !memcmp(names.at + out->st_name, name, size))
+            return true;
+    }
+    return false;
+}
+
+static bool find_symbol(void *context, const char *name, bool is_private, uint64_t *addr,
+                        uint64_t *size)
+{
+    struct elf_file *file = ((struct module *)context)->file;
+    Elf64_Sym symbol;
+    if (!search_table(file, ".dynsym", ".dynstr", name, &symbol) &&
+        !(is_private && search_table(file, ".symtab", ".strtab", name, &symbol)))
+        return false;
+    *addr = symbol.st_value;
+    if (size)
+        *size = symbol.st_size;
+    return true;
+}
+
+static struct cursor bytes_at(void *context, uint64_t addr)
+{
+    return elf_file_bytes_at(((struct module *)context)->file, addr);
+}
+
+static struct cursor find_section(void *context, const char *name, uint64_t *addr)
+{
+    return elf_file_section(((struct module *)context)->file, name, addr);
+}
+
+static bool find_function(void *context, uint64_t addr, uint64_t *start, uint64_t *end)
+{
+    return unwind_tables_function(module_tables(context), addr, start, end);
+}
+
+struct runtime_file lend_file(struct module *module)
+{
+    return (struct runtime_file){ module,   module->path, find_symbol,
+                                  bytes_at, find_section, find_function };
+}
+
+static bool read_memory(void *context, uint64_t addr, void *out, size_t size)
+{
+    const struct lent_process *process = context;
+    struct iovec local = { out, size }, remote = { (void *)addr, size };
+    return process_vm_readv((pid_t)process->pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+}
+
+static const struct mapping *file_mapping(const struct lent_process *process, uint64_t addr)
+{
+    const struct mapping *mapping = space_find(process->space, addr);
+    return mapping && mapping->module->file ? mapping : NULL;
+}
+
+static bool file_at(void *context, uint64_t addr, struct runtime_file *file, uint64_t *bias)
+{
+    const struct mapping *mapping = file_mapping(context, addr);
+    if (mapping) {
+        *file = lend_file(mapping->module);
+        *bias = mapping->bias;
+    }
+    return mapping;
+}
+
+static uint64_t function_start(void *context, uint64_t addr)
+{
+    const struct mapping *mapping = file_mapping(context, addr);
+    if (!mapping)
+        return 0;
+    struct module *module = mapping->module;
+    uint64_t elf_addr = addr - mapping->bias, start = 0, end;
+    uint32_t row = key_set_add(&module->probed_addrs, elf_addr);
+    if (row == module->function_starts.count) {
+        find_function(module, elf_addr, &start, &end);
+        vec_push(&module->function_starts, start);
+    }
+    start = module->function_starts.items[row];
+    return start ? start + mapping->bias : 0;
+}
+
+struct runtime_process lend_process(struct lent_process *process)
+{
+    return (struct runtime_process){ process, read_memory, file_at, function_start };
+}

@@ -1,0 +1,141 @@
+// Takes each runtime from detection through configuration to decoding.
+#include "record/runtimes.h"
+
+#include "base/clock.h"
+
+enum { SHORTEST_RETRY_NS = NS_PER_MS / 2, LONGEST_RETRY_NS = 100 * NS_PER_MS };
+
+void runtimes_inherit(struct runtimes *runtimes, const struct runtimes *parent)
+{
+    *runtimes = *parent;
+    for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++)
+        runtimes->instances[kind].decoder = NULL;
+    if (parent->configs) {
+        runtimes->configs = alloc_zeroed(1, sizeof(*runtimes->configs));
+        *runtimes->configs = *parent->configs;
+    }
+}
+
+void runtimes_deinit(struct runtimes *runtimes)
+{
+    for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++)
+        if (runtimes->instances[kind].decoder)
+            runtime_types[kind]->decoder_destroy(runtimes->instances[kind].decoder);
+    free(runtimes->configs);
+}
+
+static void examine(struct module *module)
+{
+    module->is_examined = true;
+    if (!module->file || module->file->header.e_machine != ARCH_ELF_MACHINE)
+        return;
+    struct runtime_file file = lend_file(module);
+    for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++)
+        if (runtime_types[kind] && runtime_types[kind]->detect)
+            module->runtime_facts[kind] = runtime_types[kind]->detect(&file);
+}
+
+void runtimes_detect(struct runtimes *runtimes, const struct space *space)
+{
+    VEC_FOR_EACH (mapping, &space->mappings) {
+        if (!mapping->module->is_examined)
+            examine(mapping->module);
+        for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++) {
+            const void *facts = mapping->module->runtime_facts[kind];
+            if (!facts || runtimes->instances[kind].facts)
+                continue;
+            runtimes->instances[kind] =
+                (struct runtime_instance){ facts, mapping->bias, true, NULL };
+            runtimes->pending_since_ns = runtimes->next_try_ns = clock_now_ns();
+        }
+    }
+}
+
+void runtimes_set(struct runtimes *runtimes, enum runtime_kind kind,
+                  const struct runtime_config *config)
+{
+    static uint64_t last_serial;
+    uint64_t serial = ++last_serial;
+    if (!runtimes->configs)
+        runtimes->configs = alloc_zeroed(1, sizeof(*runtimes->configs));
+    runtimes->configs->of[kind] = *config;
+    runtimes->configs->serial = runtimes->configs->of[kind].serial = serial;
+}
+
+bool runtimes_configure(struct runtimes *runtimes, struct lent_process *process,
+                        struct profile *profile)
+{
+    if (!runtimes->next_try_ns || clock_now_ns() < runtimes->next_try_ns)
+        return false;
+
+    bool has_changed = false, is_any_pending = false;
+    struct runtime_process lent = lend_process(process);
+    for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++) {
+        struct runtime_instance *instance = &runtimes->instances[kind];
+        if (!instance->is_pending)
+            continue;
+        struct runtime_config config = { 0 };
+        SCOPED_FREE char *warning = NULL;
+        enum runtime_readiness readiness = runtime_types[kind]->configure(
+            instance->facts, &lent, instance->bias, &config, &warning);
+        if (warning)
+            profile_add_note(profile, "%s", warning);
+        if (readiness == RUNTIME_READY)
+            runtimes_set(runtimes, kind, &config);
+        has_changed |= readiness == RUNTIME_READY;
+        is_any_pending |= instance->is_pending = readiness == RUNTIME_NOT_YET;
+    }
+
+    uint64_t now = clock_now_ns(), delay_ns = (now - runtimes->pending_since_ns) / 16;
+    runtimes->next_try_ns =
+        is_any_pending ? now + MIN(MAX(delay_ns, SHORTEST_RETRY_NS), LONGEST_RETRY_NS) : 0;
+    return has_changed;
+}
+
+/** Of two frames at one position, the one that was there first stays outermost. */
+static void merge_into(struct runtime_stack *all, const struct runtime_stack *added,
+                       size_t native_count)
+{
+    size_t old = all->frames.count, left = added->frames.count;
+    vec_resize(&all->frames, old + left);
+    struct runtime_frame *frames = all->frames.items;
+    for (size_t limit = native_count; left;) {
+        struct runtime_frame frame = added->frames.items[left - 1];
+        limit = frame.position = MIN(frame.position, limit);
+        for (; old && frames[old - 1].position >= frame.position; old--)
+            frames[old + left - 1] = frames[old - 1];
+        frames[old + --left] = frame;
+    }
+    all->tag = all->tag ?: added->tag;
+}
+
+void runtimes_decode(struct runtimes *runtimes, struct lent_process *process,
+                     const struct event_sample *sample, struct runtime_stack *out)
+{
+    out->frames.count = 0;
+    out->tag = NULL;
+    struct runtime_process lent = lend_process(process);
+    struct runtime_sample captured = {
+        .items = cursor_over(sample->items, sample->items_size),
+        .native = sample->frames,
+        .native_count = sample->frame_count,
+        .is_complete = sample->end == WALK_COMPLETE,
+    };
+
+    for (int kind = 0; kind < RUNTIME_KIND_COUNT && sample->items_size; kind++) {
+        const struct runtime_type *type = runtime_types[kind];
+        const struct runtime_config *config =
+            runtimes->configs ? &runtimes->configs->of[kind] : NULL;
+        if (!type || (type->detect &&
+                      (!config || !config->serial || sample->configs_serial < config->serial)))
+            continue;
+        struct runtime_instance *instance = &runtimes->instances[kind];
+        if (!instance->decoder)
+            instance->decoder = type->decoder_create(instance->facts, config);
+
+        struct runtime_stack stack = { 0 };
+        type->decode(instance->decoder, &lent, &captured, &stack);
+        merge_into(out, &stack, sample->frame_count);
+        vec_deinit(&stack.frames);
+    }
+}

@@ -1,0 +1,39 @@
+// The runtimes of one process: finds them in its modules, has its engine read their frames, and
+// decodes those.
+#pragma once
+
+#include "engine/engine.h"
+#include "record/lend.h"
+
+struct runtime_instance {
+    const void *facts; // NULL: not detected
+    uint64_t bias;
+    bool is_pending; // it is not configured yet
+    void *decoder;
+};
+
+/** All zeros is a process with none. */
+struct runtimes {
+    struct runtime_instance instances[RUNTIME_KIND_COUNT];
+    struct runtime_configs *configs;        // NULL until one is configured
+    uint64_t pending_since_ns, next_try_ns; // 0: none is pending
+};
+
+/** Begins as a forked child of @p parent. */
+void runtimes_inherit(struct runtimes *runtimes, const struct runtimes *parent);
+void runtimes_deinit(struct runtimes *runtimes);
+
+/** Looks for runtimes among the mappings. Each file is examined once. */
+void runtimes_detect(struct runtimes *runtimes, const struct space *space);
+
+/** Tries the pending ones, if that is due. Returns whether the configurations have changed. */
+bool runtimes_configure(struct runtimes *runtimes, struct lent_process *process,
+                        struct profile *profile);
+
+/** For a runtime that reports its own configuration. */
+void runtimes_set(struct runtimes *runtimes, enum runtime_kind kind,
+                  const struct runtime_config *config);
+
+/** Replaces the contents of @p out by the frames of all runtimes in a finished sample. */
+void runtimes_decode(struct runtimes *runtimes, struct lent_process *process,
+                     const struct event_sample *sample, struct runtime_stack *out);
