@@ -1,17 +1,24 @@
 // Writing JSON. Numbers avoid printf, because a large profile has tens of millions of them.
 #include "base/json.h"
 
+#include <math.h>
+
 #include "base/scope.h"
 #include "base/text.h"
 
-static void put_quoted(FILE *out, const char *printable)
+static void put_escaped(FILE *out, const char *printable)
 {
-    putc_unlocked('"', out);
     for (; *printable; printable++) {
         if (*printable == '"' || *printable == '\\')
             putc_unlocked('\\', out);
         putc_unlocked(*printable, out);
     }
+}
+
+static void put_quoted(FILE *out, const char *printable)
+{
+    putc_unlocked('"', out);
+    put_escaped(out, printable);
     putc_unlocked('"', out);
 }
 
@@ -95,6 +102,29 @@ void json_string(struct json *json, const char *key, const char *bytes)
     put_quoted(json->out, printable);
 }
 
+void json_lines(struct json *json, const char *key, const char *bytes)
+{
+    if (!bytes) {
+        json_null(json, key);
+        return;
+    }
+    begin_value(json, key);
+    putc_unlocked('"', json->out);
+    SCOPED_FREE char *copy = alloc_string(bytes);
+    for (char *rest = copy; rest;) {
+        SCOPED_FREE char *printable = text_printable(strsep(&rest, "\t\n\r"));
+        put_escaped(json->out, printable);
+        if (rest) {
+            char separator = bytes[rest - 1 - copy];
+            fputs_unlocked(separator == '\t'   ? "\\t"
+                           : separator == '\n' ? "\\n"
+                                               : "\\r",
+                           json->out);
+        }
+    }
+    putc_unlocked('"', json->out);
+}
+
 void json_uint(struct json *json, const char *key, uint64_t value)
 {
     begin_value(json, key);
@@ -121,6 +151,21 @@ void json_decimal(struct json *json, const char *key, uint64_t value, unsigned p
         putc_unlocked('.', json->out);
         put_digits(json->out, value % one, places);
     }
+}
+
+void json_real(struct json *json, const char *key, double value)
+{
+    if (!isfinite(value)) {
+        json_null(json, key);
+        return;
+    }
+    // Seventeen digits are always enough, but would turn 0.1 into 0.10000000000000001.
+    char text[32];
+    snprintf(text, sizeof(text), "%.15g", value);
+    if (strtod(text, NULL) != value)
+        snprintf(text, sizeof(text), "%.17g", value);
+    begin_value(json, key);
+    fputs_unlocked(text, json->out);
 }
 
 void json_bool(struct json *json, const char *key, bool value)

@@ -24,11 +24,17 @@ void json_end_array(struct json *json);
 /** Takes any bytes, and writes what text_printable() makes of them. NULL is written as null. */
 void json_string(struct json *json, const char *key, const char *bytes);
 
+/** The same for the text of a file: it keeps tabs and the ends of lines. */
+void json_lines(struct json *json, const char *key, const char *bytes);
+
 void json_uint(struct json *json, const char *key, uint64_t value);
 void json_int(struct json *json, const char *key, int64_t value);
 
 /** Writes @p value divided by 10 to the power of @p places, exactly. @p places is at most 18. */
 void json_decimal(struct json *json, const char *key, uint64_t value, unsigned places);
+
+/** Writes enough digits to give @p value back. What is not finite is written as null. */
+void json_real(struct json *json, const char *key, double value);
 
 void json_bool(struct json *json, const char *key, bool value);
 void json_null(struct json *json, const char *key);

@@ -60,8 +60,14 @@ struct call_tree call_tree_of(const struct profile *profile, const struct stack_
             at = descend(&tree, &options, at, shown_root(profile, stack->end), weight);
 
         const struct profile_location *location = stack_location(profile, i);
-        for (uint32_t depth = 0; depth < location->call_count; depth++)
-            at = descend(&tree, &options, at, location_function(profile, location, depth), weight);
+        for (uint32_t depth = 0; depth < location->call_count; depth++) {
+            uint32_t id = location_function(profile, location, depth);
+            if (options.is_script_view && !(profile->functions.items[id].flags & SCRIPT_VIEW_FLAGS))
+                continue;
+            if (options.call_ids)
+                id = options.call_ids[location->first_call + depth];
+            at = descend(&tree, &options, at, id, weight);
+        }
         tree.nodes.items[at.node].self += weights->self[i];
         tree.node_of_stack[i] = at.node;
         recursion[i] = at.recursion;
@@ -153,10 +159,14 @@ static int compare_hotter_first(const void *left, const void *right)
 
 struct function_weights function_weights_of(const struct profile *profile, struct call_tree *tree)
 {
-    size_t count = shown_function_count(profile);
+    return function_weights_by_id(tree, shown_function_count(profile));
+}
+
+struct function_weights function_weights_by_id(struct call_tree *tree, size_t id_count)
+{
     struct function_weights functions = { 0 };
-    vec_resize(&functions.rows, count);
-    SCOPED_FREE uint32_t *times_on_path = alloc_zeroed(count, sizeof(uint32_t));
+    vec_resize(&functions.rows, id_count);
+    SCOPED_FREE uint32_t *times_on_path = alloc_zeroed(id_count, sizeof(uint32_t));
 
     call_tree_link(tree, 0);
     const struct call_node *nodes = tree->nodes.items;

@@ -30,6 +30,15 @@ struct call_tree {
 struct call_tree_options {
     bool fold_recursion;      // a function that calls itself is one node
     const uint32_t *stand_in; // by shown function: the one to use in its place; may be NULL
+
+    /**
+     * Leaves out all but the script view's frames. Their self weight goes to the nearest caller
+     * that stays, or else to CALL_TREE_TOP.
+     */
+    bool is_script_view;
+
+    /** By call of the profile: an id that its nodes get in place of the function. May be NULL. */
+    const uint32_t *call_ids;
 };
 
 struct call_tree call_tree_of(const struct profile *profile, const struct stack_weights *weights,
@@ -61,5 +70,8 @@ struct function_weights {
 
 /** The functions in @p tree, by falling self weight. Links all of the tree. */
 struct function_weights function_weights_of(const struct profile *profile, struct call_tree *tree);
+
+/** The same for a tree that was made with call_ids, all of which are less than @p id_count. */
+struct function_weights function_weights_by_id(struct call_tree *tree, size_t id_count);
 
 void function_weights_deinit(struct function_weights *functions);

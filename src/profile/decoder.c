@@ -4,6 +4,7 @@
 
 #include "profile/decoder_markers.h"
 #include "profile/decoder_rows.h"
+#include "profile/markers.h"
 
 // Real programs inline a few calls at a location. This bounds the call trees of a hostile file.
 enum { MAX_MEAN_CALLS = 32, FREE_CALLS = 1 << 24 };
@@ -226,6 +227,7 @@ void decoder_init(struct decoder *decoder, struct profile *profile)
 {
     *decoder = (struct decoder){ .profile = profile };
     id_map_add(&decoder->strings, 0, 0);
+    live_file_init(&decoder->live, profile);
 }
 
 void decoder_deinit(struct decoder *decoder)
@@ -239,6 +241,7 @@ void decoder_deinit(struct decoder *decoder)
     }
     key_set_deinit(&decoder->notes);
     vec_deinit(&decoder->calls);
+    live_file_deinit(&decoder->live);
 }
 
 bool decoder_add_chunk(struct decoder *decoder, struct cursor records)
@@ -249,6 +252,8 @@ bool decoder_add_chunk(struct decoder *decoder, struct cursor records)
     while (decode_record(&records, &type, &fields)) {
         if (type < RECORD_TYPE_COUNT && decoders[type])
             decoders[type](decoder, &fields);
+        else if (type >= RECORD_LIVE_PROCESS && type <= RECORD_LIVE_COUNTER)
+            live_file_add(&decoder->live, type, &fields);
         if (fields.failed)
             return false;
     }
@@ -272,6 +277,19 @@ static struct cairn_error *check_depths(const struct profile *profile)
     return NULL;
 }
 
+/** A recording that was cut off, or saved by libcairn, may not say how long it is. */
+static void extend_duration(struct profile *profile)
+{
+    uint64_t *duration_ns = &profile->meta.duration_ns;
+    VEC_FOR_EACH (sample, &profile->samples)
+        *duration_ns = MAX(*duration_ns, sample->time_ns);
+    VEC_FOR_EACH (reading, &profile->readings)
+        *duration_ns = MAX(*duration_ns, reading->time_ns);
+    VEC_FOR_EACH (marker, &profile->markers)
+        if (marker_end_ns(marker) > 0)
+            *duration_ns = MAX(*duration_ns, (uint64_t)marker_end_ns(marker));
+}
+
 struct cairn_error *decoder_finish(struct decoder *decoder)
 {
     struct profile *profile = decoder->profile;
@@ -284,7 +302,8 @@ struct cairn_error *decoder_finish(struct decoder *decoder)
         if (location->module == PROFILE_NONE && !location->call_count)
             rows_resolve_as_lost(profile, i);
     }
-    VEC_FOR_EACH (sample, &profile->samples)
-        profile->meta.duration_ns = MAX(profile->meta.duration_ns, sample->time_ns);
+    decoder->missed_rows |= !live_file_finish(&decoder->live);
+    markers_arrange(profile);
+    extend_duration(profile);
     return check_depths(profile);
 }

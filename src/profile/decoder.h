@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/key_set.h"
 #include "profile/format.h"
-#include "profile/profile.h"
+#include "profile/live_file.h"
 
 /** From the ids of a file to the indexes of the model. They differ once a row is lost. */
 struct id_map {
@@ -20,6 +20,7 @@ struct decoder {
     struct key_set notes;
     struct format_bases bases;
     VEC(struct profile_call) calls; // of the record being decoded
+    struct live_file live;
 
     bool saw_end;
     bool saw_unknown_mode;

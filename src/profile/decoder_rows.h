@@ -5,8 +5,6 @@
 #include "profile/decoder.h"
 #include "profile/fields.h"
 
-#define LOST_NAME "(lost)"
-
 /** The index that @p id stands for, or PROFILE_NONE. */
 uint32_t id_map_find(const struct id_map *map, uint32_t id);
 

@@ -4,15 +4,17 @@
 #include <fnmatch.h>
 
 #include "profile/frames.h"
+#include "profile/markers.h"
 
 void filter_deinit(struct filter *filter)
 {
     vec_deinit(&filter->processes);
     vec_deinit(&filter->threads);
     vec_deinit(&filter->functions);
+    vec_deinit(&filter->tags);
 }
 
-static bool matches(const struct patterns *patterns, const char *name)
+bool patterns_match(const struct patterns *patterns, const char *name)
 {
     VEC_FOR_EACH (pattern, patterns)
         if (!strcmp(*pattern, name) || !fnmatch(*pattern, name, 0))
@@ -27,18 +29,29 @@ static bool matches_task(const struct patterns *patterns, const char *name, uint
     VEC_FOR_EACH (pattern, patterns)
         if (!strcmp(*pattern, digits))
             return true;
-    return matches(patterns, name);
+    return patterns_match(patterns, name);
 }
 
-static bool *passing_threads(const struct filter *filter, const struct profile *profile)
+static bool *passing_processes(const struct filter *filter, const struct profile *profile)
+{
+    bool *passes = alloc_zeroed(profile->processes.count, sizeof(bool));
+    for (size_t i = 0; i < profile->processes.count; i++) {
+        const struct profile_process *process = &profile->processes.items[i];
+        passes[i] =
+            matches_task(&filter->processes, profile_string(profile, process->name), process->pid);
+    }
+    return passes;
+}
+
+static bool *passing_threads(const struct filter *filter, const struct profile *profile,
+                             const bool *process_passes)
 {
     bool *passes = alloc_zeroed(profile->threads.count, sizeof(bool));
     for (size_t i = 0; i < profile->threads.count; i++) {
         const struct profile_thread *thread = &profile->threads.items[i];
-        const struct profile_process *process = &profile->processes.items[thread->process];
         passes[i] =
             matches_task(&filter->threads, profile_string(profile, thread->name), thread->tid) &&
-            matches_task(&filter->processes, profile_string(profile, process->name), process->pid);
+            process_passes[thread->process];
     }
     return passes;
 }
@@ -47,7 +60,7 @@ static bool *passing_stacks(const struct filter *filter, const struct profile *p
 {
     SCOPED_FREE bool *is_wanted = alloc_zeroed(shown_function_count(profile), sizeof(bool));
     for (size_t i = 0; i < shown_function_count(profile); i++)
-        is_wanted[i] = matches(&filter->functions, shown_function(profile, i).name);
+        is_wanted[i] = patterns_match(&filter->functions, shown_function(profile, i).name);
 
     bool *passes = alloc_zeroed(profile->stacks.count, sizeof(bool));
     for (size_t i = 0; i < profile->stacks.count; i++) {
@@ -64,17 +77,45 @@ static bool *passing_stacks(const struct filter *filter, const struct profile *p
     return passes;
 }
 
+/** By string. */
+static bool *passing_tags(const struct filter *filter, const struct profile *profile)
+{
+    bool *passes = alloc_zeroed(profile->strings.count, sizeof(bool));
+    for (size_t i = 0; i < profile->strings.count; i++)
+        passes[i] = patterns_match(&filter->tags, profile_string(profile, i));
+    return passes;
+}
+
 static bool time_passes(const struct filter *filter, uint64_t time_ns)
 {
     return time_ns >= filter->from_ns && (!filter->to_ns || time_ns < filter->to_ns);
 }
 
+/** A marker that lacks its start or its end reaches to that end of the recording. */
+static bool overlaps_time(const struct filter *filter, const struct profile_marker *marker)
+{
+    bool is_before = filter->from_ns && marker->phase != MARKER_START &&
+                     marker_end_ns(marker) < (int64_t)filter->from_ns;
+    bool is_after =
+        filter->to_ns && marker->phase != MARKER_END && marker->time_ns >= (int64_t)filter->to_ns;
+    return !is_before && !is_after;
+}
+
 void filter_apply(const struct filter *filter, struct profile *profile)
 {
-    SCOPED_FREE bool *thread_passes = passing_threads(filter, profile);
+    SCOPED_FREE bool *process_passes = passing_processes(filter, profile);
+    SCOPED_FREE bool *thread_passes = passing_threads(filter, profile, process_passes);
+    SCOPED_FREE bool *tag_passes = passing_tags(filter, profile);
     SCOPED_FREE bool *stack_passes = passing_stacks(filter, profile);
     vec_keep_if(&profile->samples, sample,
                 thread_passes[sample->thread] && stack_passes[sample->stack] &&
-                    time_passes(filter, sample->time_ns));
+                    tag_passes[sample->tag] && time_passes(filter, sample->time_ns));
     vec_keep_if(&profile->losses, loss, time_passes(filter, loss->time_ns));
+    vec_keep_if(&profile->markers, marker,
+                thread_passes[marker->thread] && overlaps_time(filter, marker) &&
+                    (marker->stack == PROFILE_NONE ? !filter->functions.count
+                                                   : stack_passes[marker->stack]));
+    vec_keep_if(&profile->readings, reading,
+                process_passes[profile->counters.items[reading->counter].process] &&
+                    time_passes(filter, reading->time_ns));
 }

@@ -9,16 +9,23 @@ struct patterns {
     size_t count, capacity;
 };
 
+/** True if there are no patterns. */
+bool patterns_match(const struct patterns *patterns, const char *name);
+
 /** A sample passes if it matches one pattern of each list that has any. Zeros pass everything. */
 struct filter {
     struct patterns processes;
     struct patterns threads;
     struct patterns functions; // any shown function in the stack
+    struct patterns tags;
     uint64_t from_ns;
     uint64_t to_ns; // the first time that is left out; 0: none
 };
 
 void filter_deinit(struct filter *filter);
 
-/** Removes the samples that do not pass. Losses belong to no thread, so only time removes them. */
+/**
+ * Removes what does not pass. Each kind of row is judged by what it has: a marker has no tag, a
+ * reading has only a process and a time, and a loss only a time.
+ */
 void filter_apply(const struct filter *filter, struct profile *profile);

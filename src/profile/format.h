@@ -4,6 +4,9 @@
 
 #include "walk/frame.h"
 
+/** What a reader shows for a row or a name that was in a damaged part. */
+#define LOST_NAME "(lost)"
+
 enum record_type {
     RECORD_END = 1,
     RECORD_META = 2,

@@ -13,7 +13,9 @@ size_t shown_function_count(const struct profile *profile)
 
 struct shown_function shown_function(const struct profile *profile, uint32_t id)
 {
-    struct shown_function shown = { .module_name = "", .file = "", .module = PROFILE_NONE };
+    struct shown_function shown = {
+        .module_name = "", .file = "", .category = "", .module = PROFILE_NONE
+    };
     if (id >= profile->functions.count) {
         const char *name = root_names[id - profile->functions.count];
         shown.name = name ? name : "";
@@ -24,6 +26,7 @@ struct shown_function shown_function(const struct profile *profile, uint32_t id)
     const struct profile_function *function = &profile->functions.items[id];
     shown.name = function->name ? profile_string(profile, function->name) : "(unnamed)";
     shown.file = profile_string(profile, function->file);
+    shown.category = profile_string(profile, function->category);
     shown.line = function->line;
     shown.flags = function->flags;
     if (function->module != PROFILE_NONE) {
@@ -63,4 +66,16 @@ void stack_weights_deinit(struct stack_weights *weights)
 {
     free(weights->self);
     free(weights->total);
+}
+
+bool stack_weights_reach(const struct stack_weights *weights, const struct profile *profile,
+                         uint32_t flags)
+{
+    for (uint32_t i = 0; i < profile->stacks.count; i++) {
+        const struct profile_location *location = stack_location(profile, i);
+        for (uint32_t depth = 0; weights->total[i] && depth < location->call_count; depth++)
+            if (profile->functions.items[location_function(profile, location, depth)].flags & flags)
+                return true;
+    }
+    return false;
 }

@@ -9,6 +9,7 @@ struct shown_function {
     const char *name;
     const char *module_name; // "" if there is no module
     const char *file;        // "" if it is not known
+    const char *category;    // likewise
     uint32_t module;
     uint32_t line;
     uint32_t flags;
@@ -32,6 +33,13 @@ struct stack_weights {
 
 struct stack_weights stack_weights_of(const struct profile *profile);
 void stack_weights_deinit(struct stack_weights *weights);
+
+/** The frames of the script view, as the Firefox Profiler's script filter has them. */
+enum { SCRIPT_VIEW_FLAGS = FUNCTION_SCRIPT | FUNCTION_SCRIPT_RELEVANT };
+
+/** Whether any sample has a function with one of these @p flags in its stack. */
+bool stack_weights_reach(const struct stack_weights *weights, const struct profile *profile,
+                         uint32_t flags);
 
 static inline const struct profile_location *stack_location(const struct profile *profile,
                                                             uint32_t stack)

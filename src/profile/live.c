@@ -8,6 +8,20 @@ _Static_assert((int)LABEL_SCRIPT == FUNCTION_SCRIPT &&
                    (int)LABEL_SCRIPT_RELEVANT == FUNCTION_SCRIPT_RELEVANT,
                "flags are copied as they are");
 
+enum { CACHE_MAX_BYTES = 32 * MIB };
+
+struct live_cached_stack {
+    uint32_t offset, size; // in the cache's bytes
+    uint32_t stack;
+};
+
+void live_stack_cache_deinit(struct live_stack_cache *cache)
+{
+    index_deinit(&cache->index);
+    vec_deinit(&cache->rows);
+    vec_deinit(&cache->bytes);
+}
+
 static uint32_t module_row(struct live_context *live, const struct trace_module *traced)
 {
     if (live->module_row)
@@ -84,11 +98,38 @@ bool live_intern_stack(struct live_context *live, struct cursor body, uint32_t *
     return true;
 }
 
+static bool intern_through_cache(struct live_context *live, struct cursor body, uint32_t *out)
+{
+    struct live_stack_cache *cache = live->cache;
+    size_t size = cursor_left(&body);
+    uint64_t hash = hash_bytes(0, body.at, size);
+    struct index_probe probe = index_probe(&cache->index, hash);
+    for (uint32_t id; (id = index_next(&probe)) != INDEX_NONE;) {
+        const struct live_cached_stack *row = &cache->rows.items[id];
+        if (row->size == size && !memcmp(cache->bytes.items + row->offset, body.at, size)) {
+            *out = row->stack;
+            return true;
+        }
+    }
+    if (!live_intern_stack(live, body, out))
+        return false;
+
+    if (cache->bytes.count + size > CACHE_MAX_BYTES)
+        live_stack_cache_deinit(cache);
+    struct live_cached_stack row = { cache->bytes.count, size, *out };
+    vec_resize(&cache->bytes, row.offset + size);
+    memcpy(cache->bytes.items + row.offset, body.at, size);
+    index_add(&cache->index, hash, cache->rows.count);
+    vec_push(&cache->rows, row);
+    return true;
+}
+
 static uint32_t intern_stack_field(struct live_context *live, struct cursor *fields,
                                    struct cursor body)
 {
     uint32_t stack = PROFILE_NONE;
-    if (cursor_left(&body) && !live_intern_stack(live, body, &stack))
+    if (cursor_left(&body) &&
+        !(live->cache ? intern_through_cache : live_intern_stack)(live, body, &stack))
         cursor_fail(fields);
     return stack;
 }
@@ -174,13 +215,15 @@ static void add_marker(struct live_context *live, struct cursor *fields)
 static void add_reading(struct live_context *live, struct cursor *fields)
 {
     struct profile_reading reading = { .time_ns = get_recorded_time(live, fields) };
-    get_u32(fields); // the tid: a counter belongs to the whole process
+    uint32_t tid = get_u32(fields);
     struct profile_counter counter = { live->process, .name = get_string(live, fields) };
     counter.category = get_string(live, fields);
     counter.unit = get_string(live, fields);
     reading.value = cursor_sleb(fields);
     if (fields->failed)
         return;
+    // A counter belongs to its process, which outputs can show only if it has a thread.
+    live->thread_row(live->context, tid);
     reading.counter = profile_intern_counter(live->profile, &counter);
     vec_push(&live->profile->readings, reading);
 }

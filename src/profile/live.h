@@ -5,6 +5,15 @@
 #include "profile/format.h"
 #include "profile/profile.h"
 
+/** The stacks that were interned lately, by their bytes. All zeros is the empty one. */
+struct live_stack_cache {
+    struct index index;
+    VEC(struct live_cached_stack) rows;
+    VEC(uint8_t) bytes;
+};
+
+void live_stack_cache_deinit(struct live_stack_cache *cache);
+
 /** The process that records come from. The callbacks give valid rows of the profile. */
 struct live_context {
     struct profile *profile;
@@ -16,6 +25,8 @@ struct live_context {
 
     /** May be NULL: the module is then interned as its description says. */
     uint32_t (*module_row)(void *context, const struct trace_module *module);
+
+    struct live_stack_cache *cache; // may be NULL; only saves time
 };
 
 /**

@@ -2,10 +2,11 @@
 #include "profile/reader.h"
 
 #include <errno.h>
+#include <zlib.h>
 #include <zstd.h>
 
-#include "base/crc32.h"
 #include "base/io.h"
+#include "buffer/trace.h"
 #include "profile/chunk.h"
 #include "profile/decoder.h"
 
@@ -42,6 +43,7 @@ static struct cairn_error *refuse_foreign(const uint8_t *bytes, size_t size)
     static const struct {
         const char *magic, *kind;
     } kinds[] = {
+        { TRACE_MAGIC, "a backtrace, which `cairn backtrace` shows" },
         { "PERFILE2", "a perf.data file" },
         { "\x1f\x8b", "a gzip file, perhaps an exported profile" },
         { "{", "JSON, perhaps an exported profile" },
@@ -114,7 +116,8 @@ static const uint8_t *next_chunk(struct reader *reader, struct chunk_header *hea
 
         size_t chunk_size = sizeof(*header) + header->payload_size;
         const uint8_t *payload = reader->rest.at + sizeof(*header);
-        if (crc32_of(payload, header->payload_size) == header->payload_crc) {
+        // Several times as fast as crc32_of(), which counts for the stored chunks of libcairn.
+        if (crc32(0, payload, header->payload_size) == header->payload_crc) {
             cursor_take(&reader->rest, chunk_size);
             return payload;
         }
@@ -167,10 +170,11 @@ static struct cairn_error *read_chunks(struct reader *reader)
     if (reader->damage.is_damaged && !reader->chunk_count)
         return error_create("it is damaged: no part of it is intact and within the limits");
 
+    struct cairn_error *err = decoder_finish(&reader->decoder);
     reader->damage.is_damaged |= reader->decoder.missed_rows;
     reader->damage.is_cut_off = !reader->decoder.saw_end;
     reader->damage.has_trailing_data = reader->decoder.saw_end && cursor_left(&reader->rest);
-    return decoder_finish(&reader->decoder);
+    return err;
 }
 
 struct cairn_error *profile_read_memory(const void *bytes, size_t size,

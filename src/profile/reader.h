@@ -16,7 +16,8 @@ struct profile_damage {
  * the message calls the file "it".
  *
  * Whatever the bytes are, every index in the profile is valid and every enum is in range.
- * Locations of machine code may be unresolved; all others are resolved.
+ * Locations of machine code may be unresolved; all others are resolved. Markers and readings are
+ * in time order, and a start and its end have become one interval.
  */
 MUST_USE struct cairn_error *profile_read_memory(const void *bytes, size_t size,
                                                  struct profile_damage *damage,

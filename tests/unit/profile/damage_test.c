@@ -280,13 +280,15 @@ static void garbage_under_valid_checksums_gives_a_valid_profile(void **state)
     for (int round = 0; round < 3000; round++) {
         uint8_t memory[8 * KIB];
         struct encoder records = encoder_over(memory, sizeof(memory));
+        // Numbers seldom make a valid text, and so the later types soon end their chunk.
+        uint32_t type_end = round % 4 < 2 ? RECORD_LIVE_PROCESS : RECORD_TYPE_COUNT + 1;
         for (int i = 0; i < 40; i++) {
             // Mostly small numbers, so that records are well formed and refer to each other.
             uint64_t fields[16];
             for (size_t j = 0; j < ARRAY_SIZE(fields); j++)
                 fields[j] = random_below(&seed, 100) ? random_below(&seed, 4) : random_next(&seed);
-            add_record(&records, RECORD_STRING + random_below(&seed, RECORD_TYPE_COUNT - 1), fields,
-                       ARRAY_SIZE(fields));
+            add_record(&records, RECORD_STRING + random_below(&seed, type_end - RECORD_STRING),
+                       fields, ARRAY_SIZE(fields));
         }
         if (round % 2)
             memory[random_below(&seed, encoder_size(&records))] = RECORD_STRING + round % 200;

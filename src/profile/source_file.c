@@ -1,0 +1,49 @@
+// Reading a source file, and refusing what is not one.
+#include "profile/source_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
+
+static bool is_newer(const struct stat *status, const struct profile_meta *meta)
+{
+    uint64_t end_s = (meta->start_unix_ns + meta->duration_ns) / NS_PER_S;
+    return meta->start_unix_ns && status->st_mtime > (time_t)end_s;
+}
+
+struct cairn_error *source_file_init(struct source_file *source, const struct profile *profile,
+                                     const char *path)
+{
+    *source = (struct source_file){ 0 };
+
+    // Merely opening a device can have an effect, so look first.
+    struct stat status;
+    if (stat(path, &status))
+        return error_from_errno("cannot read %s", path);
+    if (!S_ISREG(status.st_mode))
+        return error_create("%s is not a regular file", path);
+    SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    if (fd < 0 || fstat(fd, &status))
+        return error_from_errno("cannot read %s", path);
+    if (status.st_size > SOURCE_MAX_SIZE)
+        return error_create("%s is larger than %llu MiB", path, SOURCE_MAX_SIZE / MIB);
+
+    // The files of /proc claim to be empty, so nothing of them is read.
+    SCOPED_FREE char *text = alloc_zeroed(status.st_size + 1, 1);
+    ssize_t size = io_read_all(fd, text, status.st_size);
+    if (size < 0)
+        return error_from_errno("cannot read %s", path);
+    if (!size || strlen(text) != (size_t)size)
+        return error_create("%s holds no text", path);
+
+    source->text = TAKE(text);
+    source->is_newer = is_newer(&status, &profile->meta);
+    source->is_public = status.st_mode & S_IROTH;
+    return NULL;
+}
+
+void source_file_deinit(struct source_file *source)
+{
+    free(TAKE(source->text));
+}

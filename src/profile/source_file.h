@@ -1,0 +1,19 @@
+// Reads the source files that a profile names. The names are untrusted: they may lead anywhere.
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+enum { SOURCE_MAX_SIZE = 2 * MIB };
+
+struct source_file {
+    char *text;     // NULL if the file was not read
+    bool is_newer;  // it was changed after the recording, so its lines may have moved
+    bool is_public; // its mode lets everyone read it
+};
+
+/** Reads @p path if it is a regular file of at most SOURCE_MAX_SIZE bytes, none of them zero. */
+MUST_USE struct cairn_error *source_file_init(struct source_file *source,
+                                              const struct profile *profile, const char *path);
+
+void source_file_deinit(struct source_file *source);
