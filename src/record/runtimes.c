@@ -122,12 +122,13 @@ void runtimes_decode(struct runtimes *runtimes, struct lent_process *process,
         .is_complete = sample->end == WALK_COMPLETE,
     };
 
-    for (int kind = 0; kind < RUNTIME_KIND_COUNT && sample->items_size; kind++) {
+    for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++) {
         const struct runtime_type *type = runtime_types[kind];
         const struct runtime_config *config =
             runtimes->configs ? &runtimes->configs->of[kind] : NULL;
-        if (!type || (type->detect &&
-                      (!config || !config->serial || sample->configs_serial < config->serial)))
+        // A runtime that has captured nothing may still have names for native frames.
+        bool was_configured = config && config->serial && sample->configs_serial >= config->serial;
+        if (!type || !(type->detect ? was_configured : sample->items_size > 0))
             continue;
         struct runtime_instance *instance = &runtimes->instances[kind];
         if (!instance->decoder)
