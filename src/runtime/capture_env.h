@@ -7,7 +7,7 @@
 
 struct capture_env;
 
-/** Reads the target's memory, which may fail. For eBPF, @p size is a constant. */
+/** Reads the target's memory, which may fail. For eBPF, @p size has an evident bound. */
 static ALWAYS_INLINE bool capture_read(struct capture_env *env, uint64_t addr, void *out,
                                        uint32_t size);
 
