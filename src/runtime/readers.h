@@ -8,5 +8,6 @@
 #pragma once
 
 #include "runtime/labels/reader.h"
+#include "runtime/python/reader.h"
 
-#define FOR_EACH_RUNTIME_READER(apply) apply(RUNTIME_LABELS, labels)
+#define FOR_EACH_RUNTIME_READER(apply) apply(RUNTIME_LABELS, labels) apply(RUNTIME_PYTHON, python)

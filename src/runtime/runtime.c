@@ -2,9 +2,11 @@
 #include "runtime/runtime.h"
 
 #include "runtime/labels/labels.h"
+#include "runtime/python/python.h"
 
 const struct runtime_type *const runtime_types[RUNTIME_KIND_COUNT] = {
     [RUNTIME_LABELS] = &labels_runtime,
+    [RUNTIME_PYTHON] = &python_runtime,
 };
 
 bool runtime_next_item(struct cursor *items, enum runtime_kind kind, struct capture_item *item,

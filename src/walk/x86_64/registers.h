@@ -35,6 +35,8 @@ enum {
     ARCH_REG_PC = X86_RIP,
 
     ARCH_ELF_MACHINE = 62,
+    ARCH_RELOCATION_ABSOLUTE = 1, // R_X86_64_64
+    ARCH_RELOCATION_RELATIVE = 8,
     ARCH_PAGE_SIZE = 4096,
     ARCH_WORD_SIZE = 8,
     ARCH_RED_ZONE_SIZE = 128, // below the stack pointer, yet still the function's own

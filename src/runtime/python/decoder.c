@@ -1,0 +1,173 @@
+// Names the captured frames, places them, and adds those of built-in functions.
+#include "runtime/python/decoder.h"
+
+#include "runtime/place.h"
+#include "runtime/python/codes.h"
+#include "runtime/python/items.h"
+#include "runtime/python/natives.h"
+#include "runtime/python/sources.h"
+
+struct decoder {
+    const struct python_layout *layout;
+    struct python_codes codes;
+    struct python_natives natives;
+    struct python_sources sources;
+
+    // Of the current sample.
+    VEC(struct runtime_frame) frames;   // the program's own
+    VEC(struct python_native) meanings; // of the native frames
+};
+
+static const struct runtime_frame unreadable_frame = {
+    .flags = RUNTIME_FRAME_SCRIPT,
+    .name = "(unreadable Python frame)",
+};
+
+void *python_decoder_create(const void *facts, const struct runtime_config *config)
+{
+    struct decoder *decoder = alloc_zeroed(1, sizeof(*decoder));
+    decoder->natives.facts = facts;
+    decoder->natives.bias = ((const struct python_config *)config->words)->bias;
+    decoder->layout = &decoder->natives.facts->layout;
+    return decoder;
+}
+
+void python_decoder_destroy(void *state)
+{
+    struct decoder *decoder = state;
+    python_codes_deinit(&decoder->codes);
+    python_natives_deinit(&decoder->natives);
+    python_sources_deinit(&decoder->sources);
+    vec_deinit(&decoder->frames);
+    vec_deinit(&decoder->meanings);
+    free(decoder);
+}
+
+/** Before 3.11, each frame has a call of the evaluator to itself, and code has no qualified name.
+ */
+static bool is_before_3_11(const struct decoder *decoder)
+{
+    return decoder->layout->position != PYTHON_POSITION_POINTER;
+}
+
+/** From 3.13 on, a frame of the interpreter's own lies between a caller and an `__init__`. */
+static bool is_trampoline(const struct python_code *code)
+{
+    return !code->first_line && !strcmp(code->name, "__init__") && !strcmp(code->file, "__init__");
+}
+
+static void add_frame(struct decoder *decoder, uint64_t key, int32_t offset)
+{
+    struct python_code *code = python_codes_find(&decoder->codes, key);
+    if (!code) {
+        vec_push(&decoder->frames, unreadable_frame);
+        return;
+    }
+    if (is_trampoline(code))
+        return;
+    if (is_before_3_11(decoder) && !code->is_qualified) {
+        python_sources_qualify(&decoder->sources, code->file, code->first_line, &code->name);
+        code->is_qualified = true;
+    }
+    struct runtime_frame frame = {
+        .flags = RUNTIME_FRAME_SCRIPT,
+        .name = code->name,
+        .file = code->file,
+        .first_line = code->first_line,
+        .line = python_code_line(code, decoder->layout->position, offset),
+    };
+    vec_push(&decoder->frames, frame);
+}
+
+static void place_from(struct decoder *decoder, size_t first, size_t position)
+{
+    for (size_t i = first; i < decoder->frames.count; i++)
+        decoder->frames.items[i].position = position;
+}
+
+static void read_items(struct decoder *decoder, const struct runtime_sample *sample)
+{
+    size_t placed = 0, position = 0;
+    struct cursor items = sample->items, bytes;
+    for (struct capture_item item; runtime_next_item(&items, RUNTIME_PYTHON, &item, &bytes);) {
+        if (item.tag == PYTHON_ITEM_FRAME) {
+            add_frame(decoder, cursor_u64(&bytes), (int32_t)item.value);
+        } else if (item.tag == PYTHON_ITEM_UNREADABLE) {
+            vec_push(&decoder->frames, unreadable_frame);
+        } else if (item.tag == PYTHON_ITEM_ENTRY) {
+            if (item.value) {
+                decoder->frames.count = placed;
+                vec_push(&decoder->frames, unreadable_frame);
+            }
+            position = place_by_address(sample->native, sample->native_count, sample->is_complete,
+                                        position, cursor_u64(&bytes));
+            place_from(decoder, placed, position);
+            placed = decoder->frames.count;
+        } else {
+            python_codes_learn(&decoder->codes, &item, bytes);
+        }
+    }
+    place_from(decoder, placed, position);
+}
+
+/** Gives each frame the next call of the evaluator, for versions that leave no address to go by. */
+static void place_by_order(struct decoder *decoder, const struct runtime_sample *sample)
+{
+    const struct python_native *meanings = decoder->meanings.items;
+    size_t count = decoder->meanings.count, calls = 0, next = 0;
+    for (size_t i = count; i-- > 0;) {
+        if (meanings[i].is_evaluator) {
+            calls++;
+            next = i;
+        }
+    }
+    // The innermost call may not have linked its frame yet, or may have unlinked it.
+    if (sample->is_complete && calls == decoder->frames.count + 1 && next <= 1)
+        next++;
+
+    size_t position = 0;
+    VEC_FOR_EACH (frame, &decoder->frames) {
+        while (next < count && !meanings[next].is_evaluator)
+            next++;
+        if (next < count)
+            position = next++;
+        else if (!sample->is_complete)
+            position = count;
+        frame->position = position;
+    }
+}
+
+static void merge(const struct decoder *decoder, struct runtime_stack *stack)
+{
+    size_t next = 0;
+    for (size_t i = 0; i <= decoder->meanings.count; i++) {
+        const struct python_native *callee = i ? &decoder->meanings.items[i - 1] : NULL;
+        if (callee && callee->name) {
+            struct runtime_frame frame = {
+                .position = i,
+                .flags = RUNTIME_FRAME_SCRIPT_RELEVANT,
+                .name = callee->name,
+                .category = callee->category,
+            };
+            vec_push(&stack->frames, frame);
+        }
+        while (next < decoder->frames.count && decoder->frames.items[next].position <= i)
+            vec_push(&stack->frames, decoder->frames.items[next++]);
+    }
+}
+
+void python_decode(void *state, const struct runtime_process *process,
+                   const struct runtime_sample *sample, struct runtime_stack *stack)
+{
+    struct decoder *decoder = state;
+    vec_resize(&decoder->meanings, sample->native_count);
+    for (size_t i = 0; i < sample->native_count; i++)
+        decoder->meanings.items[i] =
+            python_natives_find(&decoder->natives, process, walk_frame_address(&sample->native[i]));
+
+    decoder->frames.count = 0;
+    read_items(decoder, sample);
+    if (is_before_3_11(decoder))
+        place_by_order(decoder, sample);
+    merge(decoder, stack);
+}

@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Copies a thread's Python frames, innermost first. Each step returns the phase of the next.
+//
+// The thread may stand at any instruction, so its top frame may be half written. Nothing here
+// relies on a pointer being valid.
+#pragma once
+
+#include "runtime/python/reader_code.h"
+
+/** The key that CPython keeps the state under works outside the interpreter lock too. */
+static ALWAYS_INLINE enum python_phase python_find_thread(struct python_state *state,
+                                                          const struct python_config *own,
+                                                          uint64_t thread_pointer,
+                                                          struct capture_env *env)
+{
+    uint64_t table, thread, id, top;
+    if (!python_read_word(env, thread_pointer + own->thread_key.table, &table) || !table ||
+        !python_read_word(env, table + own->thread_key.entry, &thread) || !thread ||
+        !python_read_word(env, thread + own->layout.thread_id, &id) || id != thread_pointer ||
+        !python_read_word(env, thread + own->layout.thread_frame, &top))
+        return PYTHON_DONE;
+
+    if (own->layout.cframe_previous) {
+        state->cframe = top;
+        return PYTHON_ENTER_CFRAME;
+    }
+    state->frame = top;
+    return PYTHON_READ_FRAME;
+}
+
+/** Begins the frames of one call of the evaluator. They end at the top frame of the next call. */
+static ALWAYS_INLINE enum python_phase python_enter_cframe(struct python_state *state,
+                                                           const struct python_layout *layout,
+                                                           struct capture_env *env)
+{
+    state->outer_top = 0;
+    if (!python_read_word(env, state->cframe + layout->cframe_frame, &state->frame) ||
+        !python_read_word(env, state->cframe + layout->cframe_previous, &state->outer_cframe) ||
+        (state->outer_cframe &&
+         !python_read_word(env, state->outer_cframe + layout->cframe_frame, &state->outer_top)))
+        state->outer_cframe = 0;
+    return PYTHON_READ_FRAME;
+}
+
+static ALWAYS_INLINE enum python_phase python_end_frames(struct python_state *state,
+                                                         struct capture_env *env)
+{
+    bool is_whole = state->frame == state->outer_top;
+    if (!state->outer_cframe) {
+        if (!is_whole)
+            capture_emit(env, PYTHON_ITEM_UNREADABLE, 0, &state->frame, sizeof(state->frame));
+        return PYTHON_DONE;
+    }
+    if (!capture_emit(env, PYTHON_ITEM_ENTRY, !is_whole, &state->cframe, sizeof(state->cframe)))
+        return PYTHON_DONE;
+    state->cframe = state->outer_cframe;
+    return PYTHON_ENTER_CFRAME;
+}
+
+static ALWAYS_INLINE enum python_phase python_read_frame(struct python_state *state,
+                                                         const struct python_layout *layout,
+                                                         struct capture_env *env)
+{
+    const uint64_t tag_bits = 3; // of a _PyStackRef, from 3.14 on
+
+    uint64_t frame = state->frame;
+    if (!frame || frame == state->outer_top || !python_load(state, env, frame, layout->frame_size))
+        return PYTHON_END_FRAMES;
+    state->frame = python_word(state, layout->frame_previous);
+    if (state->frame == frame)
+        return PYTHON_END_FRAMES;
+
+    if (layout->frame_owner &&
+        (uint8_t)python_field(state, layout->frame_owner) >= layout->first_entry_owner) {
+        if (!state->cframe && !capture_emit(env, PYTHON_ITEM_ENTRY, 0, &frame, sizeof(frame)))
+            return PYTHON_DONE;
+        return PYTHON_READ_FRAME;
+    }
+
+    state->position = layout->position == PYTHON_POSITION_POINTER
+                          ? python_word(state, layout->frame_position)
+                          : python_field(state, layout->frame_position);
+    state->copy = layout->frame_copy ? python_field(state, layout->frame_copy) : 0;
+    uint64_t code = python_word(state, layout->frame_code) & ~tag_bits;
+    if (code == state->code)
+        return PYTHON_SEND_FRAME;
+    state->code = code;
+    return PYTHON_READ_CODE;
+}
+
+/** The frame's offset into its bytecode, in bytes. Negative before the first instruction. */
+static ALWAYS_INLINE uint32_t python_offset(const struct python_state *state,
+                                            const struct python_layout *layout,
+                                            struct capture_env *env)
+{
+    if (layout->position == PYTHON_POSITION_BYTES)
+        return state->position;
+    if (layout->position == PYTHON_POSITION_UNITS)
+        return state->position * 2;
+
+    // A _PyCodeArray is a count and then the copies, of which the first is the code's own.
+    uint64_t bytecode = state->code + layout->code_size, copies;
+    if (state->copy &&
+        (!python_read_word(env, state->code + layout->code_copies, &copies) ||
+         !python_read_word(env, copies + (state->copy + 1ULL) * sizeof(uint64_t), &bytecode)))
+        return INT32_MAX;
+    return state->position - bytecode;
+}
+
+static ALWAYS_INLINE enum python_phase python_send_frame(struct python_state *state,
+                                                         const struct python_layout *layout,
+                                                         struct capture_env *env)
+{
+    uint8_t tag = state->code ? PYTHON_ITEM_FRAME : PYTHON_ITEM_UNREADABLE;
+    if (!capture_emit(env, tag, python_offset(state, layout, env), &state->key, sizeof(state->key)))
+        return PYTHON_DONE;
+    return PYTHON_READ_FRAME;
+}
+
+static ALWAYS_INLINE enum python_phase
+python_run_phase(struct capture *capture, const struct python_config *own, struct capture_env *env)
+{
+    struct python_state *state = (struct python_state *)capture->state;
+    switch (state->phase) {
+    case PYTHON_FIND_THREAD:
+        return python_find_thread(state, own, capture->thread_pointer, env);
+    case PYTHON_ENTER_CFRAME:
+        return python_enter_cframe(state, &own->layout, env);
+    case PYTHON_READ_FRAME:
+        return python_read_frame(state, &own->layout, env);
+    case PYTHON_READ_CODE:
+        return python_read_code(state, own, env);
+    case PYTHON_DIGEST_PART:
+        return python_digest_part(state, &own->layout, env);
+    case PYTHON_CHECK_KEY:
+        return python_check_key(state, env);
+    case PYTHON_SEND_PART:
+        return python_send_part(state, &own->layout, env);
+    case PYTHON_SEND_LINES:
+        return python_send_lines(state, env);
+    case PYTHON_SEND_FRAME:
+        return python_send_frame(state, &own->layout, env);
+    case PYTHON_END_FRAMES:
+        return python_end_frames(state, env);
+    default:
+        return PYTHON_DONE;
+    }
+}
+
+static ALWAYS_INLINE bool python_capture_step(struct capture *capture,
+                                              const struct runtime_config *config,
+                                              struct capture_env *env)
+{
+    struct python_state *state = (struct python_state *)capture->state;
+    state->phase = python_run_phase(capture, (const struct python_config *)config->words, env);
+    return state->phase != PYTHON_DONE;
+}

@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// The reader's steps for a code object: give it a key, and describe it if the key is new.
+//
+// CPython frees code and reuses its address, often with the addresses of its name and file as
+// well, so no pointer identifies it. From 3.12 on co_version does. Before that, the key takes in
+// the contents of the name, the file and the line table.
+#pragma once
+
+#include "base/hash.h"
+#include "runtime/python/items.h"
+#include "runtime/python/reader_state.h"
+
+enum {
+    PYTHON_DIGEST_WORDS = 16,
+    /** Line tables that would take a sample's descriptions beyond this wait for a later sample. */
+    PYTHON_DESCRIPTION_BUDGET = 48 * KIB,
+};
+
+/** The contents of a str or bytes object. */
+struct python_text {
+    uint64_t addr, size;
+    uint64_t hash; // UINT64_MAX until CPython has needed it
+    uint32_t width;
+};
+
+static ALWAYS_INLINE bool python_find_text(struct capture_env *env,
+                                           const struct python_layout *layout, uint64_t object,
+                                           enum python_part part, struct python_text *text)
+{
+    struct {
+        uint64_t length, hash, state;
+    } header;
+    if (!capture_read(env, object + layout->object_length, &header, sizeof(header)))
+        return false;
+
+    text->hash = header.hash;
+    if (part == PYTHON_PART_LINES) {
+        text->addr = object + layout->object_length + sizeof(header) - sizeof(header.state);
+        text->size = header.length;
+        text->width = 1;
+        return true;
+    }
+
+    text->width = header.state >> layout->str_kind_shift & 7;
+    text->size = header.length * text->width;
+    if (!(header.state >> layout->str_compact_shift & 1)) // as in an instance of a subclass
+        return python_read_word(env, object + layout->str_compact_size, &text->addr);
+    bool is_ascii = header.state >> layout->str_ascii_shift & 1;
+    text->addr = object + (is_ascii ? layout->str_ascii_size : layout->str_compact_size);
+    return true;
+}
+
+/** Goes by the end of a long text, which is where paths and qualified names differ. */
+static ALWAYS_INLINE bool python_digest_text(struct python_state *state, struct capture_env *env,
+                                             const struct python_text *text, uint64_t *digest)
+{
+    if (text->hash != UINT64_MAX) {
+        *digest = text->hash;
+        return true;
+    }
+
+    uint64_t size = MIN(text->size, PYTHON_DIGEST_WORDS * sizeof(uint64_t));
+    __builtin_memset(state->window, 0, PYTHON_DIGEST_WORDS * sizeof(uint64_t));
+    if (!python_load(state, env, text->addr + text->size - size, size))
+        return false;
+    uint64_t sum = text->size;
+    for (unsigned i = 0; i < PYTHON_DIGEST_WORDS; i++)
+        sum = (sum ^ sum >> 32 ^ state->window[i]) * HASH_MULTIPLIER;
+    *digest = sum;
+    return true;
+}
+
+/** Gives up on this frame's code, but not on its callers. */
+static ALWAYS_INLINE enum python_phase python_drop_code(struct python_state *state)
+{
+    state->code = 0;
+    return PYTHON_SEND_FRAME;
+}
+
+static ALWAYS_INLINE enum python_phase python_read_code(struct python_state *state,
+                                                        const struct python_config *own,
+                                                        struct capture_env *env)
+{
+    const struct python_layout *layout = &own->layout;
+    if (!python_load(state, env, state->code, layout->code_size) ||
+        python_word(state, layout->object_type) != own->code_type)
+        return python_drop_code(state);
+    // A frame stays linked while it is cleared, which may destroy its code.
+    uint64_t references = state->window[0];
+    if (!references && !layout->is_free_threaded)
+        return python_drop_code(state);
+
+    state->first_line = python_field(state, layout->code_first_line);
+    uint64_t key = hash_combine(state->code, state->first_line);
+    for (unsigned part = 0; part < PYTHON_PART_COUNT; part++) {
+        state->parts[part] = python_word(state, layout->code_parts[part]);
+        key = hash_combine(key, state->parts[part]);
+    }
+    uint32_t version = layout->code_version ? python_field(state, layout->code_version) : 0;
+    state->key = hash_combine(key, version);
+    state->part = 0;
+    return version ? PYTHON_CHECK_KEY : PYTHON_DIGEST_PART;
+}
+
+static ALWAYS_INLINE uint64_t python_current_part(const struct python_state *state)
+{
+    if (state->part == PYTHON_PART_NAME)
+        return state->parts[PYTHON_PART_NAME];
+    return state->part == PYTHON_PART_FILE ? state->parts[PYTHON_PART_FILE]
+                                           : state->parts[PYTHON_PART_LINES];
+}
+
+static ALWAYS_INLINE enum python_phase python_digest_part(struct python_state *state,
+                                                          const struct python_layout *layout,
+                                                          struct capture_env *env)
+{
+    uint64_t object = python_current_part(state), digest = state->last_file_digest;
+    struct python_text text;
+    if (object != state->last_file && (!python_find_text(env, layout, object, state->part, &text) ||
+                                       !python_digest_text(state, env, &text, &digest)))
+        return python_drop_code(state);
+
+    if (state->part == PYTHON_PART_FILE) {
+        state->last_file = object;
+        state->last_file_digest = digest;
+    }
+    state->key = hash_combine(state->key, digest);
+    return ++state->part < PYTHON_PART_COUNT ? PYTHON_DIGEST_PART : PYTHON_CHECK_KEY;
+}
+
+static ALWAYS_INLINE enum python_phase python_check_key(struct python_state *state,
+                                                        struct capture_env *env)
+{
+    if (!capture_is_new(env, state->key))
+        return PYTHON_SEND_FRAME;
+    state->part = 0;
+    if (capture_emit(env, PYTHON_ITEM_CODE, state->first_line, &state->key, sizeof(state->key)))
+        return PYTHON_SEND_PART;
+    capture_forget(env, state->key);
+    return PYTHON_DONE;
+}
+
+/** Leaves the rest of a description to a later sample. */
+static ALWAYS_INLINE enum python_phase python_postpone(struct python_state *state,
+                                                       struct capture_env *env)
+{
+    capture_forget(env, state->key);
+    return PYTHON_SEND_FRAME;
+}
+
+static ALWAYS_INLINE enum python_phase python_send_part(struct python_state *state,
+                                                        const struct python_layout *layout,
+                                                        struct capture_env *env)
+{
+    struct python_text text;
+    if (!python_find_text(env, layout, python_current_part(state), state->part, &text))
+        return python_postpone(state, env);
+
+    if (state->part == PYTHON_PART_LINES) {
+        state->lines_addr = text.addr;
+        state->lines_left = MIN(text.size, PYTHON_MAX_LINES_SIZE);
+        if (state->described_size + state->lines_left > PYTHON_DESCRIPTION_BUDGET)
+            return python_postpone(state, env);
+        state->described_size += state->lines_left;
+        return PYTHON_SEND_LINES;
+    }
+
+    uint8_t tag = state->part == PYTHON_PART_NAME ? PYTHON_ITEM_NAME : PYTHON_ITEM_FILE;
+    if (!capture_emit_memory(env, tag, text.width, text.addr, MIN(text.size, PYTHON_MAX_TEXT_SIZE)))
+        return python_postpone(state, env);
+    state->part++;
+    return PYTHON_SEND_PART;
+}
+
+static ALWAYS_INLINE enum python_phase python_send_lines(struct python_state *state,
+                                                         struct capture_env *env)
+{
+    uint32_t size = MIN(state->lines_left, CAPTURE_MAX_ITEM_SIZE);
+    if (!capture_emit_memory(env, PYTHON_ITEM_LINES, 0, state->lines_addr, size))
+        return python_postpone(state, env);
+    state->lines_addr += size;
+    state->lines_left -= size;
+    return state->lines_left ? PYTHON_SEND_LINES : PYTHON_SEND_FRAME;
+}
