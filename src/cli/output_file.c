@@ -28,8 +28,10 @@ static int open_beside(struct output_file *file, const char *path, bool exists)
     int folder_size = basename(file->path) - file->path;
     SCOPED_FREE char *temp_path = alloc_format("%.*s.cairn-XXXXXX", folder_size, file->path);
     int fd = mkostemp(temp_path, O_CLOEXEC);
-    if (fd >= 0)
-        file->temp_path = TAKE(temp_path);
+    if (fd < 0)
+        return -1;
+    fchmod(fd, S_IRUSR | S_IWUSR); // The umask may have taken even these away.
+    file->temp_path = TAKE(temp_path);
     return fd;
 }
 

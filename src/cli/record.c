@@ -1,5 +1,6 @@
 // cairn record: runs a command and profiles it.
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/resource.h>
 
@@ -49,12 +50,24 @@ static int fail(struct cairn_error *err)
     return EXIT_OWN_FAILURE;
 }
 
-static int fail_to_run(const char *name, int problem)
+static int fail_to_run(const char *name, int problem, const char *if_missing)
 {
-    bool is_unknown_command = problem == ENOENT && !strchr(name, '/');
-    cli_say("cannot run '%s': %s", name,
-            is_unknown_command ? "command not found" : strerror(problem));
+    cli_say("cannot run '%s': %s", name, problem == ENOENT ? if_missing : strerror(problem));
     return problem == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+/** What the system has said, without the words of the layers between. */
+static const char *root_cause(const struct cairn_error *err)
+{
+    return error_errno(err) ? strerror(error_errno(err)) : error_message(err);
+}
+
+/** Keeps our own files from taking the place of a closed stream. The command finds it closed. */
+static void reserve_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/", O_PATH | O_CLOEXEC);
 }
 
 static char *join_words(char **words)
@@ -100,8 +113,10 @@ static struct cairn_error *prepare(struct run *run, const char *path)
         .on_sample = request->is_verbose ? progress_log_trust : NULL,
         .context = &run->progress,
     };
-    if ((err = recorder_create(run->engine, &options, &run->recorder)))
-        return error_wrap(err, "cannot write %s", request->output);
+    SCOPED(error)
+    struct cairn_error *refusal = recorder_create(run->engine, &options, &run->recorder);
+    if (refusal)
+        return error_create("cannot write %s: %s", request->output, root_cause(refusal));
     return type->follow(run->engine, run->launch.pid, path);
 }
 
@@ -163,7 +178,7 @@ static bool record(struct run *run)
         print_summary(run);
         return true;
     }
-    cli_say("cannot write %s: %s%s", run->request->output, error_message(early ?: err),
+    cli_say("cannot write %s: %s%s", run->request->output, root_cause(early ?: err),
             run->destination.format ? ""
                                     : "; recording has stopped, and what was written can be read");
     return false;
@@ -195,16 +210,18 @@ int record_main(int argc, char **argv)
     if (request.wants_help)
         return cli_print(record_help);
 
+    const char *name = request.command[0];
     char path[PATH_MAX];
-    if (!path_find_program(request.command[0], path))
-        return fail_to_run(request.command[0], errno);
+    if (!path_find_program(name, path))
+        return fail_to_run(name, errno, strchr(name, '/') ? strerror(ENOENT) : "command not found");
 
+    reserve_standard_streams();
     SCOPED_DEINIT(run) struct run run = { .request = &request, .watch.signal_fd = -1 };
     if ((err = prepare(&run, path)))
         return fail(err);
     SCOPED(error) struct cairn_error *exec_err = launch_release(&run.launch);
     if (exec_err)
-        return fail_to_run(request.command[0], error_errno(exec_err));
+        return fail_to_run(name, error_errno(exec_err), "the interpreter that it names is missing");
     destination_begin(&run.destination);
 
     bool is_whole = record(&run);
