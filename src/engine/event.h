@@ -33,7 +33,7 @@ struct event_map {
 };
 
 struct event_file {
-    int fd;
+    int fd; // -1: it could not be handed over
     const char *path;
 };
 

@@ -41,7 +41,7 @@ static bool is_same(const struct module *a, const struct module *b)
                          cursor_left(&a->file->bytes) == cursor_left(&b->file->bytes)));
 }
 
-/** Takes over the file of @p wanted, and copies its path. */
+/** Takes over the file of @p wanted, and copies its path. NULL if the file is being rewritten. */
 static struct module *intern(struct module_set *set, struct module wanted)
 {
     uint64_t hash = hash_path(wanted.path);
@@ -53,13 +53,19 @@ static struct module *intern(struct module_set *set, struct module wanted)
         }
     }
 
+    if (wanted.file) {
+        module_file_snapshot(&wanted.file, wanted.path, &set->snapshot_bytes);
+        if (elf_file_has_changed(wanted.file)) {
+            elf_file_destroy(wanted.file);
+            return NULL;
+        }
+    }
+
     struct module *module = alloc_zeroed(1, sizeof(*module));
     *module = wanted;
     module->id = set->modules.count;
     module->path = alloc_string(wanted.path);
     module->row = PROFILE_NONE;
-    if (module->file)
-        module_file_snapshot(&module->file, module->path, &set->snapshot_bytes);
     vec_push(&set->modules, module);
     index_add(&set->by_file, hash, module->id);
     return module;
@@ -86,18 +92,19 @@ struct module *module_set_fileless(struct module_set *set, enum module_kind kind
 /** The module that a path had last been seen to hold when the mapping was made. */
 static struct module *find_alias(const struct module_set *set, const struct event *event)
 {
+    static const struct build_id no_id;
     const struct module_alias *best = NULL;
     struct index_probe probe = index_probe(&set->by_alias, hash_path(event->map.path));
     for (uint32_t id; (id = index_next(&probe)) != INDEX_NONE;) {
         const struct module_alias *alias = &set->aliases.items[id];
         const struct module *module = alias->module;
         if (strcmp(alias->path, event->map.path) ||
-            !build_id_equal(&module->build_id, &event->map.build_id))
+            !build_id_equal(module ? &module->build_id : &no_id, &event->map.build_id))
             continue;
-        if (module->build_id.size)
+        if (event->map.build_id.size)
             return alias->module;
         if (alias->time_ns <= event->time_ns && (!best || alias->time_ns > best->time_ns) &&
-            (!event->map.inode || event->map.inode == module->inode))
+            (!module || !event->map.inode || event->map.inode == module->inode))
             best = alias;
     }
     return best ? best->module : NULL;
@@ -121,27 +128,35 @@ struct module *module_set_find(struct module_set *set, const struct event *event
 
     SCOPED_FREE char *path = NULL;
     struct elf_file *file = module_file_open(event, &path);
-    if (!file)
+    module = file ? intern_file(set, file, path) : NULL;
+    if (!module)
         return intern(set, (struct module){
                                .kind = MODULE_MISSING, .path = path, .build_id = map->build_id });
-    module = intern_file(set, file, path);
     if (map->build_id.size) // Without one, only a look at the file tells whether it is the same.
         add_alias(set, map->path, event->time_ns, module);
     return module;
 }
 
+/** NULL if the file of an EVENT_FILE has not arrived, or is not as it was when it was sent. */
+static struct module *intern_sent_file(struct module_set *set, const struct event *event)
+{
+    SCOPED(elf_file) struct elf_file *file = NULL;
+    if (event->file.fd >= 0)
+        error_destroy(elf_file_from_fd(event->file.fd, &file));
+    if (!file || !module_file_predates(file, event->time_ns))
+        return NULL;
+    SCOPED_FREE char *path = module_file_path(file->fd, event->file.path);
+    return intern_file(set, TAKE(file), path);
+}
+
 void module_set_pin(struct module_set *set, const struct event *event)
 {
-    struct elf_file *file;
-    SCOPED(error) struct cairn_error *err = elf_file_from_fd(event->file.fd, &file);
-    if (err)
-        return;
-    SCOPED_FREE char *path = module_file_path(file->fd, event->file.path);
-    struct module *module = intern_file(set, file, path);
-
-    struct event mapping = { .time_ns = event->time_ns,
-                             .map = { .path = event->file.path, .build_id = module->build_id } };
-    if (find_alias(set, &mapping) != module)
+    struct module *module = intern_sent_file(set, event);
+    struct event mapping = { .time_ns = event->time_ns, .map.path = event->file.path };
+    if (module)
+        mapping.map.build_id = module->build_id;
+    // A gap in what we know may be reported before the earlier files have arrived.
+    if (!module || find_alias(set, &mapping) != module)
         add_alias(set, event->file.path, event->time_ns, module);
 }
 
@@ -168,5 +183,11 @@ uint32_t module_row(struct module *module, struct profile *profile)
         row.file_size = cursor_left(&module->file->bytes);
         row.mtime_ns = module->file->mtime_ns;
     }
-    return module->row = profile_intern_module(profile, &row);
+
+    // Without a build id, two files can agree in all that a row holds. They must not share names.
+    size_t earlier_rows = profile->modules.count;
+    while ((module->row = profile_intern_module(profile, &row)) < earlier_rows && module->file &&
+           !module->build_id.size)
+        row.mtime_ns++;
+    return module->row;
 }

@@ -29,7 +29,7 @@ struct module {
 struct module_alias {
     char *path;
     uint64_t time_ns;
-    struct module *module;
+    struct module *module; // NULL: from then on, we do not know what the path holds
 };
 
 /** All zeros is the empty set. */

@@ -11,7 +11,13 @@
 #include "base/path.h"
 #include "base/text.h"
 
-enum { SNAPSHOT_MAX_SIZE = 16 * MIB, SNAPSHOT_BUDGET = 256 * MIB };
+#define OWN_PROCESS "/proc/self/"
+
+enum {
+    SNAPSHOT_MAX_SIZE = 16 * MIB,
+    SNAPSHOT_BUDGET = 256 * MIB,
+    STAMP_LAG_NS = 20 * NS_PER_MS, // Files are stamped by a clock that advances by ticks.
+};
 
 bool module_file_is_anonymous(const char *path)
 {
@@ -36,6 +42,13 @@ char *module_file_path(int fd, const char *fallback)
     return without_deleted_mark(readlink(link, path, sizeof(path) - 1) > 0 ? path : fallback);
 }
 
+bool module_file_predates(const struct elf_file *file, uint64_t time_ns)
+{
+    // A time in the future wraps around to a great age: it has come from another clock.
+    uint64_t age_ns = clock_read_ns(CLOCK_REALTIME) - file->mtime_ns;
+    return age_ns > clock_now_ns() - time_ns;
+}
+
 static bool is_mapped_file(const struct elf_file *file, const struct event *event)
 {
     if (event->map.build_id.size)
@@ -45,8 +58,8 @@ static bool is_mapped_file(const struct elf_file *file, const struct event *even
     if (event->map.inode ? fstat(file->fd, &status) || status.st_ino != event->map.inode
                          : file->build_id.size > 0)
         return false;
-    uint64_t age_ns = clock_read_ns(CLOCK_REALTIME) - file->mtime_ns;
-    return age_ns > clock_now_ns() - event->time_ns; // It has not been rewritten since.
+    // By its path alone, a file could be a newer one whose time stamp lags.
+    return module_file_predates(file, event->time_ns - (event->map.inode ? 0 : STAMP_LAG_NS));
 }
 
 static struct elf_file *open_candidate(const struct event *event, char *owned_path)
@@ -69,10 +82,14 @@ struct elf_file *module_file_open(const struct event *event, char **path)
     }
 
     uint32_t pid = event->pid;
-    file = open_candidate(
-        event, alloc_format("/proc/%u/%s/%s", pid, **path == '/' ? "root" : "cwd", *path));
-    if (!file && **path == '/') // The process may be gone.
-        file = open_candidate(event, alloc_string(*path));
+    if (text_starts_with(*path, OWN_PROCESS)) { // For us, that is another folder.
+        file = open_candidate(event, alloc_format("/proc/%u/%s", pid, *path + strlen(OWN_PROCESS)));
+    } else {
+        file = open_candidate(
+            event, alloc_format("/proc/%u/%s/%s", pid, **path == '/' ? "root" : "cwd", *path));
+        if (!file && **path == '/') // The process may be gone.
+            file = open_candidate(event, alloc_string(*path));
+    }
     if (!file) // This reaches a deleted file, but needs privileges.
         file = open_candidate(event, alloc_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid,
                                                   map->start, map->end));

@@ -7,8 +7,10 @@
 /** Whether a mapping with this path is memory that only looks like a file, or not even that. */
 bool module_file_is_anonymous(const char *path);
 
-/** Opens the file of an EVENT_MAP, or returns NULL. Sets @p path either way; the caller frees it.
- */
+/** Whether the file has not been written to since an engine's @p time_ns. */
+bool module_file_predates(const struct elf_file *file, uint64_t time_ns);
+
+/** Opens the file of an EVENT_MAP, or gives NULL. Sets @p path either way, to be freed. */
 struct elf_file *module_file_open(const struct event *event, char **path);
 
 /** The absolute path of an open file, or else a copy of @p fallback. The caller frees it. */

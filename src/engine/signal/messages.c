@@ -151,6 +151,11 @@ void messages_deliver(struct messages *messages, uint64_t type, struct cursor pa
     case MESSAGE_MAP:
         on_map(&event, &payload, sink);
         break;
+    case MESSAGE_FILE_DROPPED:
+        event.type = EVENT_FILE;
+        event.file = (struct event_file){ -1, decode_text(&payload) };
+        event_deliver(sink, &event);
+        break;
     case MESSAGE_SAMPLE:
         on_sample(messages, &event, &payload, sink);
         break;

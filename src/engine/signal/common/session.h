@@ -83,7 +83,8 @@ enum message_type {
     MESSAGE_SYSTEM_TIME, // weight
     MESSAGE_EXEC,        // pid, the thread's CPU time so far, enum obstacle; path
     MESSAGE_EXEC_FAILED,
-    MESSAGE_OBSTACLE, // enum obstacle; the name of the process
+    MESSAGE_OBSTACLE,     // enum obstacle; the name of the process
+    MESSAGE_FILE_DROPPED, // path
 };
 
 enum sample_number {
@@ -108,5 +109,6 @@ enum obstacle {
     OBSTACLE_NO_TIMER,
     OBSTACLE_TOO_MANY_THREADS,
     OBSTACLE_COARSE_TIMER,
+    OBSTACLE_BLOCKED_SIGNAL,
     OBSTACLE_COUNT,
 };

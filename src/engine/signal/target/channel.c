@@ -22,8 +22,7 @@ enum { NAME_SIZE = 16, FIRST_FOREIGN_PID = 1 << 22 }; // above the kernel's PID_
 struct channel channel;
 static _Atomic unsigned reported_obstacles;
 
-/** Takes back what the exec wrapper has added to the environment against the program's wish. */
-static void hide_variables(void)
+void channel_hide_variables(void)
 {
     const char *library = channel.session->library;
     void *memory = malloc(preload_edit_size(environ, library));
@@ -57,7 +56,7 @@ bool channel_attach(void)
     channel.max_depth = session->max_depth;
     memcpy(channel.value, value, end - value);
     if (!strcmp(end, PRELOAD_HIDDEN_MARK))
-        hide_variables();
+        channel_hide_variables();
     return true;
 }
 
@@ -143,15 +142,16 @@ void channel_report(enum obstacle obstacle)
     });
 }
 
-static void send_datagram(struct msghdr *message)
+static bool send_datagram(struct msghdr *message)
 {
     message->msg_name = &channel.session->socket;
     message->msg_namelen = channel.session->socket_size;
     long fd = MACHINE_SYSCALL(SYS_socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC);
     if (fd < 0)
-        return;
-    MACHINE_SYSCALL(SYS_sendmsg, fd, message, MSG_DONTWAIT | MSG_NOSIGNAL);
+        return false;
+    long result = MACHINE_SYSCALL(SYS_sendmsg, fd, message, MSG_DONTWAIT | MSG_NOSIGNAL);
     MACHINE_SYSCALL(SYS_close, fd);
+    return result >= 0;
 }
 
 static void send_nothing(void *unused)
@@ -165,9 +165,15 @@ void channel_wake(void)
     private_fds_run(send_nothing, NULL);
 }
 
+struct parcel {
+    const char *path;
+    bool is_sent;
+};
+
 static void send_file(void *argument)
 {
-    char *path = argument;
+    struct parcel *parcel = argument;
+    char *path = (char *)parcel->path;
     int fd = (int)MACHINE_SYSCALL(SYS_openat, AT_FDCWD, path,
                                   O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0)
@@ -179,7 +185,7 @@ static void send_file(void *argument)
     struct cmsghdr *rights = (struct cmsghdr *)control;
     *rights = (struct cmsghdr){ CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS };
     memcpy(CMSG_DATA(rights), &fd, sizeof(fd));
-    send_datagram(&(struct msghdr){
+    parcel->is_sent = send_datagram(&(struct msghdr){
         .msg_iov = parts,
         .msg_iovlen = ARRAY_SIZE(parts),
         .msg_control = control,
@@ -190,5 +196,9 @@ static void send_file(void *argument)
 
 void channel_send_file(const char *path)
 {
-    private_fds_run(send_file, (void *)path);
+    struct parcel parcel = { path, false };
+    private_fds_run(send_file, &parcel);
+    if (!parcel.is_sent) // Or the recorder would take an earlier file of this name for it.
+        channel_send(&(struct message){
+            .type = MESSAGE_FILE_DROPPED, .string_count = 1, .strings = { channel_text(path) } });
 }

@@ -1,4 +1,4 @@
-// This process's connection to the recorder. All but channel_attach() is async-signal-safe.
+// This process's connection to the recorder. All but the first two functions is async-signal-safe.
 #pragma once
 
 #include <sys/types.h>
@@ -23,6 +23,9 @@ extern struct channel channel;
 
 /** Attaches the session that the environment names. */
 bool channel_attach(void);
+
+/** Takes what the recorder or our wrappers have added out of this process's environment. */
+void channel_hide_variables(void);
 
 /** Reports that this process has begun. */
 void channel_begin_process(bool is_forked);
