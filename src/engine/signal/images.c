@@ -26,6 +26,9 @@ static const char *const explanations[OBSTACLE_COUNT] = {
     [OBSTACLE_COARSE_TIMER] =
         "was sampled only at the scheduler's tick, because perf events are "
         "not available. Work that repeats in step with the tick is misjudged.",
+    [OBSTACLE_BLOCKED_SIGNAL] =
+        "has lost samples while it blocked every signal, even those that the "
+        "C library reserves." TRY_BPF,
 };
 
 void images_deinit(struct images *images)

@@ -19,6 +19,12 @@ static bool read_at(int fd, void *buffer, size_t size, uint64_t offset)
     return syscall(SYS_pread64, fd, buffer, size, offset) > 0;
 }
 
+/** Whether this is glibc's dynamic loader, which can be run as a command too. */
+static bool is_loader(const char *path)
+{
+    return !strcmp(basename(path), LD_SO) || !strcmp(basename(path), "ld.so");
+}
+
 /** A dynamic loader that cannot load the library prints an error, or refuses to run the program. */
 static enum obstacle inspect_elf(int fd, const Elf64_Ehdr *header)
 {
@@ -32,7 +38,7 @@ static enum obstacle inspect_elf(int fd, const Elf64_Ehdr *header)
             continue;
         char loader[SCRIPT_LINE_SIZE] = "";
         read_at(fd, loader, sizeof(loader) - 1, segment.p_offset);
-        return strcmp(basename(loader), LD_SO) ? OBSTACLE_FOREIGN : OBSTACLE_NONE;
+        return is_loader(loader) ? OBSTACLE_NONE : OBSTACLE_FOREIGN;
     }
     return OBSTACLE_STATIC;
 }
@@ -67,7 +73,7 @@ enum obstacle preload_inspect(const char *path, const char *library)
             memcmp(start.line, ELFMAG, SELFMAG) ? OBSTACLE_NONE : inspect_elf(fd, &start.header);
         syscall(SYS_close, fd);
         if (strncmp(start.line, "#!", 2))
-            return obstacle;
+            return obstacle == OBSTACLE_STATIC && is_loader(path) ? OBSTACLE_NONE : obstacle;
 
         const char *name = start.line + 2 + strspn(start.line + 2, " \t");
         *(char *)mempcpy(interpreter, name, strcspn(name, " \t\n")) = '\0';

@@ -6,8 +6,7 @@
 
 #define PRELOAD_VARIABLE "LD_PRELOAD"
 
-/** Ends the session's value if the program did not ask for these variables, and should not see
- * them. */
+/** Ends the session's value if the program did not ask for our variables, and must not see them. */
 #define PRELOAD_HIDDEN_MARK ":hidden"
 
 /** Looks at the program at @p path, or at a script's interpreter. Opens a descriptor briefly. */

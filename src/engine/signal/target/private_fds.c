@@ -3,9 +3,11 @@
 #include "engine/signal/target/private_fds.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/close_range.h>
 #include <sched.h>
 #include <sys/single_threaded.h>
+#include <sys/stat.h>
 
 #include "engine/signal/target/machine.h"
 
@@ -29,11 +31,24 @@ static int run_helper(void *argument)
     return 0;
 }
 
+/**
+ * The C library's flag stays off in a forked child. A helper there would still be ending when the
+ * child calls unshare() or setns(), which refuse a process with threads.
+ */
+static bool is_only_thread(void)
+{
+    enum { LINKS_OF_EMPTY_FOLDER = 2 };
+    struct stat tasks;
+    return __libc_single_threaded ||
+           (!MACHINE_SYSCALL(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &tasks, 0) &&
+            tasks.st_nlink == LINKS_OF_EMPTY_FOLDER + 1);
+}
+
 bool private_fds_run(void (*function)(void *), void *argument)
 {
     BLOCK_SIGNALS_IN_SCOPE();
     int saved_errno = errno;
-    struct job job = { function, argument, __libc_single_threaded };
+    struct job job = { function, argument, is_only_thread() };
     if (job.is_done) {
         function(argument);
     } else {

@@ -29,7 +29,7 @@ void process_adopt_thread(void)
     errno = saved_errno;
 }
 
-static void after_fork(void)
+void process_after_fork(void)
 {
     int saved_errno = errno;
     loaded_after_fork();
@@ -71,7 +71,7 @@ __attribute__((constructor)) void process_start(void)
     if (channel_attach() && channel_is_open() && !pthread_key_create(&exit_key, on_thread_exit)) {
         loaded_prepare();
         thread_prepare();
-        pthread_atfork(NULL, NULL, after_fork);
+        pthread_atfork(NULL, NULL, process_after_fork);
         sampler_install();
         channel_begin_process(false);
         dl_iterate_phdr(introduce_module, NULL);

@@ -204,6 +204,15 @@ void thread_stop_all(void)
     }
 }
 
+void thread_for_each(void (*visit)(pid_t tid))
+{
+    for (size_t i = 0; i < listed_count(); i++) {
+        struct sampled_thread *thread = threads[i];
+        if (thread && thread->is_in_use)
+            visit(thread->ticker.tid);
+    }
+}
+
 void thread_after_fork(void)
 {
     for (size_t i = 0; i < listed_count(); i++) {

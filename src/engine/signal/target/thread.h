@@ -45,6 +45,9 @@ void thread_resume(void);
 /** Stops the signals of all threads. */
 void thread_stop_all(void);
 
+/** Calls @p visit with the id of each thread that is sampled, or has been until now. */
+void thread_for_each(void (*visit)(pid_t tid));
+
 /** In a forked child, which has inherited every thread's memory but no timer or event. */
 void thread_after_fork(void);
 

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "engine/perf_event.h"
+#include "engine/signal/target/channel.h"
 #include "engine/signal/target/machine.h"
 #include "engine/signal/target/private_fds.h"
 #include "walk/arch.h"
@@ -20,6 +21,7 @@ enum {
     CLOCK_TICKED_USER = -3,
 
     SHORTEST_PERIOD_NS = 10 * NS_PER_US, // the kernel's
+    LONGEST_SILENCE_NS = 40 * NS_PER_MS, // of user time: several ticks of any kernel
     SPARE_SIGNALS = 8,
     LEAST_SIGNAL_QUEUE = 4 * DITHER_RUN_LENGTH,
 };
@@ -84,11 +86,10 @@ static void close_event(struct ticker *ticker)
         munmap(event, ARCH_PAGE_SIZE);
 }
 
-static uint64_t read_ticked(const struct ticker *ticker)
+/** The time that is the timer's to sample. Read @p user_ns first, so that it is not the greater. */
+static uint64_t read_ticked(const struct ticker *ticker, uint64_t user_ns)
 {
-    // User time first: a tick between the two readings must not make the difference negative.
-    uint64_t user_ns = ticker->event ? clock_read_ns(CLOCK_TICKED_USER) : 0;
-    return clock_read_ns(CLOCK_TICKED_TOTAL) - user_ns;
+    return clock_read_ns(CLOCK_TICKED_TOTAL) - (ticker->event ? user_ns : 0);
 }
 
 /** Without a descriptor an event's period cannot change, so each run has an event of its own. */
@@ -100,7 +101,7 @@ static void begin_run(struct ticker *ticker, uint64_t period_ns, uint32_t signal
         private_fds_run(open_event, &request);
     ticker->event = request.event;
     ticker->signals_left = signals;
-    ticker->ticked_ns = read_ticked(ticker);
+    ticker->ticked_ns = read_ticked(ticker, clock_read_ns(CLOCK_TICKED_USER));
     ticker->due_ns =
         (request.event ? clock_read_ns(CLOCK_THREAD_CPUTIME_ID) : ticker->ticked_ns) + period_ns;
 }
@@ -124,6 +125,7 @@ enum ticker_kind ticker_start(struct ticker *ticker, pid_t tid, uint64_t period_
         .tid = tid,
         .period_ns = period_ns,
         .run_period_ns = period_ns,
+        .user_ns = clock_read_ns(CLOCK_TICKED_USER),
         .dither.random = hash_combine(clock_now_ns(), tid),
     };
     // A random first period gives a thread that lives less than one its fair chance of a sample.
@@ -142,25 +144,41 @@ static uint64_t take_due(struct ticker *ticker, uint64_t now_ns)
     return count;
 }
 
-uint32_t ticker_take_missed(struct ticker *ticker)
+static uint32_t take_missed(struct ticker *ticker)
 {
+    uint64_t now_ns = ticker->ticked_ns;
     if (ticker->event) {
         // A period that has only just ended may yet bring its own signal.
-        uint64_t now_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-        ticker->missed += take_due(ticker, now_ns - MIN(now_ns, SHORTEST_PERIOD_NS));
+        now_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+        now_ns -= MIN(now_ns, SHORTEST_PERIOD_NS);
     }
+    ticker->missed += take_due(ticker, now_ns);
     uint32_t weight = MIN(ticker->missed, UINT16_MAX);
     ticker->missed -= weight;
     return weight;
 }
 
-static uint32_t weigh_tick(struct ticker *ticker)
+/** Reads the clocks that advance by ticks. Returns whether the timer has anything to sample. */
+static bool count_ticks(struct ticker *ticker)
 {
-    uint64_t earlier_ns = ticker->ticked_ns;
-    ticker->ticked_ns = read_ticked(ticker);
-    if (!ticker->event)
-        ticker->missed += take_due(ticker, ticker->ticked_ns);
-    return ticker->ticked_ns > earlier_ns ? ticker_take_missed(ticker) : 0;
+    uint64_t earlier_ns = ticker->ticked_ns, earlier_user_ns = ticker->user_ns;
+    ticker->user_ns = clock_read_ns(CLOCK_TICKED_USER);
+    ticker->ticked_ns = read_ticked(ticker, ticker->user_ns);
+    if (ticker->user_ns <= earlier_user_ns + LONGEST_SILENCE_NS)
+        return ticker->ticked_ns > earlier_ns;
+
+    // Our signal has been blocked. The time since is not that of the code which runs now.
+    for (uint32_t weight; (weight = take_missed(ticker));) {
+        channel_count_lost(weight);
+        channel_report(OBSTACLE_BLOCKED_SIGNAL);
+    }
+    return false;
+}
+
+uint32_t ticker_take_missed(struct ticker *ticker)
+{
+    count_ticks(ticker);
+    return take_missed(ticker);
 }
 
 static uint32_t weigh_event(struct ticker *ticker, bool use_perf)
@@ -182,7 +200,7 @@ static uint32_t weigh_event(struct ticker *ticker, bool use_perf)
 uint32_t ticker_weigh(struct ticker *ticker, const siginfo_t *info, bool use_perf)
 {
     if (info->si_code == SI_TIMER)
-        return weigh_tick(ticker);
+        return count_ticks(ticker) ? take_missed(ticker) : 0;
     return ticker->event ? weigh_event(ticker, use_perf) : 0;
 }
 

@@ -27,6 +27,7 @@ struct ticker {
     uint64_t due_ns;    // the thread's CPU time at which the next sample is due
     uint64_t missed;    // periods that have ended in the kernel
     uint64_t ticked_ns; // the kernel's count of time by ticks, at the last of them
+    uint64_t user_ns;   // likewise, of user time alone
 };
 
 enum ticker_kind { TICKER_NONE, TICKER_COARSE, TICKER_FINE };

@@ -3,7 +3,9 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 
 #define WRAPPER __attribute__((visibility("default")))
 
@@ -24,3 +26,19 @@
     {                                                                                              \
         real_##name();                                                                             \
     }
+
+// What the wrappers do, for the wrapper of syscall(). By their public names it might reach another
+// library's, which might call syscall() in turn.
+int wrap_execve(const char *path, char *const *argv, char *const *environment);
+int wrap_execveat(int fd, const char *path, char *const *argv, char *const *environment, int flags);
+int wrap_sigaltstack(const stack_t *stack, stack_t *old);
+
+/** Whether an argument can be looked at. The kernel answers a bad one with an error, not a fault.
+ */
+bool wrap_is_readable(const void *start, size_t size);
+
+/** Call in a process that clone() or its like has just made with these flags. */
+void wrap_after_clone(unsigned long flags);
+
+/** Call before seccomp() with these arguments. */
+void wrap_before_seccomp(unsigned operation, unsigned flags, const void *details);

@@ -36,19 +36,6 @@ static void hold_back_samples_in(int number)
     }
 }
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the headers' are reserved.
-WRAPPER int sigaction(int number, const struct sigaction *action, struct sigaction *old)
-{
-    int result = real_sigaction()(number, action, old);
-    if (!result && is_nesting_unsafe) {
-        if (action)
-            hold_back_samples_in(number);
-        if (old)
-            old->sa_mask.__val[0] &= ~SIGNAL_BIT(SAMPLE_SIGNAL);
-    }
-    return result;
-}
-
 static void adapt_to(struct sampled_thread *thread, stack_t stack)
 {
     if ((stack.ss_flags & SS_DISABLE) || stack.ss_size < signal_frame_size() + HANDLER_ROOM) {
@@ -62,22 +49,45 @@ static void adapt_to(struct sampled_thread *thread, stack_t stack)
     }
 }
 
-WRAPPER int sigaltstack(const stack_t *stack, stack_t *old)
+static int exchange_stacks(struct sampled_thread *thread, const stack_t *stack, stack_t *old)
 {
-    struct sampled_thread *thread = thread_current;
-    if (!thread)
-        return real_sigaltstack()(stack, old);
-
-    BLOCK_SIGNALS_IN_SCOPE();
     stack_t before;
     if (real_sigaltstack()(stack, &before))
         return -1;
     if (before.ss_sp == thread->alt_stack.ss_sp)
         before = thread->program_alt_stack;
-    if (stack)
+    if (stack && !channel.is_abandoned)
         adapt_to(thread, *stack);
     if (old)
         *old = before;
     return 0;
+}
+
+int wrap_sigaltstack(const stack_t *stack, stack_t *old)
+{
+    if (!thread_current)
+        return real_sigaltstack()(stack, old);
+    if (channel.is_abandoned) // A filter may forbid any call but the program's own.
+        return exchange_stacks(thread_current, stack, old);
+    BLOCK_SIGNALS_IN_SCOPE();
+    return exchange_stacks(thread_current, stack, old);
+}
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the headers' are reserved.
+WRAPPER int sigaction(int number, const struct sigaction *action, struct sigaction *old)
+{
+    int result = real_sigaction()(number, action, old);
+    if (!result && is_nesting_unsafe) {
+        if (action)
+            hold_back_samples_in(number);
+        if (old)
+            old->sa_mask.__val[0] &= ~SIGNAL_BIT(SAMPLE_SIGNAL);
+    }
+    return result;
+}
+
+WRAPPER int sigaltstack(const stack_t *stack, stack_t *old)
+{
+    return wrap_sigaltstack(stack, old);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -171,12 +171,17 @@ static int exec_path(const char *name, bool is_searched, char *const *argv,
         &(struct call){ make_execve, name, is_searched, argv, environment, .child = NULL });
 }
 
+int wrap_execve(const char *path, char *const *argv, char *const *environment)
+{
+    return exec_path(path, false, argv, environment);
+}
+
 static int make_execveat(const struct call *call, char *const *environment)
 {
     return real_execveat()(call->fd, call->relative_path, call->argv, environment, call->flags);
 }
 
-static int exec_at(int fd, const char *path, char *const *argv, char *const *environment, int flags)
+int wrap_execveat(int fd, const char *path, char *const *argv, char *const *environment, int flags)
 {
     const char *name = path;
     if (fd >= 0 && *path != '/') {
@@ -222,7 +227,7 @@ static int spawn(pid_t *child, const char *name, bool is_searched,
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the headers' are reserved.
 WRAPPER int execve(const char *path, char *const argv[], char *const environment[])
 {
-    return exec_path(path, false, argv, environment);
+    return wrap_execve(path, argv, environment);
 }
 
 WRAPPER int execv(const char *path, char *const argv[])
@@ -257,12 +262,16 @@ DEFINE_LIST_WRAPPER(execlp, true, false)
 WRAPPER int execveat(int fd, const char *path, char *const argv[], char *const environment[],
                      int flags)
 {
-    return exec_at(fd, path, argv, environment, flags);
+    return wrap_execveat(fd, path, argv, environment, flags);
 }
 
 WRAPPER int fexecve(int fd, char *const argv[], char *const environment[])
 {
-    return exec_at(fd, "", argv, environment, AT_EMPTY_PATH);
+    if (fd < 0) {
+        errno = EINVAL;
+        return -1;
+    }
+    return wrap_execveat(fd, "", argv, environment, AT_EMPTY_PATH);
 }
 
 WRAPPER int posix_spawn(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,
