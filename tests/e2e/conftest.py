@@ -1,6 +1,7 @@
 """Fixtures that all end-to-end tests share."""
 
 import contextlib
+import functools
 import os
 import shutil
 import tempfile
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import compile_program, record
+from support import ENGINES, compile_program, record, require_engine
 
 
 @contextlib.contextmanager
@@ -24,6 +25,26 @@ def scratch_folder():
 def work():
     with scratch_folder() as folder:
         yield folder
+
+
+@pytest.fixture(params=ENGINES)
+def engine(request):
+    require_engine(request.param)
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def program():
+    """program(source, *flags) builds once for all tests, which must leave the result as it is."""
+    with scratch_folder() as root:
+
+        @functools.cache
+        def build(source, *flags):
+            folder = Path(tempfile.mkdtemp(dir=root))
+            folder.chmod(0o755)
+            return compile_program(folder, source, *flags)
+
+        yield build
 
 
 @pytest.fixture(scope="session")

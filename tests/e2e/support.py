@@ -1,9 +1,12 @@
 """Builds small programs, records them with the real cairn, and reads the results."""
 
+import contextlib
 import functools
 import json
 import os
+import signal
 import subprocess
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -40,6 +43,26 @@ def run(command, status=0, env=None, **options):
     return result
 
 
+@contextlib.contextmanager
+def started(command, env=None, **options):
+    """Runs a command in the background, in a session of its own that does not outlive the test."""
+    pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
+    options = {**pipes, "text": True, "bufsize": 1, "start_new_session": True, **options}
+    with subprocess.Popen(command, env=environment(env), **options) as process:
+        try:
+            yield process
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + TIME_LIMIT_S
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
 def cairn(*arguments, **options):
     return run([CAIRN, *arguments], **options)
 
@@ -70,6 +93,11 @@ def require_engine(engine):
 def require_root():
     if os.geteuid() != 0:
         pytest.skip("this needs root")
+
+
+def require_namespaces():
+    if run(["unshare", "--pid", "--fork", "--mount-proc", "true"], status=None).returncode:
+        pytest.skip("this needs the privilege to make namespaces")
 
 
 def unprivileged_cairn(work):
@@ -128,6 +156,16 @@ class Stacks:
         assert at_leaf.total >= least, f"{at_leaf.total} samples: {self.counts.most_common(3)}"
         assert good.total >= right * at_leaf.total, f"{good.total} of {at_leaf.total}: {wrong}"
 
+    def complete(self):
+        return self.where(lambda frames: frames[0] not in ("(truncated)", "(broken)"))
+
+    def assert_whole(self, *chain, least=20, share=0.95):
+        """Most stacks with the last name are complete, and all of those hold the whole chain."""
+        at_leaf = self.having(chain[-1])
+        whole = at_leaf.complete()
+        assert whole.total >= share * at_leaf.total, (at_leaf.counts - whole.counts).most_common(3)
+        self.complete().assert_chain(*chain, least=least, right=1)
+
 
 class Recording:
     def __init__(self, path, result=None):
@@ -145,9 +183,31 @@ class Recording:
         stacks = self.report()["stacks"]
         return stacks["complete"] / (stacks["complete"] + stacks["truncated"] + stacks["broken"])
 
+    def notes(self):
+        return "\n".join(self.report()["notes"])
 
-def record(work, command, engine="signal", options=(), output="test.cairn", **run_options):
-    """Records `command` in `work`. It has to exit with 0, unless `status` says otherwise."""
+    def seconds(self, *chain):
+        """The CPU time of the samples that hold these names."""
+        return self.stacks().having(*chain).total * self.report()["period_ns"] / 1e9
+
+    def assert_true_total(self):
+        """It adds up to the CPU time that a program with modes has printed."""
+        sampled, used = self.seconds(), float(self.result.stdout.split()[-1])
+        assert sampled == about(used), f"{sampled} s of {used} s: {self.result.stderr}"
+
+
+def about(seconds):
+    """Allows for chance in a few hundred samples, and for time that a hypervisor has taken."""
+    return pytest.approx(seconds, rel=0.25)
+
+
+def record(
+    work, command, engine="signal", options=(), output="test.cairn", under=(), **run_options
+):
+    """Records `command` in `work`. It has to exit with 0, unless `status` says otherwise.
+
+    `under` is a command that runs cairn.
+    """
     path = work / output
-    line = [*record_command(work, engine), *options, "-o", path, "--", *command]
+    line = [*under, *record_command(work, engine), *options, "-o", path, "--", *command]
     return Recording(path, run(line, cwd=work, **run_options))

@@ -1,0 +1,51 @@
+"""Samples add up to the true CPU time, and fall on the code that has used it."""
+
+import pytest
+
+from support import about, record, require_root
+
+
+@pytest.fixture
+def shares(program):
+    return program("time_shares.c")
+
+
+@pytest.mark.parametrize("rate, seconds", [(10, 1.5), (100, 0.4), (1000, 0.3), (10000, 0.3)])
+def test_any_rate(work, engine, shares, rate, seconds):
+    # A processor's timer finds a thread that shares it only by chance, which needs many samples.
+    tolerance = max(0.25, 3 * (rate * seconds) ** -0.5 if engine == "bpf" else 0)
+    recording = record(work, [shares, "steady", seconds], engine, ["-r", rate])
+    assert recording.report()["period_ns"] == 10**9 // rate
+    assert recording.seconds("main", "in_user_mode") == pytest.approx(seconds, rel=tolerance)
+
+
+@pytest.mark.parametrize("rate", [1000, 2000])
+def test_no_lockstep_with_the_program(work, engine, shares, rate):
+    stacks = record(work, [shares, "cycles", 1 / rate], engine, ["-r", rate]).stacks()
+    assert 0.15 < stacks.share("first_quarter") < 0.35
+
+
+def test_system_time_goes_to_its_cause(work, engine, shares):
+    recording = record(work, [shares, "thirds"], engine)
+    recording.assert_true_total()
+    for function in ("in_user_mode", "in_system_calls", "in_page_faults"):
+        assert recording.seconds("main", "thirds", function) == about(0.2)
+
+
+def test_kernel_frames_are_on_top(work, shares):
+    require_root()
+    stacks = record(work, [shares, "thirds"], "bpf").stacks()
+    for frames in stacks.counts:
+        in_kernel = [name.endswith("_[k]") for name in frames]
+        assert in_kernel == sorted(in_kernel)
+    assert stacks.having("in_system_calls").share("main", "do_syscall_64_[k]", "vfs_read_[k]") > 0.5
+    assert stacks.having("in_page_faults").share("main", "handle_mm_fault_[k]") > 0.1
+
+
+def test_the_end_of_a_process_has_kernel_frames_only(work, shares):
+    require_root()
+    recording = record(work, [shares, "slow_exit"], "bpf", ["-r", 4000])
+    exiting = recording.stacks().having("exit_mmap_[k]")
+    assert 10 <= exiting.total <= recording.report()["stacks"]["kernel_only"]
+    assert all(name.endswith("_[k]") for frames in exiting.counts for name in frames)
+    assert recording.complete_share() > 0.99

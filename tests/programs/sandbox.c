@@ -1,0 +1,104 @@
+// Installs seccomp filters, as container runtimes do around a command and programs do on their own.
+// The first argument of a mode is what happens to a forbidden call: refuse, kill or trap.
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "modes.h"
+
+enum { MAX_CALLS = 16 };
+
+DEFINE_LEAF(before_filter)
+DEFINE_LEAF(under_filter)
+
+static unsigned penalty(void)
+{
+    return !strcmp(arguments[0], "refuse") ? SECCOMP_RET_ERRNO | EPERM
+           : !strcmp(arguments[0], "trap") ? SECCOMP_RET_TRAP
+                                           : SECCOMP_RET_KILL_PROCESS;
+}
+
+/** Applies to all threads. */
+static void install(const int *calls, size_t count, unsigned if_listed, unsigned otherwise)
+{
+    struct sock_filter steps[2 * MAX_CALLS + 2], *step = steps;
+    *step++ = (struct sock_filter)BPF_STMT(BPF_LD | BPF_ABS, offsetof(struct seccomp_data, nr));
+    for (size_t i = 0; i < count; i++) {
+        *step++ = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ, calls[i], 0, 1);
+        *step++ = (struct sock_filter)BPF_STMT(BPF_RET, if_listed);
+    }
+    *step++ = (struct sock_filter)BPF_STMT(BPF_RET, otherwise);
+    struct sock_fprog program = { step - steps, steps };
+    REQUIRE(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+    REQUIRE(!syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program));
+}
+
+static void forbid_profiling(void)
+{
+    static const int calls[] = { SYS_perf_event_open, SYS_bpf };
+    install(calls, COUNT_OF(calls), penalty(), SECCOMP_RET_ALLOW);
+}
+
+/** usage: around PENALTY COMMAND... */
+MODE(around)
+{
+    forbid_profiling();
+    REQUIRE(!execvp(arguments[1], arguments + 1));
+}
+
+static void *work_under_filter(void *unused)
+{
+    under_filter(0.1);
+    return unused;
+}
+
+MODE(midway)
+{
+    before_filter(0.1);
+    forbid_profiling();
+    under_filter(0.4); // Long enough for any perf event to be renewed.
+    join_thread(start_thread(work_under_filter, NULL));
+}
+
+static pthread_barrier_t barrier;
+
+static _Noreturn void *work_across_filter(void *unused)
+{
+    (void)unused;
+    before_filter(0.02);
+    pthread_barrier_wait(&barrier);
+    for (;;)
+        spin(1000);
+}
+
+/** Allows only what it needs itself, while another thread is busy. */
+MODE(allow_list)
+{
+    static const int calls[] = { SYS_clock_gettime, SYS_exit_group, SYS_futex };
+    REQUIRE(!pthread_barrier_init(&barrier, NULL, 2));
+    start_thread(work_across_filter, NULL);
+    before_filter(0.1);
+    pthread_barrier_wait(&barrier);
+    install(calls, COUNT_OF(calls), SECCOMP_RET_ALLOW, penalty());
+    under_filter(0.1);
+    exit(EXIT_SUCCESS);
+}
+
+MODE(strict)
+{
+    before_filter(0.1);
+    REQUIRE(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT));
+    spin(50000000);
+    syscall(SYS_exit, EXIT_SUCCESS);
+}
+
+/** Forbids a call that only a profiler would make here, and runs a command. */
+MODE(without_shared_memory)
+{
+    static const int calls[] = { SYS_shmat };
+    install(calls, COUNT_OF(calls), penalty(), SECCOMP_RET_ALLOW);
+    REQUIRE(!execvp(arguments[1], arguments + 1));
+}
