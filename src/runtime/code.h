@@ -11,6 +11,7 @@ enum instruction_kind {
     INSTRUCTION_ADD,
     INSTRUCTION_COMPARE,
     INSTRUCTION_MASK, // a bitwise and, whether it keeps the result or only tests it
+    INSTRUCTION_SET_BITS,
     INSTRUCTION_SHIFT_RIGHT,
     INSTRUCTION_CALL,
     INSTRUCTION_JUMP,

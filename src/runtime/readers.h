@@ -9,5 +9,7 @@
 
 #include "runtime/labels/reader.h"
 #include "runtime/python/reader.h"
+#include "runtime/ruby/reader.h"
 
-#define FOR_EACH_RUNTIME_READER(apply) apply(RUNTIME_LABELS, labels) apply(RUNTIME_PYTHON, python)
+#define FOR_EACH_RUNTIME_READER(apply)                                                             \
+    apply(RUNTIME_LABELS, labels) apply(RUNTIME_RUBY, ruby) apply(RUNTIME_PYTHON, python)

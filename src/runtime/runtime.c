@@ -3,9 +3,11 @@
 
 #include "runtime/labels/labels.h"
 #include "runtime/python/python.h"
+#include "runtime/ruby/ruby.h"
 
 const struct runtime_type *const runtime_types[RUNTIME_KIND_COUNT] = {
     [RUNTIME_LABELS] = &labels_runtime,
+    [RUNTIME_RUBY] = &ruby_runtime,
     [RUNTIME_PYTHON] = &python_runtime,
 };
 

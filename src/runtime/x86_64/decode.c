@@ -88,6 +88,8 @@ static enum instruction_kind kind_of(const cs_insn *insn)
     case X86_INS_AND:
     case X86_INS_TEST:
         return INSTRUCTION_MASK;
+    case X86_INS_OR:
+        return INSTRUCTION_SET_BITS;
     case X86_INS_SAR:
     case X86_INS_SHR:
         return INSTRUCTION_SHIFT_RIGHT;

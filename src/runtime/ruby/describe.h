@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// The reader's steps that describe a site: its names, its file and its line. They run while the
+// frame is on the stack, which is the only time at which all that is sure to exist.
+#pragma once
+
+#include "runtime/ruby/lines.h"
+#include "runtime/ruby/state.h"
+
+static ALWAYS_INLINE enum ruby_phase ruby_begin_class(struct ruby_state *state, uint64_t klass)
+{
+    state->klass = klass;
+    state->is_singleton = false;
+    state->links_left = RUBY_MAX_LINKS;
+    return klass ? RUBY_FIND_CLASS : RUBY_EMIT_FRAME;
+}
+
+static ALWAYS_INLINE enum ruby_phase ruby_describe_cfunc(struct ruby_state *state,
+                                                         const struct ruby_config *config,
+                                                         struct capture_env *env)
+{
+    struct ruby_site site = { .function = state->method.code };
+    if (!capture_emit(env, RUBY_ITEM_SITE, 0, &site, sizeof(site)) ||
+        !ruby_emit_string(env, config, RUBY_ITEM_LABEL,
+                          ruby_string_of_id(env, config, state->method.id)))
+        return RUBY_GIVE_UP;
+    return ruby_begin_class(state, state->method.klass);
+}
+
+static ALWAYS_INLINE enum ruby_phase ruby_describe_iseq(struct ruby_state *state,
+                                                        const struct ruby_config *config,
+                                                        struct capture_env *env)
+{
+    struct ruby_object iseq;
+    struct ruby_body body;
+    if (!ruby_read_object(env, state->iseq, &iseq) ||
+        (iseq.flags & RUBY_IMEMO_MASK) != RUBY_IMEMO_ISEQ ||
+        !capture_read(env, iseq.body, &body, sizeof(body)))
+        return RUBY_GIVE_UP;
+    state->label = body.label;
+    state->base_label = body.base_label;
+    state->path = body.pathobj;
+
+    struct ruby_site site = {
+        .function = ruby_read_word(env, body.iseq_encoded), // An instruction is its code's address.
+        .first_line = body.first_lineno >> config->layout.first_line_shift,
+        .line = ruby_line_at(env, &body, iseq.body + config->layout.body_lines, state->pc),
+    };
+    return capture_emit(env, RUBY_ITEM_SITE, 0, &site, sizeof(site)) ? RUBY_EMIT_LABELS
+                                                                     : RUBY_GIVE_UP;
+}
+
+static ALWAYS_INLINE enum ruby_phase ruby_emit_labels(struct ruby_state *state,
+                                                      const struct ruby_config *config,
+                                                      struct capture_env *env)
+{
+    if (!ruby_emit_string(env, config, RUBY_ITEM_LABEL, state->label) ||
+        (state->base_label != state->label &&
+         !ruby_emit_string(env, config, RUBY_ITEM_BASE_LABEL, state->base_label)))
+        return RUBY_GIVE_UP;
+    return RUBY_EMIT_PATH;
+}
+
+static ALWAYS_INLINE enum ruby_phase
+ruby_emit_path(struct ruby_state *state, const struct ruby_config *config, struct capture_env *env)
+{
+    // It is one string, or an array of the path as it was given and the real one, which may be nil.
+    enum { GIVEN_PATH, REAL_PATH };
+    uint64_t path = ruby_array_at(env, state->path, REAL_PATH);
+    if (!ruby_is_object(path))
+        path = ruby_array_at(env, state->path, GIVEN_PATH) ?: state->path;
+    if (!ruby_emit_string(env, config, RUBY_ITEM_PATH, path))
+        return RUBY_GIVE_UP;
+
+    // The label of a block that define_method was given does not name that method.
+    bool is_qualified = state->has_method && state->method.type != RUBY_METHOD_FROM_BLOCK;
+    return ruby_begin_class(state, is_qualified ? state->method.klass : 0);
+}
+
+/** Goes on with what a class holds: a singleton's object, or the name of any other. */
+static ALWAYS_INLINE enum ruby_phase ruby_follow_class(struct ruby_state *state, uint64_t value)
+{
+    state->klass = value;
+    if (!ruby_is_object(value))
+        return RUBY_EMIT_FRAME; // It is anonymous.
+    return state->wants_attached ? RUBY_FIND_CLASS : RUBY_EMIT_CLASS;
+}
+
+static ALWAYS_INLINE enum ruby_phase
+ruby_find_class(struct ruby_state *state, const struct ruby_config *config, struct capture_env *env)
+{
+    struct ruby_object klass;
+    uint64_t type = ruby_read_object(env, state->klass, &klass);
+    if (!type || type == RUBY_T_MOVED || !state->links_left--)
+        return RUBY_GIVE_UP;
+    if (type == RUBY_T_ICLASS) { // It stands for a module among the ancestors of a class.
+        state->klass = klass.klass;
+        return RUBY_FIND_CLASS;
+    }
+
+    // A method of one object has no class to name, unless that object is an ordinary class.
+    state->wants_attached = type == RUBY_T_CLASS && klass.flags & config->layout.singleton_flag;
+    if (type != RUBY_T_CLASS && type != RUBY_T_MODULE)
+        return state->is_singleton ? RUBY_EMIT_FRAME : RUBY_GIVE_UP;
+    if (state->wants_attached && state->is_singleton)
+        return RUBY_EMIT_FRAME;
+    state->is_singleton |= state->wants_attached;
+
+    if (config->layout.class_storage != RUBY_CLASS_FIELDS)
+        return ruby_variables_begin(&state->variables, &klass, config, env) ? RUBY_SEARCH_VARIABLES
+                                                                            : RUBY_GIVE_UP;
+    uint64_t value;
+    uint64_t offset =
+        state->wants_attached ? config->layout.class_attached : config->layout.class_path;
+    if (!capture_read(env, state->klass + offset, &value, sizeof(value)))
+        return RUBY_GIVE_UP;
+    return ruby_follow_class(state, value);
+}
+
+static ALWAYS_INLINE enum ruby_phase ruby_search_variables(struct ruby_state *state,
+                                                           const struct ruby_config *config,
+                                                           struct capture_env *env)
+{
+    struct ruby_table_entry variable;
+    if (!state->links_left-- || !ruby_variables_next(&state->variables, config, env, &variable))
+        return RUBY_GIVE_UP;
+    if (!variable.key)
+        return ruby_follow_class(state, 0);
+    uint64_t wanted = state->wants_attached ? config->class_attached_id : config->class_path_id;
+    return variable.key == wanted ? ruby_follow_class(state, variable.record)
+                                  : RUBY_SEARCH_VARIABLES;
+}
+
+static ALWAYS_INLINE enum ruby_phase
+ruby_emit_class(struct ruby_state *state, const struct ruby_config *config, struct capture_env *env)
+{
+    uint8_t tag = state->is_singleton ? RUBY_ITEM_SINGLETON_CLASS : RUBY_ITEM_CLASS;
+    return ruby_emit_string(env, config, tag, state->klass) ? RUBY_EMIT_FRAME : RUBY_GIVE_UP;
+}

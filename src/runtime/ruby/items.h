@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// The items that the reader of Ruby frames emits.
+//
+// A frame is only a key, which stands for a site: one instruction of one method of one class. The
+// first time that a key is sent, the items that describe its site come before it.
+#pragma once
+
+#include <stdint.h>
+
+enum ruby_item {
+    RUBY_ITEM_GC,    // this thread is collecting garbage
+    RUBY_ITEM_FRAME, // struct ruby_frame; innermost first
+    RUBY_ITEM_ROOT,  // there are no more frames
+    RUBY_ITEM_SITE,  // struct ruby_site; begins a description
+
+    // Strings without a final zero. The item's value is the index of their encoding.
+    RUBY_ITEM_LABEL,
+    RUBY_ITEM_BASE_LABEL, // the end of the label that is the method's name
+    RUBY_ITEM_PATH,
+    RUBY_ITEM_CLASS,
+    RUBY_ITEM_SINGLETON_CLASS, // the name of the class that it is attached to
+    RUBY_ITEM_COUNT
+};
+
+enum ruby_frame_flags {
+    RUBY_FRAME_CFUNC = 1 << 0,
+    RUBY_FRAME_RESCUE = 1 << 1,
+    RUBY_FRAME_FINISH = 1 << 2,
+    RUBY_FRAME_DESCRIBED = 1 << 3, // by the items just before it
+    RUBY_FRAME_UNREADABLE = 1 << 4,
+};
+
+struct ruby_frame {
+    uint64_t key;
+    uint32_t epoch; // a description from another one does not hold
+    uint32_t flags;
+};
+
+struct ruby_site {
+    uint64_t function; // an address in the C function that runs it: its own, or the interpreter
+    int32_t first_line, line;
+};

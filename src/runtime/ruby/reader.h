@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Reads the Ruby frames of a thread, innermost first.
+#pragma once
+
+#include "runtime/ruby/describe.h"
+#include "runtime/tls_reader.h"
+
+/** The collector's flags are the whole process's. It runs in the thread that holds the lock. */
+static ALWAYS_INLINE bool ruby_holds_lock(uint64_t context_addr, const struct ruby_context *context,
+                                          const struct ruby_config *config, struct capture_env *env)
+{
+    uint64_t ractor = ruby_read_word(env, context->thread_ptr + RUBY_THREAD_RACTOR);
+    return ruby_read_word(env, ractor + config->ractor_running) == context_addr;
+}
+
+static ALWAYS_INLINE enum ruby_phase ruby_begin(struct ruby_state *state, uint64_t thread_pointer,
+                                                const struct ruby_config *config,
+                                                struct capture_env *env)
+{
+    uint64_t context_addr = ruby_read_word(env, tls_address(&config->context, thread_pointer, env));
+    struct ruby_context context;
+    uint8_t gc_flags;
+    if (!context_addr || !capture_read(env, context_addr, &context, sizeof(context)) ||
+        !capture_read(env, config->gc_flags, &gc_flags, sizeof(gc_flags)))
+        return RUBY_END;
+
+    // A thread that is starting or ending has no stack.
+    state->cfp = context.cfp;
+    state->cfp_end = context.vm_stack + context.vm_stack_size * sizeof(uint64_t);
+    if (!context.vm_stack || context.cfp < context.vm_stack || context.cfp > state->cfp_end ||
+        (state->cfp_end - context.cfp) % config->layout.frame_size)
+        return RUBY_END;
+
+    // This counts the collections that have finished marking. What is in use after one of them
+    // survives until the next has. Moving frees nothing that is in use, so it need not count yet.
+    state->epoch = ruby_read_word(env, config->gc_count) - (gc_flags & RUBY_GC_MARKING_OR_MOVING);
+    if (!(gc_flags & RUBY_GC_RUNNING))
+        return RUBY_READ_FRAME;
+    if (ruby_holds_lock(context_addr, &context, config, env)) {
+        capture_emit(env, RUBY_ITEM_GC, 0, &gc_flags, 0);
+        return RUBY_READ_FRAME;
+    }
+    if (!(gc_flags & RUBY_GC_WILL_COMPACT))
+        return RUBY_READ_FRAME;
+
+    // Another thread is about to move objects and to protect their pages, so touch none of them.
+    state->cfp = state->cfp_end;
+    return RUBY_GIVE_UP;
+}
+
+static ALWAYS_INLINE bool ruby_read_environment(struct ruby_state *state, uint64_t ep,
+                                                struct capture_env *env)
+{
+    return capture_read(env, ep - offsetof(struct ruby_environment, flags), &state->environment,
+                        sizeof(state->environment)) &&
+           state->environment.flags & RUBY_ENV_IS_FLAGS;
+}
+
+static ALWAYS_INLINE enum ruby_phase
+ruby_read_frame(struct ruby_state *state, const struct ruby_config *config, struct capture_env *env)
+{
+    state->frame = (struct ruby_frame){ 0 };
+    if (state->cfp >= state->cfp_end) {
+        capture_emit(env, RUBY_ITEM_ROOT, 0, &state->frame, 0);
+        return RUBY_END;
+    }
+    struct ruby_control_frame control;
+    if (!capture_read(env, state->cfp, &control, sizeof(control))) {
+        state->cfp = state->cfp_end;
+        return RUBY_GIVE_UP;
+    }
+    state->cfp += config->layout.frame_size;
+    if (!ruby_read_environment(state, control.ep, env))
+        return RUBY_GIVE_UP;
+
+    state->pc = control.pc;
+    state->iseq = control.iseq;
+    state->magic = state->environment.flags & RUBY_MAGIC_MASK;
+    state->frame.flags = state->environment.flags & RUBY_ENV_FINISH ? RUBY_FRAME_FINISH : 0;
+    state->has_method = state->is_in_eval = false;
+    state->links_left = RUBY_MAX_LINKS;
+    switch (state->magic) {
+    case RUBY_MAGIC_IFUNC: // a block that is written in C
+    case RUBY_MAGIC_DUMMY:
+        return RUBY_READ_FRAME;
+    case RUBY_MAGIC_TOP: // Without a pc, it stands for the set-up of a C extension.
+        return control.pc ? RUBY_FIND_METHOD : RUBY_READ_FRAME;
+    case RUBY_MAGIC_CFUNC:
+        state->pc = state->iseq = 0; // Compiled code leaves junk there.
+        state->frame.flags = RUBY_FRAME_CFUNC;
+        return RUBY_FIND_METHOD;
+    case RUBY_MAGIC_RESCUE:
+        state->frame.flags |= RUBY_FRAME_RESCUE;
+        return RUBY_FIND_METHOD;
+    case RUBY_MAGIC_METHOD:
+    case RUBY_MAGIC_BLOCK:
+    case RUBY_MAGIC_CLASS:
+    case RUBY_MAGIC_EVAL:
+        return RUBY_FIND_METHOD;
+    default:
+        state->frame.flags = 0;
+        return RUBY_GIVE_UP;
+    }
+}
+
+static ALWAYS_INLINE enum ruby_phase
+ruby_read_method(struct ruby_state *state, const struct ruby_object *entry, struct capture_env *env)
+{
+    struct ruby_definition definition;
+    if (!capture_read(env, entry->def, &definition, sizeof(definition)))
+        return RUBY_GIVE_UP;
+    state->method = (struct ruby_method){
+        .entry = state->environment.me_or_cref,
+        .klass = entry->defined_class,
+        .type = definition.type & RUBY_METHOD_TYPE_MASK,
+        .code = definition.code,
+        .id = definition.original_id,
+        .serial = definition.method_serial,
+    };
+    state->has_method = true;
+    return RUBY_IDENTIFY;
+}
+
+/** Looks for the method in one environment. That of a block leads to the one around it. */
+static ALWAYS_INLINE enum ruby_phase ruby_find_method(struct ruby_state *state,
+                                                      struct capture_env *env)
+{
+    enum { POINTER_TAG_MASK = 3 };
+    struct ruby_environment *environment = &state->environment;
+    if (!state->links_left--)
+        return RUBY_GIVE_UP;
+    state->is_in_eval |= (environment->flags & RUBY_MAGIC_MASK) == RUBY_MAGIC_EVAL;
+
+    if (environment->me_or_cref) {
+        state->has_method = environment->me_or_cref == state->method.entry;
+        if (state->has_method)
+            return RUBY_IDENTIFY;
+        struct ruby_object object;
+        if (!ruby_read_object(env, environment->me_or_cref, &object))
+            return RUBY_GIVE_UP;
+        switch (object.flags & RUBY_IMEMO_MASK) {
+        case RUBY_IMEMO_METHOD_ENTRY:
+            return ruby_read_method(state, &object, env);
+        case RUBY_IMEMO_SVAR: // $~ and $_ have taken the slot, and keep what was there.
+            environment->me_or_cref = object.me_or_cref;
+            return RUBY_FIND_METHOD;
+        case RUBY_IMEMO_CREF:
+            break;
+        default:
+            return RUBY_GIVE_UP;
+        }
+    }
+    if (environment->flags & RUBY_ENV_LOCAL)
+        return RUBY_IDENTIFY;
+    return ruby_read_environment(state, environment->previous & ~(uint64_t)POINTER_TAG_MASK, env)
+               ? RUBY_FIND_METHOD
+               : RUBY_GIVE_UP;
+}
+
+/** A frame that is half written has the parts of two calls. */
+static ALWAYS_INLINE bool ruby_is_consistent(const struct ruby_state *state)
+{
+    if (state->magic == RUBY_MAGIC_CFUNC)
+        return state->has_method && state->method.type != RUBY_METHOD_ISEQ;
+    if (state->magic == RUBY_MAGIC_METHOD)
+        return state->has_method && state->method.code == state->iseq;
+    return true;
+}
+
+static ALWAYS_INLINE uint64_t ruby_sent_key(const struct ruby_frame *frame)
+{
+    return frame->key + frame->epoch;
+}
+
+/**
+ * Addresses are reused, but a method's serial number is not, and its code lives as long as it does.
+ * Code that belongs to no method is known by its address, which holds for one epoch.
+ */
+static ALWAYS_INLINE enum ruby_phase ruby_identify(struct ruby_state *state,
+                                                   struct capture_env *env)
+{
+    if (!ruby_is_consistent(state))
+        return RUBY_GIVE_UP;
+    uint64_t key = hash_combine(hash_combine(0, state->iseq), state->pc);
+    if (state->has_method)
+        key = hash_combine(hash_combine(key, state->method.serial), state->method.klass);
+    state->frame.key = key;
+    state->frame.epoch = state->has_method && !state->is_in_eval ? 0 : state->epoch;
+    if (!capture_is_new(env, ruby_sent_key(&state->frame)))
+        return RUBY_EMIT_FRAME;
+    state->frame.flags |= RUBY_FRAME_DESCRIBED;
+    return state->magic == RUBY_MAGIC_CFUNC ? RUBY_DESCRIBE_CFUNC : RUBY_DESCRIBE_ISEQ;
+}
+
+static ALWAYS_INLINE enum ruby_phase ruby_give_up(struct ruby_state *state, struct capture_env *env)
+{
+    if (state->frame.flags & RUBY_FRAME_DESCRIBED)
+        capture_forget(env, ruby_sent_key(&state->frame));
+    state->frame.flags |= RUBY_FRAME_UNREADABLE;
+    return RUBY_EMIT_FRAME;
+}
+
+static ALWAYS_INLINE enum ruby_phase ruby_emit_frame(struct ruby_state *state,
+                                                     struct capture_env *env)
+{
+    return capture_emit(env, RUBY_ITEM_FRAME, 0, &state->frame, sizeof(state->frame))
+               ? RUBY_READ_FRAME
+               : RUBY_END;
+}
+
+static ALWAYS_INLINE enum ruby_phase ruby_step(struct ruby_state *state, uint64_t thread_pointer,
+                                               const struct ruby_config *config,
+                                               struct capture_env *env)
+{
+    switch (state->phase) {
+    case RUBY_BEGIN:
+        return ruby_begin(state, thread_pointer, config, env);
+    case RUBY_READ_FRAME:
+        return ruby_read_frame(state, config, env);
+    case RUBY_FIND_METHOD:
+        return ruby_find_method(state, env);
+    case RUBY_IDENTIFY:
+        return ruby_identify(state, env);
+    case RUBY_DESCRIBE_CFUNC:
+        return ruby_describe_cfunc(state, config, env);
+    case RUBY_DESCRIBE_ISEQ:
+        return ruby_describe_iseq(state, config, env);
+    case RUBY_EMIT_LABELS:
+        return ruby_emit_labels(state, config, env);
+    case RUBY_EMIT_PATH:
+        return ruby_emit_path(state, config, env);
+    case RUBY_FIND_CLASS:
+        return ruby_find_class(state, config, env);
+    case RUBY_SEARCH_VARIABLES:
+        return ruby_search_variables(state, config, env);
+    case RUBY_EMIT_CLASS:
+        return ruby_emit_class(state, config, env);
+    case RUBY_GIVE_UP:
+        return ruby_give_up(state, env);
+    case RUBY_EMIT_FRAME:
+        return ruby_emit_frame(state, env);
+    default:
+        return RUBY_END;
+    }
+}
+
+static ALWAYS_INLINE bool ruby_capture_step(struct capture *capture,
+                                            const struct runtime_config *config,
+                                            struct capture_env *env)
+{
+    struct ruby_state *state = (struct ruby_state *)capture->state;
+    state->phase =
+        ruby_step(state, capture->thread_pointer, (const struct ruby_config *)config->words, env);
+    return state->phase != RUBY_END;
+}

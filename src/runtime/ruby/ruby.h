@@ -1,0 +1,6 @@
+// CRuby, as a runtime.
+#pragma once
+
+#include "runtime/runtime.h"
+
+extern const struct runtime_type ruby_runtime;

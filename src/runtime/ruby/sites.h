@@ -1,0 +1,37 @@
+// The sites that one process has described, by key.
+#pragma once
+
+#include "base/cursor.h"
+#include "base/key_set.h"
+#include "runtime/capture.h"
+#include "runtime/ruby/items.h"
+
+/** The items that precede a frame. All zeros is the empty one. */
+struct ruby_description {
+    struct ruby_site site;
+    struct cursor texts[RUBY_ITEM_COUNT]; // by tag
+    uint32_t encodings[RUBY_ITEM_COUNT];
+};
+
+struct ruby_known_site {
+    struct ruby_site site;
+    uint32_t epoch;
+    char *name;
+    char *file; // NULL for a method that is written in C
+};
+
+/** All zeros is the empty set. */
+struct ruby_sites {
+    struct key_set keys;
+    VEC(struct ruby_known_site) rows;
+};
+
+/** Keeps a copy of @p description, in place of any earlier one under that frame's key. */
+void ruby_sites_add(struct ruby_sites *sites, const struct ruby_frame *frame,
+                    const struct ruby_description *description);
+
+/** The site of @p frame, which lasts until the next one is added, or NULL. */
+const struct ruby_known_site *ruby_sites_find(const struct ruby_sites *sites,
+                                              const struct ruby_frame *frame);
+
+void ruby_sites_deinit(struct ruby_sites *sites);
