@@ -3,7 +3,6 @@
 #include "runtime/python/builtins.h"
 
 #include "base/search.h"
-#include "runtime/python/static_data.h"
 
 enum {
     WORD = sizeof(uint64_t),
@@ -34,14 +33,14 @@ struct method {
 };
 
 struct scan {
-    struct static_data data;
+    const struct static_data *data;
     const struct python_release *release;
     VEC(struct method) methods; // by record_addr
 };
 
 static uint64_t word_at(const struct scan *scan, uint64_t addr)
 {
-    return static_data_word(&scan->data, addr);
+    return static_data_word(scan->data, addr);
 }
 
 static bool is_calling_convention(uint64_t flags)
@@ -61,7 +60,7 @@ static void find_method(struct scan *scan, uint64_t addr)
     struct method method = {
         .record_addr = addr,
         .function_addr = word_at(scan, addr + METHOD_FUNCTION),
-        .name = static_data_name(&scan->data, word_at(scan, addr)),
+        .name = static_data_name(scan->data, word_at(scan, addr)),
     };
     if (method.name && method.function_addr)
         vec_push(&scan->methods, method);
@@ -131,15 +130,15 @@ static void find_owner(struct scan *scan, uint64_t addr)
 {
     uint64_t table = methods_of_module(scan, addr) ?: methods_of_type(scan, addr)
                                                    ?: methods_of_spec(scan, addr);
-    const char *name = table ? static_data_name(&scan->data, word_at(scan, addr)) : NULL;
+    const char *name = table ? static_data_name(scan->data, word_at(scan, addr)) : NULL;
     if (name)
         claim_table(scan, table, name);
 }
 
 static void for_each_word(struct scan *scan, void (*visit)(struct scan *, uint64_t addr))
 {
-    for (size_t i = 0; i < ARRAY_SIZE(scan->data.sections); i++) {
-        const struct static_section *section = &scan->data.sections[i];
+    for (size_t i = 0; i < ARRAY_SIZE(scan->data->sections); i++) {
+        const struct static_section *section = &scan->data->sections[i];
         for (size_t index = 0; index < section->count; index++)
             if (section->words[index])
                 visit(scan, section->addr + index * WORD);
@@ -176,7 +175,7 @@ static char *common_name(const struct method *methods, size_t count)
     return alloc_format("%s.%s", owner, methods->name);
 }
 
-static bool defines_modules(const struct runtime_file *file)
+bool python_builtins_are_in(const struct runtime_file *file)
 {
     static const char prefix[] = "PyInit";
     uint64_t addr;
@@ -184,14 +183,11 @@ static bool defines_modules(const struct runtime_file *file)
     return !names.failed && memmem(names.at, cursor_left(&names), prefix, strlen(prefix));
 }
 
-struct python_builtins python_builtins_read(const struct runtime_file *file,
+struct python_builtins python_builtins_read(const struct static_data *data,
                                             const struct python_release *release)
 {
     struct python_builtins builtins = { 0 };
-    if (!defines_modules(file))
-        return builtins;
-
-    struct scan scan = { .data = static_data_read(file), .release = release };
+    struct scan scan = { .data = data, .release = release };
     for_each_word(&scan, find_method);
     vec_sort(&scan.methods, compare_records);
     for_each_word(&scan, find_owner);
@@ -207,7 +203,6 @@ struct python_builtins python_builtins_read(const struct runtime_file *file,
             vec_push(&builtins.by_addr, (struct python_builtin){ addr, name });
     }
     vec_deinit(&scan.methods);
-    static_data_deinit(&scan.data);
     return builtins;
 }
 

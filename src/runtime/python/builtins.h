@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/python/releases.h"
-#include "runtime/runtime.h"
+#include "runtime/python/static_data.h"
 
 struct python_builtin {
     uint64_t elf_addr;
@@ -13,8 +13,10 @@ struct python_builtins {
     VEC(struct python_builtin) by_addr;
 };
 
-/** Empty unless @p file is the interpreter or an extension module. */
-struct python_builtins python_builtins_read(const struct runtime_file *file,
+/** Whether @p file is the interpreter or an extension module. No other has built-in functions. */
+bool python_builtins_are_in(const struct runtime_file *file);
+
+struct python_builtins python_builtins_read(const struct static_data *data,
                                             const struct python_release *release);
 void python_builtins_deinit(struct python_builtins *builtins);
 

@@ -161,9 +161,12 @@ void python_decode(void *state, const struct runtime_process *process,
 {
     struct decoder *decoder = state;
     vec_resize(&decoder->meanings, sample->native_count);
-    for (size_t i = 0; i < sample->native_count; i++)
+    for (size_t i = 0; i < sample->native_count; i++) {
+        const struct walk_frame *caller =
+            i + 1 < sample->native_count ? &sample->native[i + 1] : NULL;
         decoder->meanings.items[i] =
-            python_natives_find(&decoder->natives, process, walk_frame_address(&sample->native[i]));
+            python_natives_find(&decoder->natives, process, &sample->native[i], caller);
+    }
 
     decoder->frames.count = 0;
     read_items(decoder, sample);

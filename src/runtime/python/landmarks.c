@@ -24,6 +24,19 @@ static void add_exported(struct python_landmarks *landmarks, const struct runtim
         add_function(landmarks, file, kind, addr);
 }
 
+/** From 3.13 on, the exported function only jumps to a static one. */
+static void add_shutdown(struct python_landmarks *landmarks, const struct runtime_file *file)
+{
+    enum { MAX_WRAPPER_SIZE = 32 };
+
+    uint64_t addr, size;
+    if (!file->symbol(file->context, "Py_FinalizeEx", false, &addr, &size))
+        return;
+    if (size <= MAX_WRAPPER_SIZE)
+        addr = references_tail_call(file, (struct code_range){ addr, addr + size }) ?: addr;
+    add_function(landmarks, file, PYTHON_SHUTDOWN, addr);
+}
+
 /**
  * The collector's main function is static, but only it prints this message. The interpreter's
  * `collecting` flag would not do: it says neither which thread collects, nor where in the stack.
@@ -40,8 +53,10 @@ static void add_collector(struct python_landmarks *landmarks, const struct runti
     if (!found)
         return;
     uint64_t message_addr = start + (found - constants.at);
-    for (uint64_t use = 0; (use = references_find_use(file, message_addr, use + 1));)
-        add_function(landmarks, file, PYTHON_COLLECTOR, use);
+    SCOPED_DEINIT(references) struct references references = references_read(file);
+    VEC_FOR_EACH (use, &references.uses)
+        if (use->target == message_addr)
+            add_function(landmarks, file, PYTHON_COLLECTOR, use->addr);
 }
 
 struct python_landmarks python_landmarks_find(const struct runtime_file *file)
@@ -49,8 +64,7 @@ struct python_landmarks python_landmarks_find(const struct runtime_file *file)
     struct python_landmarks landmarks = { 0 };
     add_exported(&landmarks, file, PYTHON_EVALUATOR, "_PyEval_EvalFrameDefault");
     add_exported(&landmarks, file, PYTHON_START_UP, "Py_InitializeFromConfig");
-    add_exported(&landmarks, file, PYTHON_SHUTDOWN, "Py_FinalizeEx");
-    add_exported(&landmarks, file, PYTHON_SHUTDOWN, "_Py_Finalize");
+    add_shutdown(&landmarks, file);
     add_collector(&landmarks, file);
     return landmarks;
 }

@@ -10,53 +10,66 @@ static const struct python_native landmark_meanings[] = {
 
 void python_natives_deinit(struct python_natives *natives)
 {
-    VEC_FOR_EACH (builtins, &natives->builtins)
-        python_builtins_deinit(builtins);
-    vec_deinit(&natives->builtins);
+    VEC_FOR_EACH (extension, &natives->extensions)
+        python_extension_deinit(extension);
+    vec_deinit(&natives->extensions);
     vec_deinit(&natives->meanings);
     key_set_deinit(&natives->files);
-    key_set_deinit(&natives->functions);
+    key_set_deinit(&natives->calls);
 }
 
-static const char *builtin_name(struct python_natives *natives, const struct runtime_file *file,
-                                uint64_t elf_addr)
+static const struct python_extension *extension_of(struct python_natives *natives,
+                                                   const struct runtime_file *file)
 {
     uint32_t row = key_set_add(&natives->files, (uintptr_t)file->context);
-    if (row == natives->builtins.count)
-        vec_push(&natives->builtins, python_builtins_read(file, natives->facts->release));
-    const struct python_builtins *builtins = &natives->builtins.items[row];
-
-    const char *name = python_builtins_name(builtins, elf_addr);
-    struct code_range part;
-    if (name || !builtins->by_addr.count ||
-        !file->function(file->context, elf_addr, &part.start, &part.end))
-        return name;
-    return python_builtins_name(builtins, references_other_part(file, part).start);
+    if (row == natives->extensions.count)
+        vec_push(&natives->extensions, python_extension_read(file, natives->facts->release));
+    return &natives->extensions.items[row];
 }
 
-static struct python_native examine(struct python_natives *natives,
-                                    const struct runtime_process *process, uint64_t start)
+/** A built-in function that ends in a tail call has left the stack, but its caller tells of it. */
+static const char *builtin_name(struct python_natives *natives,
+                                const struct runtime_process *process, uint64_t start,
+                                uint64_t return_addr)
 {
-    enum python_landmark landmark =
-        python_landmark_at(&natives->facts->landmarks, start - natives->bias);
-    if (landmark)
-        return landmark_meanings[landmark];
-
-    struct runtime_file file;
-    uint64_t bias;
+    struct runtime_file file, caller_file;
+    uint64_t bias, caller_bias, target;
     if (!process->file_at(process->context, start, &file, &bias))
-        return (struct python_native){ 0 };
-    return (struct python_native){ .name = builtin_name(natives, &file, start - bias) };
+        return NULL;
+    const struct python_extension *extension = extension_of(natives, &file);
+    const char *name = python_extension_name(extension, start - bias);
+    if (name || !process->file_at(process->context, return_addr, &caller_file, &caller_bias))
+        return name;
+
+    switch (references_call_before(&caller_file, return_addr - caller_bias, &target)) {
+    case CALL_DIRECT:
+        target += caller_bias;
+        return target == start ? NULL : python_extension_name(extension, target - bias);
+    case CALL_COMPUTED:
+        return python_extension_tail_caller(extension, start - bias);
+    default:
+        return NULL;
+    }
 }
 
 struct python_native python_natives_find(struct python_natives *natives,
-                                         const struct runtime_process *process, uint64_t addr)
+                                         const struct runtime_process *process,
+                                         const struct walk_frame *frame,
+                                         const struct walk_frame *caller)
 {
-    uint64_t start = process->function_start(process->context, addr);
+    uint64_t start = process->function_start(process->context, walk_frame_address(frame));
     if (!start)
         return (struct python_native){ 0 };
-    uint32_t row = key_set_add(&natives->functions, start);
-    if (row == natives->meanings.count)
-        vec_push(&natives->meanings, examine(natives, process, start));
-    return natives->meanings.items[row];
+    uint64_t return_addr = caller && caller->is_return ? caller->pc : 0;
+    uint32_t row = key_set_add(&natives->calls, hash_combine(hash_combine(0, start), return_addr));
+    if (row < natives->meanings.count)
+        return natives->meanings.items[row];
+
+    enum python_landmark landmark =
+        python_landmark_at(&natives->facts->landmarks, start - natives->bias);
+    struct python_native meaning = landmark_meanings[landmark];
+    if (!landmark)
+        meaning.name = builtin_name(natives, process, start, return_addr);
+    vec_push(&natives->meanings, meaning);
+    return meaning;
 }

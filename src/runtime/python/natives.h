@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/key_set.h"
-#include "runtime/python/builtins.h"
 #include "runtime/python/detect.h"
+#include "runtime/python/extension.h"
 
 struct python_native {
     const char *name; // of the frame to show above it, or NULL
@@ -16,12 +16,15 @@ struct python_natives {
     uint64_t bias; // of the interpreter's file
 
     struct key_set files; // by their contexts
-    VEC(struct python_builtins) builtins;
-    struct key_set functions; // by run-time address; CPython never unloads an extension
+    VEC(struct python_extension) extensions;
+    struct key_set calls; // by function and call site; CPython never unloads an extension
     VEC(struct python_native) meanings;
 };
 
 void python_natives_deinit(struct python_natives *natives);
 
+/** @p caller is NULL for the outermost frame. */
 struct python_native python_natives_find(struct python_natives *natives,
-                                         const struct runtime_process *process, uint64_t addr);
+                                         const struct runtime_process *process,
+                                         const struct walk_frame *frame,
+                                         const struct walk_frame *caller);

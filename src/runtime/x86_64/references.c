@@ -1,4 +1,4 @@
-// Searches x86-64 code for operands of 32 bits, without finding where instructions begin.
+// Searches x86-64 code for jumps and addresses, without finding where instructions begin.
 #include "runtime/references.h"
 
 enum {
@@ -6,7 +6,11 @@ enum {
     OPCODE_BRANCH = 0x80, // after the escape; the low four bits are the condition
     OPCODE_LEA = 0x8d,
     OPCODE_MOVE_IMMEDIATE = 0xb8, // the low three bits are the register
+    OPCODE_CALL = 0xe8,
     OPCODE_JUMP = 0xe9,
+    OPCODE_SHORT_JUMP = 0xeb,
+    OPCODE_INDIRECT = 0xff,
+    MODRM_CALL_RIP_RELATIVE = 0x15,
     MODRM_MASK = 0xc7, // all but the register
     MODRM_RIP_RELATIVE = 0x05,
     OPERAND_SIZE = 4,
@@ -19,21 +23,57 @@ static int32_t operand_at(const uint8_t *bytes)
     return operand;
 }
 
-uint64_t references_find_use(const struct runtime_file *file, uint64_t target, uint64_t least)
+static void add_reference(struct references *references, const uint8_t *bytes, uint64_t addr)
 {
+    uint64_t relative = addr + 1 + OPERAND_SIZE + operand_at(bytes + 1);
+    if (bytes[0] == OPCODE_JUMP)
+        vec_push(&references->jumps, (struct reference){ addr, relative });
+    else if (bytes[0] == OPCODE_SHORT_JUMP)
+        vec_push(&references->jumps, (struct reference){ addr, addr + 2 + (int8_t)bytes[1] });
+    else if (bytes[0] != OPCODE_LEA)
+        vec_push(&references->uses, (struct reference){ addr, operand_at(bytes + 1) });
+    else if ((bytes[1] & MODRM_MASK) == MODRM_RIP_RELATIVE)
+        vec_push(&references->uses,
+                 (struct reference){ addr, addr + 2 + OPERAND_SIZE + operand_at(bytes + 2) });
+}
+
+struct references references_read(const struct runtime_file *file)
+{
+    static const bool may_refer[UINT8_MAX + 1] = {
+        [OPCODE_JUMP] = true,
+        [OPCODE_SHORT_JUMP] = true,
+        [OPCODE_LEA] = true,
+        [OPCODE_MOVE_IMMEDIATE... OPCODE_MOVE_IMMEDIATE + 7] = true,
+    };
+
+    struct references references = { 0 };
     uint64_t start = 0;
     struct cursor text = file->section(file->context, ".text", &start);
-    const uint8_t *bytes = text.at;
-    size_t size = cursor_left(&text);
-    for (size_t i = MAX(least, start + 2) - start; i + OPERAND_SIZE <= size; i++) {
-        int64_t operand = operand_at(bytes + i);
-        if ((uint64_t)operand == target && (bytes[i - 1] & ~7) == OPCODE_MOVE_IMMEDIATE)
-            return start + i;
-        if (start + i + OPERAND_SIZE + operand == target && bytes[i - 2] == OPCODE_LEA &&
-            (bytes[i - 1] & MODRM_MASK) == MODRM_RIP_RELATIVE)
-            return start + i;
-    }
-    return 0;
+    size_t size = start + cursor_left(&text) <= UINT32_MAX ? cursor_left(&text) : 0;
+    for (size_t i = 0; i + 2 + OPERAND_SIZE <= size; i++)
+        if (may_refer[text.at[i]])
+            add_reference(&references, text.at + i, start + i);
+    return references;
+}
+
+void references_deinit(struct references *references)
+{
+    vec_deinit(&references->jumps);
+    vec_deinit(&references->uses);
+}
+
+enum call_kind references_call_before(const struct runtime_file *file, uint64_t return_addr,
+                                      uint64_t *target)
+{
+    struct cursor bytes = file->bytes_at(file->context, return_addr - 2 - OPERAND_SIZE);
+    uint8_t first = cursor_u8(&bytes), second = cursor_u8(&bytes);
+    uint64_t addr = return_addr + (int32_t)cursor_u32(&bytes);
+    if (first == OPCODE_INDIRECT && second == MODRM_CALL_RIP_RELATIVE)
+        return CALL_IMPORTED;
+    if (second != OPCODE_CALL || file->bytes_at(file->context, addr).failed)
+        return CALL_COMPUTED;
+    *target = addr;
+    return CALL_DIRECT;
 }
 
 /** Goes through what look like the jumps out of a range. */
@@ -62,6 +102,15 @@ static bool next_jump(struct jumps *jumps, uint64_t *target)
             return true;
     }
     return false;
+}
+
+uint64_t references_tail_call(const struct runtime_file *file, struct code_range function)
+{
+    struct jumps jumps = jumps_of(file, function);
+    for (uint64_t target, start, end; next_jump(&jumps, &target);)
+        if (file->function(file->context, target, &start, &end) && start == target)
+            return target;
+    return 0;
 }
 
 /** Two functions that jump only to each other's start are merely making tail calls. */
