@@ -9,9 +9,10 @@ import signal
 import subprocess
 import time
 from collections import Counter
-from pathlib import Path
 
 import pytest
+
+from support import TOOLS
 
 COLUMNS = {
     "stackTable": "frame prefixOffset",
@@ -131,16 +132,14 @@ def stacks_of(profile):
 @contextlib.contextmanager
 def client(path):
     """Load a file in profiler-cli, and yield a function that runs a query and gives its JSON."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    tools = Path(os.environ.get("CAIRN_TEST_TOOLS") or cache / "cairn-test-tools")
-    program = tools / "node_modules/.bin/profiler-cli"
+    program = TOOLS / "node_modules/.bin/profiler-cli"
     if not program.exists():
         pytest.skip("profiler-cli is missing: run scripts/install-test-tools")
 
     sessions = path.parent / "sessions"
     environment = {
         **os.environ,
-        "PATH": f"{tools / 'node/bin'}:{os.environ['PATH']}",
+        "PATH": f"{TOOLS / 'node/bin'}:{os.environ['PATH']}",
         "PROFILER_CLI_SESSION_DIR": str(sessions),
     }
 

@@ -16,6 +16,8 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
 BUILD = Path(os.environ.get("CAIRN_BUILD", ROOT / "build"))
 CAIRN = BUILD / "cairn"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+TOOLS = Path(os.environ.get("CAIRN_TEST_TOOLS") or CACHE / "cairn-test-tools")
 ENGINES = ["bpf", "signal"]
 TIME_LIMIT_S = 120
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
