@@ -1,8 +1,8 @@
 // From run-time addresses to locations in modules, and from those to interned stacks.
 #include "record/stacks.h"
 
-// The low bits of a known_frame.key are a trust, or this.
-enum { KEY_KIND_BITS = 4, KEY_RUNTIME_FRAME = TRUST_COUNT };
+// The low bits of a known_frame.key are a trust, or one of these.
+enum { KEY_KIND_BITS = 4, KEY_RUNTIME_FRAME = TRUST_COUNT, KEY_COMPILED_FRAME };
 
 void stacks_cut_stale(const struct space *space, struct event_sample *sample)
 {
@@ -25,6 +25,19 @@ static uint32_t locate(struct profile *profile, struct module_set *modules,
         mapping ? mapping->module : module_set_fileless(modules, MODULE_ANONYMOUS, "[anonymous]");
     return profile_intern_location(profile, module_row(module, profile),
                                    addr - (mapping ? mapping->bias : 0));
+}
+
+/** The kernel and generated code lie high in the address space, which leaves room for labels. */
+static uint32_t locate_label(struct profile *profile, uint32_t module, const char *label)
+{
+    string_id name = profile_intern_string(profile, label);
+    uint32_t location = profile_intern_location(profile, module, name);
+    if (!profile->locations.items[location].call_count) {
+        struct profile_function function = { .name = name, .module = module };
+        struct profile_call call = { .function = profile_intern_function(profile, &function) };
+        profile_resolve_location(profile, location, name, 0, &call, 1);
+    }
+    return location;
 }
 
 /** Builds a stack from its root. The outer frames seldom change between a thread's samples. */
@@ -68,6 +81,19 @@ static void add_native_frame(struct builder *builder, struct module_set *modules
     add_frame(builder, key, locate(builder->profile, modules, mapping, addr), trust);
 }
 
+/** One frame for all such code, which would otherwise split its caller by address. */
+static void add_compiled_frame(struct builder *builder, struct module_set *modules,
+                               const struct walk_frame *frame)
+{
+    uint8_t trust = frame->trust < TRUST_COUNT ? frame->trust : TRUST_NONE;
+    uint64_t key = (uint64_t)trust << KEY_KIND_BITS | KEY_COMPILED_FRAME;
+    if (reuse_frame(builder, key))
+        return;
+    struct module *module = module_set_fileless(modules, MODULE_ANONYMOUS, "[anonymous]");
+    uint32_t row = module_row(module, builder->profile);
+    add_frame(builder, key, locate_label(builder->profile, row, "(JIT code)"), trust);
+}
+
 static void add_runtime_frame(struct builder *builder, const struct runtime_frame *frame)
 {
     _Static_assert((int)RUNTIME_FRAME_SCRIPT == FUNCTION_SCRIPT &&
@@ -101,25 +127,15 @@ static uint32_t intern_user_frames(struct profile *profile, struct module_set *m
 
     struct builder builder = { profile, thread, sample->end, 0, PROFILE_NONE };
     for (size_t native = sample->frame_count, script = scripts->frames.count; native || script;) {
-        if (script && scripts->frames.items[script - 1].position >= native)
+        const struct runtime_frame *next = script ? &scripts->frames.items[script - 1] : NULL;
+        if (next && next->position >= native)
             add_runtime_frame(&builder, &scripts->frames.items[--script]);
+        else if (next && next->is_compiled && next->position == native - 1)
+            add_compiled_frame(&builder, modules, &sample->frames[--native]);
         else
             add_native_frame(&builder, modules, space, &sample->frames[--native]);
     }
     return builder.node;
-}
-
-/** Kernel code lies at the top of the address space, which leaves the low addresses for labels. */
-static uint32_t locate_label(struct profile *profile, uint32_t kernel, const char *label)
-{
-    string_id name = profile_intern_string(profile, label);
-    uint32_t location = profile_intern_location(profile, kernel, name);
-    if (!profile->locations.items[location].call_count) {
-        struct profile_function function = { .name = name, .module = kernel };
-        struct profile_call call = { .function = profile_intern_function(profile, &function) };
-        profile_resolve_location(profile, location, name, 0, &call, 1);
-    }
-    return location;
 }
 
 uint32_t stacks_intern(struct profile *profile, struct module_set *modules,

@@ -36,6 +36,8 @@ struct runtime_configs {
 /** One reader's progress through one thread. */
 struct capture {
     uint64_t thread_pointer;
+    uint32_t depth;                 // a reader that counts its frames here is cut off at the limit
+    uint32_t generated_frame_words; // for the walk that follows; see struct walk
     uint64_t state[CAPTURE_STATE_WORDS]; // the reader's own; all zeros at the first step
 };
 

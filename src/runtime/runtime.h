@@ -57,6 +57,7 @@ struct runtime_frame {
     uint32_t flags;
     const char *name, *category, *file;
     uint32_t first_line, line; // 0: unknown
+    bool is_compiled; // native[position] is code that was generated for it, and needs no address
 };
 
 struct runtime_stack {

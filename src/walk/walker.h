@@ -7,6 +7,7 @@
 
 #include <stddef.h>
 
+#include "walk/generated.h"
 #include "walk/guess.h"
 
 /** Owns the policy for frames: the skip count, the depth limit and the sink. */
@@ -99,8 +100,11 @@ static ALWAYS_INLINE enum walk_end walk_step(struct walk *walk, struct walk_env 
     enum walk_end end = WALK_NO_CALLER;
     if (LIKELY(kind >= RULE_OFFSET && kind <= RULE_REALIGNED))
         end = step_by_offset(walk, env);
+    else if (kind == RULE_GENERATED || kind == RULE_UNCONFIRMED)
+        end = step_by_fixed_frame(walk, env);
     if (UNLIKELY(end != WALK_CONTINUE)) {
-        end = walk_unwind_rare(walk, env, end);
+        if (end != WALK_SUSPENDED)
+            end = walk_unwind_rare(walk, env, end);
         if (end == WALK_SUSPENDED)
             return end;
         // No call precedes a signal trampoline or a planted return address.

@@ -107,7 +107,8 @@ static ALWAYS_INLINE const struct runtime_configs *configs_of(const struct bpf_w
     static long name##_take_step(uint64_t index, struct capture_env *env)                          \
     {                                                                                              \
         struct bpf_sample *sample = &env->workspace->sample;                                       \
-        if (index == capture_max_steps(config.max_depth))                                          \
+        if (index == capture_max_steps(config.max_depth) ||                                        \
+            env->workspace->capture.depth > config.max_depth)                                      \
             sample->is_capture_cut = true;                                                         \
         return sample->is_capture_cut ||                                                           \
                !name##_capture_step(&env->workspace->capture, env->config, env);                   \
@@ -120,6 +121,7 @@ static ALWAYS_INLINE const struct runtime_configs *configs_of(const struct bpf_w
         if (!configs || !configs->of[kind].serial)                                                 \
             return 0;                                                                              \
         struct capture_env env = { workspace, &configs->of[kind], kind };                          \
+        workspace->capture.depth = 0;                                                              \
         __builtin_memset(workspace->capture.state, 0, sizeof(workspace->capture.state));           \
         bpf_loop(capture_max_steps(config.max_depth) + 1, name##_take_step, &env, 0);              \
         return 0;                                                                                  \
@@ -129,6 +131,7 @@ FOR_EACH_RUNTIME_READER(DEFINE_CAPTURE)
 static ALWAYS_INLINE void capture_runtimes(struct task_struct *task,
                                            struct bpf_workspace *workspace)
 {
+    workspace->capture.generated_frame_words = 0;
     const struct runtime_configs *configs = configs_of(workspace);
     if (!configs)
         return;

@@ -54,6 +54,7 @@ static ALWAYS_INLINE uint64_t walk_user_stack(struct task_struct *task, const st
 
     capture_runtimes(task, workspace);
     walk_init(walk, 0, config.max_depth);
+    walk->generated_frame_words = workspace->capture.generated_frame_words;
     ARCH_COPY_REGISTERS(walk->regs.values, &regs);
     workspace->window_addr = workspace->window_size = 0;
     if (!ARCH_IS_NATIVE_ABI(&regs)) {

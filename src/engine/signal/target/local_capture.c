@@ -121,7 +121,8 @@ static bool begin_runtime(struct capture_env *env, const struct runtime_configs 
     env->runtime = kind;
     if (!env->config->serial)
         return false;
-    env->capture = (struct capture){ .thread_pointer = (uint64_t)__builtin_thread_pointer() };
+    env->capture.depth = 0;
+    memset(env->capture.state, 0, sizeof(env->capture.state));
     memset(env->readable_pages, 0, sizeof(env->readable_pages));
     return true;
 }
@@ -132,12 +133,14 @@ void local_capture_run(struct capture_env *env)
     env->size = 0;
     env->is_cut = false;
     env->configs_serial = taught->serial;
+    env->capture.thread_pointer = (uint64_t)__builtin_thread_pointer();
+    env->capture.generated_frame_words = 0;
 
 #define RUN_READER(kind, name)                                                                     \
     if (begin_runtime(env, taught, kind))                                                          \
         for (uint32_t left = capture_max_steps(env->max_depth);                                    \
              !env->is_cut && name##_capture_step(&env->capture, env->config, env);)                \
-            env->is_cut |= --left == 0;
+            env->is_cut |= --left == 0 || env->capture.depth > env->max_depth;
     FOR_EACH_RUNTIME_READER(RUN_READER)
 
     if (env->is_cut) // A reader may not have got to take back its keys.

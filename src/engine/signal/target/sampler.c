@@ -101,8 +101,12 @@ static void take_sample(struct sampled_thread *thread, const ucontext_t *context
         thread_check_name(thread);
     }
 
+    struct capture_env *capture = &thread->capture;
+    local_capture_run(capture);
+
     struct local_walk *local = &thread->local;
     walk_init(&local->walk, 0, channel.max_depth);
+    local->walk.generated_frame_words = capture->capture.generated_frame_words;
     walk_load_context(&local->walk, context);
     local->frames = thread->frames;
     local->on_code = on_code;
@@ -111,8 +115,6 @@ static void take_sample(struct sampled_thread *thread, const ucontext_t *context
         walk_sp(&local->walk) - (uint64_t)context->uc_stack.ss_sp < context->uc_stack.ss_size;
     thread->has_lost_mapping = false;
     enum walk_end end = local_walk_run(local);
-    struct capture_env *capture = &thread->capture;
-    local_capture_run(capture);
 
     struct message message = {
         .type = MESSAGE_SAMPLE,
