@@ -94,6 +94,9 @@ enum {
     RUBY_METHOD_FROM_BLOCK = 4,
 };
 
+/** YJIT's entry saves three registers. Its code then calls more of its code without a frame. */
+enum { RUBY_YJIT_FRAME_WORDS = 3 };
+
 /** rb_execution_context_t: one for each thread and each fiber. Frames grow down from the end. */
 struct ruby_context {
     uint64_t vm_stack, vm_stack_size, cfp, unused[3], thread_ptr;

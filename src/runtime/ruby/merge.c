@@ -103,6 +103,7 @@ void ruby_merger_place(struct ruby_merger *merger, const struct runtime_process 
         else if (is_cfunc)
             position = place_cfunc(merger, position, call->function, follows_cfunc);
         call->position = position;
+        call->is_compiled = position < sample->native_count && !merger->functions.items[position];
         follows_cfunc = is_cfunc;
     }
 }

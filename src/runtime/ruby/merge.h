@@ -12,7 +12,10 @@
 struct ruby_call {
     uint32_t flags;    // enum ruby_frame_flags
     uint64_t function; // as in struct ruby_site, or 0
-    uint32_t position; // the result
+
+    // The result, as in struct runtime_frame.
+    uint32_t position;
+    bool is_compiled;
 };
 
 /** Knows functions of one process by their starts, and learns more from each sample. */

@@ -136,12 +136,15 @@ static void decode(void *state, const struct runtime_process *process,
         const struct ruby_known_site *known = ruby_sites_find(&decoder->sites, frame);
         vec_push(&stack->frames, shown_frame(known));
         vec_push(&decoder->calls,
-                 (struct ruby_call){ frame->flags, known ? known->site.function : 0, 0 });
+                 (struct ruby_call){ .flags = frame->flags,
+                                     .function = known ? known->site.function : 0 });
     }
     ruby_merger_place(&decoder->merger, process, sample, decoder->calls.items, decoder->calls.count,
                       decoder->has_root);
-    for (size_t i = 0; i < decoder->calls.count; i++)
+    for (size_t i = 0; i < decoder->calls.count; i++) {
         stack->frames.items[i].position = decoder->calls.items[i].position;
+        stack->frames.items[i].is_compiled = decoder->calls.items[i].is_compiled;
+    }
 
     if (decoder->merges_rescue_frames)
         merge_rescue_frames(decoder, stack);
