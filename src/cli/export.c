@@ -15,11 +15,16 @@ static const char help[] =
     "Formats:\n"
     "  firefox    .json.gz, .json   For https://profiler.firefox.com\n"
     "  collapsed  .folded           One line per stack, for flame graph tools\n"
+    "  stackprof  .stackprof.json   The script view, for Ruby's stackprof\n"
     "\n"
     "Options:\n"
     "  -f, --format FORMAT     The format, if the extension of OUT does not give it\n"
     "  -o, --output OUT        Write to this file instead of standard output\n"
     "      --threads           Begin collapsed stacks with a process and a thread frame\n"
+    "      --script            Keep only the frames of the script view in collapsed stacks\n"
+    "      --sources           Embed scripts for the Firefox Profiler even if the recording is\n"
+    "                          not your own: it may name any of your files as a script\n"
+    "      --no-sources        Never embed them\n"
     "  -h, --help              Show this help\n"
     "\n" INPUT_HELP "\n"
     "Examples:\n"
@@ -69,11 +74,14 @@ static struct cairn_error *choose_format(struct request *request, const char *na
 
 static struct cairn_error *parse_options(int argc, char **argv, struct request *request)
 {
-    enum { THREADS = INPUT_OPTION_END };
+    enum { THREADS = INPUT_OPTION_END, SCRIPT, SOURCES, NO_SOURCES };
     static const struct option table[] = {
         { "format", required_argument, NULL, 'f' },
         { "output", required_argument, NULL, 'o' },
         { "threads", no_argument, NULL, THREADS },
+        { "script", no_argument, NULL, SCRIPT },
+        { "sources", no_argument, NULL, SOURCES },
+        { "no-sources", no_argument, NULL, NO_SOURCES },
         { "help", no_argument, NULL, 'h' },
         INPUT_OPTIONS,
         { 0 },
@@ -94,6 +102,13 @@ static struct cairn_error *parse_options(int argc, char **argv, struct request *
         case THREADS:
             request->options.adds_threads = true;
             break;
+        case SCRIPT:
+            request->options.is_script_view = true;
+            break;
+        case SOURCES:
+        case NO_SOURCES:
+            request->options.sources = option == SOURCES ? EXPORT_ALL_SOURCES : EXPORT_NO_SOURCES;
+            break;
         case 'h':
             request->wants_help = true;
             return NULL;
@@ -113,7 +128,32 @@ static bool would_replace_input(const struct request *request)
     return path_is_open_as(strcmp(request->output, "-") ? request->output : "/dev/stdout", fd);
 }
 
-static struct cairn_error *run(const struct request *request)
+static bool names_scripts(const struct profile *profile)
+{
+    VEC_FOR_EACH (function, &profile->functions)
+        if (function->flags & FUNCTION_SCRIPT && function->file)
+            return true;
+    return false;
+}
+
+/** Settles the options that depend on the recording. */
+static void fit_options(struct request *request, const struct profile *profile)
+{
+    struct export_options *options = &request->options;
+    if (options->is_script_view && request->format->is_for_viewer)
+        cli_warn("--script changes nothing in this format: choose the script filter in the viewer");
+    else if (options->is_script_view)
+        input_check_script_view(profile);
+
+    if (options->sources != EXPORT_UNCHANGED_SOURCES || request->input.is_own)
+        return;
+    options->sources = EXPORT_NO_SOURCES;
+    if (request->format->is_for_viewer && names_scripts(profile))
+        cli_say("not embedding scripts, as the recording is from another user or boot; if you "
+                "trust it, add --sources");
+}
+
+static struct cairn_error *run(struct request *request)
 {
     const char *name = strcmp(request->output, "-") ? request->output : "standard output";
     if (would_replace_input(request))
@@ -123,6 +163,7 @@ static struct cairn_error *run(const struct request *request)
     struct cairn_error *err = input_load(&request->input, &profile);
     if (err)
         return err;
+    fit_options(request, profile);
 
     SCOPED(output_file) struct output_file *file = NULL;
     err = output_file_create(request->output, &file);
@@ -140,7 +181,8 @@ static struct cairn_error *run(const struct request *request)
 
 int export_main(int argc, char **argv)
 {
-    SCOPED_DEINIT(request) struct request request = { .output = "-" };
+    SCOPED_DEINIT(request)
+    struct request request = { .output = "-", .options.sources = EXPORT_UNCHANGED_SOURCES };
     struct cairn_error *err = parse_options(argc, argv, &request);
     if (err)
         return cli_usage_error(argv[0], err);
@@ -150,6 +192,7 @@ int export_main(int argc, char **argv)
     // With these ignored, the write fails, and the failure is reported.
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    output_file_remove_if_killed();
     err = run(&request);
     return err ? cli_fail(err) : EXIT_SUCCESS;
 }

@@ -3,7 +3,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 
+#include "base/boot_id.h"
+#include "profile/frames.h"
 #include "profile/reader.h"
 #include "symbols/symbols.h"
 
@@ -25,6 +28,9 @@ struct cairn_error *input_take_option(struct input *input, int option, const cha
         break;
     case OPTION_FUNCTION:
         vec_push(&filter->functions, value);
+        break;
+    case OPTION_TAG:
+        vec_push(&filter->tags, value);
         break;
     case OPTION_FROM:
         err = cli_parse_duration("--from", value, &filter->from_ns);
@@ -70,35 +76,65 @@ static bool is_resolved(const struct profile *profile)
 
 static void prepare(struct profile *profile, const struct filter *filter)
 {
-    // The recorder adds symbols last, so a recording that was cut off has none.
+    // The recorder adds symbols last, so a recording that was cut off has none. Nor has one that
+    // libcairn saved.
     if (!is_resolved(profile))
         symbols_resolve(profile, NULL);
 
     bool had_samples = profile->samples.count;
     filter_apply(filter, profile);
-    if (had_samples && !profile->samples.count)
+    if (had_samples && !profile->samples.count && !profile->markers.count)
         cli_warn("no sample passes the filters; to match part of a name, write '*part*'");
 }
 
-struct cairn_error *input_load(const struct input *input, struct profile **out)
+const char *input_name(const char *path)
 {
-    const char *path = input->path;
+    return strcmp(path, "-") ? path : "standard input";
+}
+
+struct cairn_error *input_open(const char *path, int *fd)
+{
     bool is_stdin = !strcmp(path, "-");
-    const char *name = is_stdin ? "standard input" : path;
     if (is_stdin && isatty(STDIN_FILENO))
-        return error_create("standard input is a terminal, not a recording");
-    SCOPED_FD int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 && errno == ENOENT && !strcmp(path, CLI_DEFAULT_FILE))
+        return error_create("standard input is a terminal, not a file");
+    int opened = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (opened < 0 && errno == ENOENT && !strcmp(path, CLI_DEFAULT_FILE))
         return error_create("there is no " CLI_DEFAULT_FILE " here: name a recording, or make one "
                             "with `cairn record -- COMMAND`");
-    if (fd < 0)
-        return error_from_errno("cannot open %s", name);
+    if (opened < 0)
+        return error_from_errno("cannot open %s", input_name(path));
+    *fd = opened;
+    return NULL;
+}
+
+static bool is_own(const struct profile *profile, int fd)
+{
+    struct stat status;
+    return !fstat(fd, &status) && S_ISREG(status.st_mode) && status.st_uid == geteuid() &&
+           boot_id_is_current(profile_string(profile, profile->meta.boot_id));
+}
+
+struct cairn_error *input_load(struct input *input, struct profile **out)
+{
+    SCOPED_FD int fd = -1;
+    struct cairn_error *err = input_open(input->path, &fd);
+    if (err)
+        return err;
 
     struct profile_damage damage;
-    struct cairn_error *err = profile_read(fd, &damage, out);
+    err = profile_read(fd, &damage, out);
     if (err)
-        return error_wrap(err, "cannot read %s", name);
-    warn_about_damage(name, &damage);
+        return error_wrap(err, "cannot read %s", input_name(input->path));
+    warn_about_damage(input_name(input->path), &damage);
+    input->is_own = is_own(*out, fd);
     prepare(*out, &input->filter);
     return NULL;
+}
+
+void input_check_script_view(const struct profile *profile)
+{
+    SCOPED_DEINIT(stack_weights) struct stack_weights weights = stack_weights_of(profile);
+    if (weights.sum && !stack_weights_reach(&weights, profile, SCRIPT_VIEW_FLAGS))
+        cli_warn("no sample has a script frame: those come from interpreters that Cairn knows, "
+                 "and from libcairn's labels; leave out --script to see the native code");
 }

@@ -7,6 +7,9 @@
 struct input {
     const char *path;
     struct filter filter;
+
+    /** Set by input_load(): the file belongs to this user, and was recorded in this boot. */
+    bool is_own;
 };
 
 /** A subcommand numbers its own long options from INPUT_OPTION_END. */
@@ -14,6 +17,7 @@ enum {
     OPTION_PROCESS = 256,
     OPTION_THREAD,
     OPTION_FUNCTION,
+    OPTION_TAG,
     OPTION_FROM,
     OPTION_TO,
     INPUT_OPTION_END
@@ -24,6 +28,7 @@ enum {
     { "process", required_argument, NULL, OPTION_PROCESS },   \
     { "thread", required_argument, NULL, OPTION_THREAD },     \
     { "function", required_argument, NULL, OPTION_FUNCTION }, \
+    { "tag", required_argument, NULL, OPTION_TAG },           \
     { "from", required_argument, NULL, OPTION_FROM },         \
     { "to", required_argument, NULL, OPTION_TO }
 // clang-format on
@@ -33,6 +38,7 @@ enum {
     "      --process PID|NAME  Keep the samples of this process\n"                                 \
     "      --thread TID|NAME   Keep the samples of this thread\n"                                  \
     "      --function NAME     Keep the samples that have this function in their stack\n"          \
+    "      --tag NAME          Keep the samples that have this user tag\n"                         \
     "      --from TIME         Keep what follows this time since the start: 2, 1.5s, 300ms\n"      \
     "      --to TIME           Keep what precedes it\n"
 
@@ -48,4 +54,13 @@ MUST_USE struct cairn_error *input_take_operands(struct input *input, int count,
  * Loads and filters the recording, from standard input if the path is "-", and warns about what
  * it lacks. Every location of the result is resolved.
  */
-MUST_USE struct cairn_error *input_load(const struct input *input, struct profile **out);
+MUST_USE struct cairn_error *input_load(struct input *input, struct profile **out);
+
+/** What to call @p path in a message. */
+const char *input_name(const char *path);
+
+/** Opens @p path, or standard input for "-". The caller closes the result. */
+MUST_USE struct cairn_error *input_open(const char *path, int *fd);
+
+/** Warns if the script view of @p profile is empty, and says what would fill it. */
+void input_check_script_view(const struct profile *profile);

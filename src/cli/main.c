@@ -15,6 +15,7 @@ static const struct command {
     { "record", record_main, "Run a command and profile it" },
     { "report", report_main, "Show the hottest functions, the call tree or the stack quality" },
     { "export", export_main, "Convert a recording for the Firefox Profiler or a flame graph" },
+    { "backtrace", backtrace_main, "Show a backtrace that a program saved with libcairn" },
     { "help", help_main, "Show the options and examples of a command" },
 };
 
@@ -28,7 +29,7 @@ static void print_overview(FILE *out)
           "Commands:\n",
           out);
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-        fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
+        fprintf(out, "  %-10s %s\n", commands[i].name, commands[i].summary);
     fputs("\n"
           "Examples:\n"
           "  cairn record -- ./server --port 8080\n"

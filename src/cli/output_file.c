@@ -3,10 +3,46 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+
+static const int fatal_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
+
+/** For the handler. Once the file is renamed or removed, this names nothing. */
+static char newest_temp_path[PATH_MAX];
+
+static void remove_and_die(int number)
+{
+    unlink(newest_temp_path);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+void output_file_remove_if_killed(void)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++) {
+        struct sigaction before;
+        if (!sigaction(fatal_signals[i], NULL, &before) && before.sa_handler == SIG_DFL)
+            signal(fatal_signals[i], remove_and_die);
+    }
+}
+
+/** mkostemp(), without a moment at which the file exists and the handler does not know it. */
+static int create_temp_file(char *template)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    int fd = mkostemp(template, O_CLOEXEC);
+    if (fd >= 0)
+        snprintf(newest_temp_path, sizeof(newest_temp_path), "%s", template);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return fd;
+}
 
 bool path_is_open_as(const char *path, int fd)
 {
@@ -27,7 +63,7 @@ static int open_beside(struct output_file *file, const char *path, bool exists)
 
     int folder_size = basename(file->path) - file->path;
     SCOPED_FREE char *temp_path = alloc_format("%.*s.cairn-XXXXXX", folder_size, file->path);
-    int fd = mkostemp(temp_path, O_CLOEXEC);
+    int fd = create_temp_file(temp_path);
     if (fd < 0)
         return -1;
     fchmod(fd, S_IRUSR | S_IWUSR); // The umask may have taken even these away.

@@ -24,5 +24,11 @@ MUST_USE struct cairn_error *output_file_commit(struct output_file *file);
 void output_file_destroy(struct output_file *file);
 DEFINE_SCOPED(output_file)
 
+/**
+ * From now on, SIGHUP, SIGINT, SIGQUIT and SIGTERM remove the newest file that is not committed
+ * before they end the process. For a command that does not handle them itself.
+ */
+void output_file_remove_if_killed(void);
+
 /** Whether @p path leads to the regular file that is open as @p fd. */
 bool path_is_open_as(const char *path, int fd);

@@ -3,7 +3,6 @@
 #include "cli/input.h"
 #include "cli/report/views.h"
 
-enum { DEFAULT_LIMIT = 30 };
 #define DEFAULT_MIN_PERCENT 0.5
 
 static const char help[] =
@@ -14,6 +13,10 @@ static const char help[] =
     "Options:\n"
     "      --tree              Show the call tree\n"
     "      --invert            Show the tree from the hottest functions up to their callers\n"
+    "      --script            Show only script frames, built-ins and the labels marked for it\n"
+    "      --lines FUNCTION    Show the samples of each line of a function, with its source\n"
+    "      --markers           Show all markers, with their durations, and all counters\n"
+    "      --by-tag            Show the samples of each user tag apart\n"
     "      --trust             Show how frames were found, and where stacks are incomplete\n"
     "      --json              Write everything as JSON\n"
     "  -n, --limit N           List at most N functions (30; all with --json); 0 lists all\n"
@@ -24,18 +27,19 @@ static const char help[] =
     "  cairn report\n"
     "  cairn report --tree --thread 'worker-*' --from 2s --to 5s\n"
     "  cairn report --invert --function malloc server.cairn\n"
+    "  cairn report --lines 'Report#run'\n"
     "  cairn report --json | jq .stacks\n";
 
 struct report_options {
     struct input input;
-    bool wants_help, wants_tree, wants_inverted, wants_trust, wants_json;
-    size_t limit; // 0: the default
-    double min_percent;
+    bool wants_help, wants_json;
+    struct view_options view;
 };
 
 static void report_options_deinit(struct report_options *options)
 {
     input_deinit(&options->input);
+    vec_deinit(&options->view.lines);
 }
 
 static struct cairn_error *parse_limit(const char *text, size_t *out)
@@ -49,10 +53,24 @@ static struct cairn_error *parse_limit(const char *text, size_t *out)
 
 static struct cairn_error *parse_options(int argc, char **argv, struct report_options *options)
 {
-    enum { TREE = INPUT_OPTION_END, INVERT, TRUST, JSON, MIN_PERCENT };
+    enum {
+        TREE = INPUT_OPTION_END,
+        INVERT,
+        SCRIPT,
+        LINES,
+        MARKERS,
+        BY_TAG,
+        TRUST,
+        JSON,
+        MIN_PERCENT
+    };
     static const struct option table[] = {
         { "tree", no_argument, NULL, TREE },
         { "invert", no_argument, NULL, INVERT },
+        { "script", no_argument, NULL, SCRIPT },
+        { "lines", required_argument, NULL, LINES },
+        { "markers", no_argument, NULL, MARKERS },
+        { "by-tag", no_argument, NULL, BY_TAG },
         { "trust", no_argument, NULL, TRUST },
         { "json", no_argument, NULL, JSON },
         { "limit", required_argument, NULL, 'n' },
@@ -68,22 +86,34 @@ static struct cairn_error *parse_options(int argc, char **argv, struct report_op
         case '?':
             break;
         case TREE:
-            options->wants_tree = true;
+            options->view.wants_tree = true;
             break;
         case INVERT:
-            options->wants_tree = options->wants_inverted = true;
+            options->view.wants_tree = options->view.wants_inverted = true;
+            break;
+        case SCRIPT:
+            options->view.is_script_view = true;
+            break;
+        case LINES:
+            vec_push(&options->view.lines, optarg);
+            break;
+        case MARKERS:
+            options->view.wants_markers = true;
+            break;
+        case BY_TAG:
+            options->view.wants_tags = true;
             break;
         case TRUST:
-            options->wants_trust = true;
+            options->view.wants_trust = true;
             break;
         case JSON:
             options->wants_json = true;
             break;
         case 'n':
-            err = parse_limit(optarg, &options->limit);
+            err = parse_limit(optarg, &options->view.limit);
             break;
         case MIN_PERCENT:
-            err = cli_parse_percent("--min-percent", optarg, &options->min_percent);
+            err = cli_parse_percent("--min-percent", optarg, &options->view.min_percent);
             break;
         case 'h':
             options->wants_help = true;
@@ -95,62 +125,37 @@ static struct cairn_error *parse_options(int argc, char **argv, struct report_op
     return err ? err : input_take_operands(&options->input, argc - optind, argv + optind);
 }
 
-/** Leaves the tree of @p report as the options want it shown. */
-static void shape_tree(struct report *report, const struct report_options *options)
+/**
+ * Checks that --lines names a function. For script functions it turns the script view on, as their
+ * self time would otherwise lie in the interpreter.
+ */
+static struct cairn_error *prepare_lines(const struct profile *profile, struct view_options *view)
 {
-    double share = report->quality.samples * options->min_percent / 100;
-    uint64_t least_total = share;
-    least_total += least_total < share;
-    if (options->wants_inverted) {
-        struct call_tree inverted = call_tree_inverted(&report->tree, least_total);
-        call_tree_deinit(&report->tree);
-        report->tree = inverted;
+    SCOPED_DEINIT(stack_weights) struct stack_weights weights = stack_weights_of(profile);
+    SCOPED_DEINIT(line_weights)
+    struct line_weights lines = line_weights_of(profile, &weights, view->is_script_view);
+    bool has_script = false, has_native = false;
+    VEC_FOR_EACH (line, &lines.rows) {
+        struct shown_function function = shown_function(profile, line->function);
+        if (!patterns_match(&view->lines, function.name))
+            continue;
+        if (function.flags & SCRIPT_VIEW_FLAGS)
+            has_script = true;
+        else
+            has_native = true;
     }
-    call_tree_link(&report->tree, least_total);
-}
-
-PRINTF_LIKE(2) static void print_hint(struct terminal *terminal, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    SCOPED_FREE char *hint = alloc_vformat(format, args);
-    va_end(args);
-    terminal_print_wrapped(terminal, STYLE_DIM, hint);
-    terminal_end_line(terminal);
-}
-
-static void print_text(const struct report *report, const struct report_options *options)
-{
-    struct terminal terminal = terminal_for(stdout);
-    size_t limit = options->limit ? options->limit : DEFAULT_LIMIT;
-    view_heading(&terminal, report);
-    if (!options->wants_trust)
-        view_quality(&terminal, report);
-    view_notes(&terminal, report);
-
-    if (report->quality.samples && options->wants_tree) {
-        terminal_end_line(&terminal);
-        view_tree(&terminal, report, &report->tree, options->wants_inverted,
-                  options->min_percent == 0);
-        if (options->min_percent > 0)
-            print_hint(&terminal, "Calls under %g%% are left out; --min-percent 0 shows all.",
-                       options->min_percent);
-    } else if (report->quality.samples && !options->wants_trust) {
-        terminal_end_line(&terminal);
-        size_t left_out = view_functions(&terminal, report, limit);
-        if (left_out)
-            print_hint(&terminal, "%zu more; --limit 0 shows all.", left_out);
-    }
-    if (options->wants_trust) {
-        terminal_end_line(&terminal);
-        view_trust(&terminal, report, limit);
-    }
+    if (!has_script && !has_native)
+        return error_create(
+            "no sample has a function '%s'%s; to match part of a name, write '*part*'",
+            view->lines.items[0], view->is_script_view ? " in the script view" : "");
+    view->is_script_view = !has_native;
+    return NULL;
 }
 
 int report_main(int argc, char **argv)
 {
     SCOPED_DEINIT(report_options)
-    struct report_options options = { .min_percent = DEFAULT_MIN_PERCENT };
+    struct report_options options = { .view.min_percent = DEFAULT_MIN_PERCENT };
     struct cairn_error *err = parse_options(argc, argv, &options);
     if (err)
         return cli_usage_error(argv[0], err);
@@ -162,13 +167,16 @@ int report_main(int argc, char **argv)
     if (err)
         return cli_fail(err);
 
-    SCOPED_DEINIT(report) struct report report = report_of(profile);
-    if (options.wants_tree)
-        shape_tree(&report, &options);
+    if (options.view.is_script_view)
+        input_check_script_view(profile);
+    err = options.view.lines.count ? prepare_lines(profile, &options.view) : NULL;
+    if (err)
+        return cli_fail(err);
+
+    SCOPED_DEINIT(report) struct report report = report_of(profile, &options.view);
     if (options.wants_json)
-        view_json(stdout, &report, options.wants_tree ? &report.tree : NULL,
-                  options.limit ? options.limit : SIZE_MAX);
+        view_json(stdout, &report);
     else
-        print_text(&report, &options);
+        view_text(stdout, &report);
     return cli_finish_output();
 }

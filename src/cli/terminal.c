@@ -87,6 +87,16 @@ void terminal_print_wrapped(struct terminal *terminal, enum style style, const c
     }
 }
 
+void terminal_print_hint(struct terminal *terminal, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    SCOPED_FREE char *hint = alloc_vformat(format, args);
+    va_end(args);
+    terminal_print_wrapped(terminal, STYLE_DIM, hint);
+    terminal_end_line(terminal);
+}
+
 void terminal_move_to(struct terminal *terminal, size_t column)
 {
     for (; terminal->column < column; terminal->column++)

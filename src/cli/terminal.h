@@ -29,6 +29,9 @@ void terminal_print_cut(struct terminal *terminal, enum style style, const char 
 /** Adds the words of @p bytes, and indents further lines as far as the first word. */
 void terminal_print_wrapped(struct terminal *terminal, enum style style, const char *bytes);
 
+/** Prints a whole line that says what else there is to see. */
+PRINTF_LIKE(2) void terminal_print_hint(struct terminal *terminal, const char *format, ...);
+
 /** Adds spaces up to @p column. */
 void terminal_move_to(struct terminal *terminal, size_t column);
 

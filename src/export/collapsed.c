@@ -99,12 +99,15 @@ void collapsed_write(FILE *out, const struct profile *profile, const struct expo
     SCOPED_DEINIT(labels) struct labels functions = label_functions(profile);
     SCOPED_DEINIT(labels) struct labels threads = label_threads(profile, options->adds_threads);
     SCOPED_DEINIT(stack_weights) struct stack_weights weights = stack_weights_of(profile);
-    struct call_tree_options merging = { .stand_in = functions.first_equal.items };
+    struct call_tree_options merging = { .stand_in = functions.first_equal.items,
+                                         .is_script_view = options->is_script_view };
     SCOPED_DEINIT(call_tree) struct call_tree tree = call_tree_of(profile, &weights, merging);
 
     SCOPED_DEINIT(key_set) struct key_set lines = { 0 };
     SCOPED_VEC VEC(uint64_t) counts = { 0 };
     VEC_FOR_EACH (sample, &profile->samples) {
+        if (tree.node_of_stack[sample->stack] == CALL_TREE_TOP)
+            continue;
         uint32_t line = key_set_add(&lines, key_pair(threads.first_equal.items[sample->thread],
                                                      tree.node_of_stack[sample->stack]));
         vec_resize(&counts, lines.keys.count);

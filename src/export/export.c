@@ -19,8 +19,9 @@ enum {
 };
 
 static const struct export_format formats[] = {
-    { "firefox", ".json", true, firefox_write },
-    { "collapsed", ".folded", false, collapsed_write },
+    { "firefox", ".json", true, true, firefox_write },
+    { "collapsed", ".folded", false, false, collapsed_write },
+    { "stackprof", ".stackprof.json", false, false, stackprof_write },
 };
 
 const struct export_format *export_format_at(size_t index)
@@ -41,10 +42,12 @@ const struct export_format *export_format_for_path(const char *path)
     SCOPED_FREE char *stem = alloc_string(path);
     if (text_ends_with(stem, GZIP_EXTENSION))
         stem[strlen(stem) - strlen(GZIP_EXTENSION)] = '\0';
+    const struct export_format *best = NULL;
     for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-        if (text_ends_with(stem, formats[i].extension))
-            return &formats[i];
-    return NULL;
+        if (text_ends_with(stem, formats[i].extension) &&
+            (!best || strlen(formats[i].extension) > strlen(best->extension)))
+            best = &formats[i];
+    return best;
 }
 
 bool export_path_is_compressed(const struct export_format *format, const char *path)

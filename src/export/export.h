@@ -4,15 +4,25 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
+/** Which of the files that script frames name may be copied into an export. */
+enum export_sources {
+    EXPORT_NO_SOURCES,
+    EXPORT_UNCHANGED_SOURCES, // those that are not newer than the recording; for root, public ones
+    EXPORT_ALL_SOURCES,
+};
+
 struct export_options {
-    bool is_compressed; // with gzip
-    bool adds_threads;  // in formats that have no threads, adds process and thread frames
+    bool is_compressed;  // with gzip
+    bool adds_threads;   // in formats that have no threads, adds process and thread frames
+    bool is_script_view; // in formats that have no such filter, leaves out all other frames
+    enum export_sources sources;
 };
 
 struct export_format {
     const char *name;
     const char *extension; // without ".gz"
     bool is_usually_compressed;
+    bool is_for_viewer; // it holds sources, and all frames, which its viewer filters
     /** Write errors stay in @p out. */
     void (*write)(FILE *out, const struct profile *profile, const struct export_options *options);
 };

@@ -1,5 +1,6 @@
 // Writing the shared tables of a Firefox Profiler file.
 #include "export/firefox_tables.h"
+#include "profile/source_file.h"
 
 enum { RESOURCE_LIBRARY = 1, BREAKPAD_ID_BYTES = 16 };
 
@@ -7,6 +8,20 @@ void firefox_begin_table(struct json *json, const char *name, size_t length)
 {
     json_begin_object(json, name);
     json_uint(json, "length", length);
+}
+
+void firefox_write_strings(struct json *json, const char *key, const char *const *texts,
+                           size_t count)
+{
+    FIREFOX_COLUMN(json, key, count, json_string(json, NULL, texts[row]));
+}
+
+void firefox_write_ns(struct json *json, const char *key, int64_t time_ns)
+{
+    if (time_ns >= 0)
+        json_decimal(json, key, time_ns, 6);
+    else
+        json_real(json, key, (double)time_ns / NS_PER_MS);
 }
 
 static void cell_or_null(struct json *json, uint32_t value)
@@ -128,16 +143,37 @@ static void write_symbols(const struct firefox_tables *tables, struct json *json
     json_end_object(json);
 }
 
-static void write_sources(const struct firefox_tables *tables, struct json *json)
+static void write_content(const struct firefox_tables *tables, struct json *json, size_t row,
+                          enum export_sources allowed)
+{
+    const char *path =
+        (const char *)(uintptr_t)tables->strings.keys.items[tables->sources.keys.items[row]];
+    SCOPED_DEINIT(source_file) struct source_file source = { 0 };
+    if (allowed != EXPORT_NO_SOURCES)
+        error_destroy(source_file_init(&source, tables->profile, path));
+
+    // A program can name any file as its source, and root may have recorded another user's.
+    bool is_safe = !source.is_newer && (source.is_public || geteuid() != 0);
+    json_lines(json, NULL, is_safe || allowed == EXPORT_ALL_SOURCES ? source.text : NULL);
+}
+
+static void write_sources(const struct firefox_tables *tables, struct json *json,
+                          enum export_sources allowed)
 {
     size_t count = tables->sources.keys.count;
+    SCOPED_FREE bool *is_script = alloc_zeroed(count, sizeof(bool));
+    VEC_FOR_EACH (func, &tables->funcs)
+        if (func->source != INDEX_NONE && func->flags & FUNCTION_SCRIPT)
+            is_script[func->source] = true;
+
     firefox_begin_table(json, "sources", count);
     FIREFOX_COLUMN(json, "id", count, json_null(json, NULL));
     FIREFOX_COLUMN(json, "filename", count, json_uint(json, NULL, tables->sources.keys.items[row]));
     FIREFOX_COLUMN(json, "startLine", count, json_uint(json, NULL, 1));
     FIREFOX_COLUMN(json, "startColumn", count, json_uint(json, NULL, 1));
     FIREFOX_COLUMN(json, "sourceMapURL", count, json_null(json, NULL));
-    FIREFOX_COLUMN(json, "content", count, json_null(json, NULL));
+    FIREFOX_COLUMN(json, "content", count,
+                   write_content(tables, json, row, is_script[row] ? allowed : EXPORT_NO_SOURCES));
     json_end_object(json);
 
     static const char *const location_columns[] = { "source", "line", "column" };
@@ -149,7 +185,8 @@ static void write_sources(const struct firefox_tables *tables, struct json *json
     json_end_object(json);
 }
 
-void firefox_tables_write(struct firefox_tables *tables, struct json *json)
+void firefox_tables_write(struct firefox_tables *tables, struct json *json,
+                          enum export_sources sources)
 {
     write_libs(tables, json);
     json_begin_object(json, "shared");
@@ -158,7 +195,7 @@ void firefox_tables_write(struct firefox_tables *tables, struct json *json)
     write_funcs(tables, json);
     write_resources(tables, json);
     write_symbols(tables, json);
-    write_sources(tables, json);
+    write_sources(tables, json, sources);
     FIREFOX_COLUMN(
         json, "stringArray", tables->strings.keys.count,
         json_string(json, NULL, (const char *)(uintptr_t)tables->strings.keys.items[row]));

@@ -83,9 +83,9 @@ static uint32_t add_symbol(struct firefox_tables *tables, const struct profile_l
     return row;
 }
 
-static enum firefox_category category_of(const struct shown_function *function)
+static enum firefox_category built_in_category(const struct shown_function *function)
 {
-    if (function->flags & FUNCTION_SCRIPT)
+    if (function->flags & SCRIPT_VIEW_FLAGS)
         return CATEGORY_SCRIPT;
     if (function->module == PROFILE_NONE)
         return CATEGORY_OTHER;
@@ -110,7 +110,7 @@ static uint32_t add_frame(struct firefox_tables *tables, const struct profile_lo
         .address = relative_address(tables, location->module, location->address),
         .line = is_in_file ? unless_zero(call->line) : INDEX_NONE,
         .inline_depth = depth,
-        .category = category_of(&function),
+        .category = firefox_category(tables, function.category, built_in_category(&function)),
         .subcategory = trust,
     };
     frame.symbol = add_symbol(tables, location);
@@ -166,8 +166,24 @@ static struct path path_above(struct firefox_tables *tables, const struct path *
     return (struct path){ add_root(tables, node->end), 0 };
 }
 
-struct firefox_tables firefox_tables_of(const struct profile *profile,
-                                        const struct stack_weights *weights)
+enum { USED_AS_LEAF = 1 << 0, USED_AS_CALLER = 1 << 1 };
+
+/** By stack node: how samples and markers use it. */
+static uint8_t *find_uses(const struct profile *profile)
+{
+    uint8_t *uses = alloc_zeroed(profile->stacks.count, 1);
+    VEC_FOR_EACH (sample, &profile->samples)
+        uses[sample->stack] = USED_AS_LEAF;
+    VEC_FOR_EACH (marker, &profile->markers)
+        if (marker->stack != PROFILE_NONE)
+            uses[marker->stack] = USED_AS_LEAF;
+    for (size_t i = profile->stacks.count; i--;)
+        if (uses[i] && profile->stacks.items[i].parent != PROFILE_NONE)
+            uses[profile->stacks.items[i].parent] |= USED_AS_CALLER;
+    return uses;
+}
+
+struct firefox_tables firefox_tables_of(const struct profile *profile)
 {
     struct firefox_tables tables = {
         .profile = profile,
@@ -175,9 +191,10 @@ struct firefox_tables firefox_tables_of(const struct profile *profile,
         .module_bases = find_module_bases(profile),
     };
     SCOPED_FREE struct path *paths = alloc_zeroed(profile->stacks.count, sizeof(*paths));
+    SCOPED_FREE uint8_t *uses = find_uses(profile);
 
     for (uint32_t i = 0; i < profile->stacks.count; i++) {
-        if (!weights->total[i])
+        if (!uses[i])
             continue;
         const struct profile_stack *node = &profile->stacks.items[i];
         struct path path = path_above(&tables, paths, node);
@@ -193,10 +210,10 @@ struct firefox_tables firefox_tables_of(const struct profile *profile,
             path.row = add_stack(&tables, path.row, add_frame(&tables, location, depth, trust));
 
         // The viewer's breakdowns count leaves only, so a leaf speaks for its whole stack.
-        if (weights->self[i])
+        if (uses[i] & USED_AS_LEAF)
             tables.sample_stacks[i] = add_stack(
                 &tables, path.row, add_frame(&tables, location, last, trust_of(path.weakness)));
-        if (weights->total[i] > weights->self[i])
+        if (uses[i] & USED_AS_CALLER)
             path.row = add_stack(&tables, path.row, add_frame(&tables, location, last, trust));
         paths[i] = path;
     }
@@ -207,9 +224,9 @@ void firefox_tables_deinit(struct firefox_tables *tables)
 {
     free(tables->sample_stacks);
     free(tables->module_bases);
-    struct key_set *sets[] = { &tables->strings,   &tables->libs,        &tables->sources,
-                               &tables->stacks,    &tables->symbol_keys, &tables->func_keys,
-                               &tables->frame_keys };
+    struct key_set *sets[] = { &tables->strings,    &tables->libs,        &tables->sources,
+                               &tables->stacks,     &tables->symbol_keys, &tables->func_keys,
+                               &tables->frame_keys, &tables->categories };
     for (size_t i = 0; i < ARRAY_SIZE(sets); i++)
         key_set_deinit(sets[i]);
     vec_deinit(&tables->symbols);

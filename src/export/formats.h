@@ -6,3 +6,5 @@
 void collapsed_write(FILE *out, const struct profile *profile,
                      const struct export_options *options);
 void firefox_write(FILE *out, const struct profile *profile, const struct export_options *options);
+void stackprof_write(FILE *out, const struct profile *profile,
+                     const struct export_options *options);

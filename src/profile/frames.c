@@ -37,6 +37,15 @@ struct shown_function shown_function(const struct profile *profile, uint32_t id)
     return shown;
 }
 
+const char *shown_function_kind(const struct shown_function *function)
+{
+    if (function->flags & SCRIPT_VIEW_FLAGS)
+        return function->flags & FUNCTION_SCRIPT ? "script" : "script_relevant";
+    if (function->module == PROFILE_NONE)
+        return "label";
+    return function->is_kernel ? "kernel" : "native";
+}
+
 uint32_t shown_root(const struct profile *profile, enum walk_end end)
 {
     enum stack_status status = walk_end_status(end);

@@ -21,6 +21,9 @@ size_t shown_function_count(const struct profile *profile);
 
 struct shown_function shown_function(const struct profile *profile, uint32_t id);
 
+/** "native", "kernel", "script", "script_relevant" or "label". */
+const char *shown_function_kind(const struct shown_function *function);
+
 /** The shown function that stacks with this end hang under, or PROFILE_NONE if they are whole. */
 uint32_t shown_root(const struct profile *profile, enum walk_end end);
 

@@ -37,6 +37,9 @@ struct cairn_error *source_file_init(struct source_file *source, const struct pr
     if (!size || strlen(text) != (size_t)size)
         return error_create("%s holds no text", path);
 
+    for (ssize_t i = 0; i < size; i++)
+        if (!i || text[i - 1] == '\n')
+            vec_push(&source->line_starts, i);
     source->text = TAKE(text);
     source->is_newer = is_newer(&status, &profile->meta);
     source->is_public = status.st_mode & S_IROTH;
@@ -46,4 +49,15 @@ struct cairn_error *source_file_init(struct source_file *source, const struct pr
 void source_file_deinit(struct source_file *source)
 {
     free(TAKE(source->text));
+    vec_deinit(&source->line_starts);
+}
+
+char *source_file_line(const struct source_file *source, uint32_t line)
+{
+    if (!line || line > source->line_starts.count)
+        return NULL;
+    const char *start = source->text + source->line_starts.items[line - 1];
+    size_t size = strcspn(start, "\n");
+    size -= size && start[size - 1] == '\r';
+    return alloc_format("%.*s", (int)size, start);
 }

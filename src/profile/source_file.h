@@ -7,7 +7,8 @@
 enum { SOURCE_MAX_SIZE = 2 * MIB };
 
 struct source_file {
-    char *text;     // NULL if the file was not read
+    char *text; // NULL if the file was not read
+    VEC(uint32_t) line_starts;
     bool is_newer;  // it was changed after the recording, so its lines may have moved
     bool is_public; // its mode lets everyone read it
 };
@@ -17,3 +18,6 @@ MUST_USE struct cairn_error *source_file_init(struct source_file *source,
                                               const struct profile *profile, const char *path);
 
 void source_file_deinit(struct source_file *source);
+
+/** A copy of a line without its end, which the caller frees. NULL if there is no such line. */
+char *source_file_line(const struct source_file *source, uint32_t line);

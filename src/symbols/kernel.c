@@ -3,14 +3,8 @@
 
 #include <signal.h>
 
+#include "base/boot_id.h"
 #include "symbols/symbol_name.h"
-
-static bool is_this_boot(const char *boot_id)
-{
-    char current[64];
-    SCOPED_FILE FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
-    return file && fscanf(file, "%63s", current) == 1 && !strcmp(current, boot_id);
-}
 
 static void *read_symbols(void *argument)
 {
@@ -40,7 +34,7 @@ void kernel_symbols_start(struct kernel_symbols *symbols, const struct profile *
 {
     if (!symbols->is_wanted)
         return;
-    if (!is_this_boot(profile_string(profile, profile->meta.boot_id))) {
+    if (!boot_id_is_current(profile_string(profile, profile->meta.boot_id))) {
         symbols->failure = error_create("they were recorded on another machine or boot");
         return;
     }

@@ -10,9 +10,30 @@ enum {
     LEAST_NAME = 24, // the modules are left out if they would leave less for the names
 };
 
+size_t weights_width(const struct report *report)
+{
+    return 2 * (strlen("100.0%") + 1 + count_width(report) + GAP);
+}
+
+void view_weight_headings(struct terminal *terminal, const struct report *report)
+{
+    int width = count_width(report);
+    terminal_print(terminal, STYLE_BOLD, "%6s %*s  %6s %*s  ", "Self%", width, "Self", "Total%",
+                   width, "Total");
+}
+
+void view_weights(struct terminal *terminal, const struct report *report, uint64_t self,
+                  uint64_t total)
+{
+    uint64_t weights[] = { self, total };
+    for (size_t i = 0; i < ARRAY_SIZE(weights); i++)
+        terminal_print(terminal, weights[i] ? STYLE_PLAIN : STYLE_DIM, "%5.1f%% %*" PRIu64 "  ",
+                       percent_of(weights[i], report->quality.samples), count_width(report),
+                       weights[i]);
+}
+
 /** Columns of the line. */
 struct layout {
-    int count_width;
     size_t name_end;     // names are cut here
     size_t module_start; // 0: no modules
 };
@@ -20,8 +41,8 @@ struct layout {
 static struct layout plan_layout(const struct terminal *terminal, const struct report *report,
                                  size_t count)
 {
-    struct layout layout = { count_width(report), .name_end = terminal->width };
-    size_t name_start = 2 * (strlen("100.0%") + 1 + layout.count_width + GAP);
+    struct layout layout = { .name_end = terminal->width };
+    size_t name_start = weights_width(report);
 
     size_t names = strlen("Function"), modules = strlen("Module");
     for (size_t i = 0; i < count; i++) {
@@ -58,17 +79,12 @@ size_t view_functions(struct terminal *terminal, const struct report *report, si
 {
     size_t count = MIN(report->functions.rows.count, limit);
     struct layout layout = plan_layout(terminal, report, count);
-    terminal_print(terminal, STYLE_BOLD, "%6s %*s  %6s %*s  ", "Self%", layout.count_width, "Self",
-                   "Total%", layout.count_width, "Total");
+    view_weight_headings(terminal, report);
     print_names(terminal, &layout, STYLE_BOLD, "Function", "Module");
 
     for (size_t i = 0; i < count; i++) {
         const struct function_weight *row = &report->functions.rows.items[i];
-        uint64_t weights[] = { row->self, row->total };
-        for (size_t j = 0; j < ARRAY_SIZE(weights); j++)
-            terminal_print(terminal, weights[j] ? STYLE_PLAIN : STYLE_DIM, "%5.1f%% %*" PRIu64 "  ",
-                           percent_of(weights[j], report->quality.samples), layout.count_width,
-                           weights[j]);
+        view_weights(terminal, report, row->self, row->total);
         struct shown_function function = shown_function(report->profile, row->function);
         print_names(terminal, &layout, STYLE_PLAIN, function.name, function.module_name);
     }

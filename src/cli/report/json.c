@@ -1,10 +1,19 @@
 // The report for programs. docs/command-line.md lists the keys; they are only ever added to.
 #include "base/json.h"
 #include "cli/report/views.h"
+#include "profile/source_file.h"
 
 static const char *unless_empty(const char *text)
 {
     return *text ? text : NULL;
+}
+
+static void write_if(struct json *json, const char *key, bool is_known, uint64_t value)
+{
+    if (is_known)
+        json_uint(json, key, value);
+    else
+        json_null(json, key);
 }
 
 static void write_function(struct json *json, const struct report *report, uint32_t id)
@@ -82,18 +91,18 @@ static void write_functions(struct json *json, const struct report *report, size
         json_uint(json, "self", row->self);
         json_uint(json, "total", row->total);
         json_string(json, "file", unless_empty(function.file));
-        if (function.line)
-            json_uint(json, "line", function.line);
-        else
-            json_null(json, "line");
+        write_if(json, "line", function.line, function.line);
+        json_string(json, "kind", shown_function_kind(&function));
+        json_string(json, "category", unless_empty(function.category));
         json_end_object(json);
     }
     json_end_array(json);
 }
 
 /** A list with depths, because parsers give up on JSON that is nested as deeply as a stack. */
-static void write_tree(struct json *json, const struct report *report, const struct call_tree *tree)
+static void write_tree(struct json *json, const struct report *report)
 {
+    const struct call_tree *tree = &report->tree;
     json_begin_array(json, "tree");
     for (uint32_t id = CALL_TREE_TOP; (id = call_tree_next(tree, id));) {
         const struct call_node *node = &tree->nodes.items[id];
@@ -108,8 +117,106 @@ static void write_tree(struct json *json, const struct report *report, const str
     json_end_array(json);
 }
 
-void view_json(FILE *out, const struct report *report, const struct call_tree *tree, size_t limit)
+static void write_line_rows(struct json *json, const struct report *report, uint32_t function)
 {
+    size_t count;
+    const struct line_weight *rows = line_weights_find(&report->lines, function, &count);
+    SCOPED_DEINIT(source_file) struct source_file source = { 0 };
+    for (size_t i = 0; i < count; i++) {
+        const char *file = profile_string(report->profile, rows[i].file);
+        if (!i || rows[i].file != rows[i - 1].file) {
+            source_file_deinit(&source);
+            error_destroy(source_file_init(&source, report->profile, file));
+        }
+        SCOPED_FREE char *text = source_file_line(&source, rows[i].line);
+        json_begin_object(json, NULL);
+        write_function(json, report, function);
+        json_string(json, "file", unless_empty(file));
+        write_if(json, "line", rows[i].line, rows[i].line);
+        json_uint(json, "self", rows[i].self);
+        json_uint(json, "total", rows[i].total);
+        json_lines(json, "text", text);
+        json_end_object(json);
+    }
+}
+
+/** What the samples ran, in the forms that the options ask for. */
+static void write_code(struct json *json, const struct report *report, size_t limit)
+{
+    if (report->options->is_script_view)
+        json_uint(json, "outside_script", report->outside_script);
+    write_functions(json, report, limit);
+    if (report->options->wants_tree)
+        write_tree(json, report);
+    if (!report->options->lines.count)
+        return;
+    json_begin_array(json, "lines");
+    VEC_FOR_EACH (row, &report->functions.rows)
+        if (report_wants_lines(report, row->function))
+            write_line_rows(json, report, row->function);
+    json_end_array(json);
+}
+
+static void write_tags(struct json *json, const struct report *report, size_t limit)
+{
+    json_begin_array(json, "tags");
+    VEC_FOR_EACH (tally, &report->tallies.tags) {
+        json_begin_object(json, NULL);
+        json_string(json, "name", unless_empty(profile_string(report->profile, tally->tag)));
+        json_uint(json, "samples", tally->weight);
+        if (report->options->wants_tags) {
+            SCOPED_DEINIT(tag_report) struct tag_report tagged;
+            tag_report_init(&tagged, report, tally->tag);
+            write_code(json, &tagged.report, limit);
+        }
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void write_markers(struct json *json, const struct report *report)
+{
+    json_begin_array(json, "markers");
+    VEC_FOR_EACH (tally, &report->tallies.markers) {
+        json_begin_object(json, NULL);
+        json_string(json, "name", profile_string(report->profile, tally->name));
+        json_uint(json, "count", tally->count);
+        json_uint(json, "intervals", tally->intervals);
+        json_uint(json, "unmatched", tally->unmatched);
+        json_uint(json, "total_ns", tally->total_ns);
+        write_if(json, "min_ns", tally->intervals, tally->min_ns);
+        write_if(json, "p50_ns", tally->intervals, tally->p50_ns);
+        write_if(json, "p90_ns", tally->intervals, tally->p90_ns);
+        write_if(json, "p99_ns", tally->intervals, tally->p99_ns);
+        write_if(json, "max_ns", tally->intervals, tally->max_ns);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void write_counters(struct json *json, const struct report *report)
+{
+    const struct profile *profile = report->profile;
+    json_begin_array(json, "counters");
+    VEC_FOR_EACH (tally, &report->tallies.counters) {
+        const struct profile_counter *counter = &profile->counters.items[tally->counter];
+        json_begin_object(json, NULL);
+        json_string(json, "name", profile_string(profile, counter->name));
+        json_string(json, "category", unless_empty(profile_string(profile, counter->category)));
+        json_string(json, "unit", unless_empty(profile_string(profile, counter->unit)));
+        json_uint(json, "pid", profile->processes.items[counter->process].pid);
+        json_uint(json, "count", tally->count);
+        json_int(json, "min", tally->min);
+        json_int(json, "max", tally->max);
+        json_int(json, "last", tally->last);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+void view_json(FILE *out, const struct report *report)
+{
+    size_t limit = report->options->limit ?: SIZE_MAX;
     const struct profile *profile = report->profile;
     struct json json = { .out = out, .line_depth = 2 };
     json_begin_object(&json, NULL);
@@ -126,8 +233,9 @@ void view_json(FILE *out, const struct report *report, const struct call_tree *t
     json_end_array(&json);
 
     write_threads(&json, report);
-    write_functions(&json, report, limit);
-    if (tree)
-        write_tree(&json, report, tree);
+    write_code(&json, report, limit);
+    write_tags(&json, report, limit);
+    write_markers(&json, report);
+    write_counters(&json, report);
     json_end_object(&json);
 }

@@ -1,42 +1,9 @@
-// The figures of a report, and the views that take a few lines each.
+// The views that take a few lines each.
 #include <inttypes.h>
 
 #include "cli/report/views.h"
 
 enum { SUMMARY_FUNCTIONS = 5 };
-
-struct report report_of(const struct profile *profile)
-{
-    struct report report = { .profile = profile, .weights = stack_weights_of(profile) };
-    report.quality = quality_of(profile, &report.weights);
-    report.tree = call_tree_of(profile, &report.weights,
-                               (struct call_tree_options){ .fold_recursion = true });
-    report.functions = function_weights_of(profile, &report.tree);
-    report.thread_weights = alloc_zeroed(profile->threads.count, sizeof(uint64_t));
-    VEC_FOR_EACH (sample, &profile->samples)
-        report.thread_weights[sample->thread] += sample->weight;
-    return report;
-}
-
-void report_deinit(struct report *report)
-{
-    stack_weights_deinit(&report->weights);
-    quality_deinit(&report->quality);
-    call_tree_deinit(&report->tree);
-    function_weights_deinit(&report->functions);
-    free(report->thread_weights);
-}
-
-double percent_of(uint64_t part, uint64_t whole)
-{
-    return whole ? 100.0 * part / whole : 0;
-}
-
-int count_width(const struct report *report)
-{
-    int digits = snprintf(NULL, 0, "%" PRIu64, report->quality.samples);
-    return MAX(digits, (int)strlen("Total"));
-}
 
 /** @p where follows the amount of time. */
 static void print_heading(struct terminal *terminal, const struct report *report, const char *where)
@@ -79,7 +46,10 @@ void view_notes(struct terminal *terminal, const struct report *report)
 
 void view_summary(FILE *out, const struct profile *profile)
 {
-    SCOPED_DEINIT(report) struct report report = report_of(profile);
+    SCOPED_DEINIT(stack_weights) struct stack_weights weights = stack_weights_of(profile);
+    struct view_options options = { .is_script_view =
+                                        stack_weights_reach(&weights, profile, FUNCTION_SCRIPT) };
+    SCOPED_DEINIT(report) struct report report = report_of(profile, &options);
     struct terminal terminal = terminal_for(out);
     print_heading(&terminal, &report, "");
     if (report.quality.samples) {
@@ -88,6 +58,9 @@ void view_summary(FILE *out, const struct profile *profile)
             hot += row->self > 0;
         terminal_end_line(&terminal);
         view_functions(&terminal, &report, MIN(hot, SUMMARY_FUNCTIONS));
+        if (options.is_script_view)
+            terminal_print_hint(&terminal,
+                                "This is the script view, as in `cairn report --script`.");
         terminal_end_line(&terminal);
     }
     view_quality(&terminal, &report);

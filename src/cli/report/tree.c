@@ -141,9 +141,11 @@ static size_t linked_depth(const struct call_tree *tree)
     return depth;
 }
 
-void view_tree(struct terminal *terminal, const struct report *report, const struct call_tree *tree,
-               bool is_inverted, bool is_whole)
+void view_tree(struct terminal *terminal, const struct report *report)
 {
+    const struct call_tree *tree = &report->tree;
+    bool is_inverted = report->options->wants_inverted;
+    bool is_whole = report->options->min_percent == 0; // long chains are not shortened
     struct printer printer = {
         .terminal = terminal,
         .report = report,

@@ -3,19 +3,46 @@
 
 #include "cli/terminal.h"
 #include "profile/call_tree.h"
+#include "profile/filter.h"
+#include "profile/lines.h"
 #include "profile/quality.h"
+#include "profile/tally.h"
 
-struct report {
-    const struct profile *profile; // borrowed; all locations are resolved
-    struct stack_weights weights;
-    struct quality quality;
-    struct call_tree tree; // recursion is folded
-    struct function_weights functions;
-    uint64_t *thread_weights;
+struct view_options {
+    bool is_script_view;
+    bool wants_tree, wants_inverted, wants_trust, wants_markers, wants_tags;
+    struct patterns lines; // the functions whose lines are wanted
+    size_t limit;          // 0: the default
+    double min_percent;
 };
 
-struct report report_of(const struct profile *profile);
+struct report {
+    const struct profile *profile;      // borrowed; all locations are resolved
+    const struct view_options *options; // borrowed
+    struct stack_weights weights;
+    struct quality quality;
+    struct call_tree tree; // recursion is folded; linked and inverted as the options say
+    struct function_weights functions;
+    uint64_t outside_script; // the weight of the samples that the script view leaves out
+    uint64_t *thread_weights;
+    struct tallies tallies;
+    struct line_weights lines; // empty unless they are wanted
+};
+
+struct report report_of(const struct profile *profile, const struct view_options *options);
 void report_deinit(struct report *report);
+
+/** The report of the samples that have one tag. It must not be moved. */
+struct tag_report {
+    struct profile part; // borrows all tables but the samples
+    struct report report;
+};
+
+void tag_report_init(struct tag_report *tagged, const struct report *whole, string_id tag);
+void tag_report_deinit(struct tag_report *tagged);
+
+/** Whether --lines asks for this shown function. */
+bool report_wants_lines(const struct report *report, uint32_t function);
 
 /** 0 if @p whole is. */
 double percent_of(uint64_t part, uint64_t whole);
@@ -28,12 +55,16 @@ int count_width(const struct report *report);
 /** What was recorded, and how much. */
 void view_heading(struct terminal *terminal, const struct report *report);
 
+// The columns of self and total weights that begin the rows of a table.
+size_t weights_width(const struct report *report);
+void view_weight_headings(struct terminal *terminal, const struct report *report);
+void view_weights(struct terminal *terminal, const struct report *report, uint64_t self,
+                  uint64_t total);
+
 /** Returns how many functions it left out. */
 size_t view_functions(struct terminal *terminal, const struct report *report, size_t limit);
 
-/** The linked nodes of @p tree. With @p is_whole, long chains of calls are not shortened. */
-void view_tree(struct terminal *terminal, const struct report *report, const struct call_tree *tree,
-               bool is_inverted, bool is_whole);
+void view_tree(struct terminal *terminal, const struct report *report);
 
 /** The quality of the stacks, and the lost samples, in brief. */
 void view_quality(struct terminal *terminal, const struct report *report);
@@ -43,8 +74,21 @@ void view_trust(struct terminal *terminal, const struct report *report, size_t l
 
 void view_notes(struct terminal *terminal, const struct report *report);
 
-/** Everything, for programs. @p tree is linked, or NULL. */
-void view_json(FILE *out, const struct report *report, const struct call_tree *tree, size_t limit);
+/** The markers by name. Returns how many names it left out. */
+size_t view_markers(struct terminal *terminal, const struct report *report, size_t limit);
+
+/** Returns how many counters it left out. */
+size_t view_counters(struct terminal *terminal, const struct report *report, size_t limit);
+
+/** The lines of one function, with their source text where it can be read. */
+void view_lines(struct terminal *terminal, const struct report *report,
+                const struct function_weight *function);
+
+/** The views that the options ask for. */
+void view_text(FILE *out, const struct report *report);
+
+/** Everything, for programs. */
+void view_json(FILE *out, const struct report *report);
 
 /**
  * Prints what a user wants to know right after recording. All locations must be resolved. It
