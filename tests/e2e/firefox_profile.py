@@ -7,8 +7,11 @@ import os
 import re
 import signal
 import subprocess
+import threading
 import time
 from collections import Counter
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import quote
 
 import pytest
 
@@ -57,6 +60,8 @@ def load(path):
     assert threads and len({str(thread["tid"]) for thread in threads}) == len(threads)
     for thread in threads:
         check_thread(profile, thread)
+    for counter in profile["counters"]:
+        check_counter(profile, counter)
     return profile
 
 
@@ -107,30 +112,105 @@ def check_thread(profile, thread):
     assert all(delta >= 0 for delta in thread["samples"]["timeDeltas"])
     assert all(weight >= 1 for weight in thread["samples"]["weight"])
     schemas = {schema["name"] for schema in profile["meta"]["markerSchema"]}
-    assert all(data["type"] in schemas for data in thread["markers"]["data"])
+    assert len(schemas) == len(profile["meta"]["markerSchema"])
+    for data in thread["markers"]["data"]:
+        assert data["type"] in schemas
+        if "cause" in data:
+            assert 0 <= data["cause"]["stack"] < profile["shared"]["stackTable"]["length"]
+
+
+def check_counter(profile, counter):
+    samples = counter["samples"]
+    assert len(samples["time"]) == len(samples["count"]) == samples["length"]
+    assert samples["time"] == sorted(samples["time"]) and samples["count"][0] == 0
+    assert profile["threads"][counter["mainThreadIndex"]]["pid"] == counter["pid"]
+
+
+def stack_names(profile, row):
+    """The names in one row of the stack table, from the root."""
+    shared = profile["shared"]
+    table, rows = shared["stackTable"], [row]
+    while table["prefixOffset"][rows[-1]]:
+        rows.append(rows[-1] - table["prefixOffset"][rows[-1]])
+    funcs = [shared["frameTable"]["func"][table["frame"][i]] for i in reversed(rows)]
+    return tuple(shared["stringArray"][shared["funcTable"]["name"][func]] for func in funcs)
 
 
 def stacks_of(profile):
     """The weight of each stack, as a tuple of names from the root."""
-    shared = profile["shared"]
-    table = shared["stackTable"]
-    names = [shared["stringArray"][name] for name in shared["funcTable"]["name"]]
-
-    def path(row):
-        rows = [row]
-        while table["prefixOffset"][rows[-1]]:
-            rows.append(rows[-1] - table["prefixOffset"][rows[-1]])
-        return tuple(names[shared["frameTable"]["func"][table["frame"][i]]] for i in rows[::-1])
-
     stacks = Counter()
     for thread in profile["threads"]:
         for row, weight in zip(thread["samples"]["stack"], thread["samples"]["weight"]):
-            stacks[path(row)] += weight
+            stacks[stack_names(profile, row)] += weight
+    return stacks
+
+
+def markers_of(profile):
+    """All markers, each a dict of its columns and its thread, with strings for indexes."""
+    markers = []
+    for thread in profile["threads"]:
+        table = thread["markers"]
+        for row in range(table["length"]):
+            marker = {column: table[column][row] for column in COLUMNS["markers"].split()}
+            marker["name"] = profile["shared"]["stringArray"][marker["name"]]
+            marker["category"] = profile["meta"]["categories"][marker["category"]]["name"]
+            markers.append({**marker, "thread": thread["name"]})
+    return markers
+
+
+def sources_of(profile):
+    """The embedded text of each source file, or None."""
+    sources, strings = profile["shared"]["sources"], profile["shared"]["stringArray"]
+    return {strings[name]: text for name, text in zip(sources["filename"], sources["content"])}
+
+
+@contextlib.contextmanager
+def script_view_url(path):
+    """The client takes a filter only from a viewer's URL. It fetches nothing but the file in it."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(path.read_bytes())
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        source = quote(f"http://127.0.0.1:{server.server_port}/{path.name}", safe="")
+        try:
+            yield f"https://profiler.firefox.com/from-url/{source}/calltree/?implementation=js&v=17"
+        finally:
+            server.shutdown()
+
+
+@contextlib.contextmanager
+def script_client(path):
+    """Like client(), with the viewer's script filter on."""
+    with script_view_url(path) as url, client(path, url) as query:
+        yield query
+
+
+def function_weights(query, thread="t-0"):
+    """What a client finds in one thread: for each function's name, its self and total samples."""
+    rows = query("thread", "functions", "--thread", thread, "--limit", "0")["functions"]
+    return {row["name"]: (row["selfSamples"], row["totalSamples"]) for row in rows}
+
+
+def marker_stacks(query, thread="t-0"):
+    """What a client finds in one thread: each marker's name, and its stack from the root."""
+    found = query("thread", "markers", "--thread", thread, "--list", "--has-stack", "--limit", "0")
+    stacks = []
+    for marker in found["flatMarkers"]:
+        frames = query("marker", "stack", marker["handle"])["stack"]["frames"]
+        stacks.append((marker["name"], tuple(frame["name"] for frame in reversed(frames))))
     return stacks
 
 
 @contextlib.contextmanager
-def client(path):
+def client(path, url=None):
     """Load a file in profiler-cli, and yield a function that runs a query and gives its JSON."""
     program = TOOLS / "node_modules/.bin/profiler-cli"
     if not program.exists():
@@ -154,7 +234,7 @@ def client(path):
 
     try:
         # On a busy machine, `load` gives up on its daemon, which starts all the same.
-        run("load", path)
+        run("load", url or path)
         deadline = time.monotonic() + 60
         while run("status").returncode and time.monotonic() < deadline:
             time.sleep(0.1)

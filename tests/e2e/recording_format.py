@@ -26,9 +26,15 @@ def sized(data):
     return leb128(len(data)) + data
 
 
-def chunk(payload, codec=0, records_size=None):
+def record(kind, *fields):
+    """A field is a number, or the bytes that encode it."""
+    data = b"".join(field if isinstance(field, bytes) else leb128(field) for field in fields)
+    return leb128(kind) + sized(data)
+
+
+def chunk(payload, codec=0, records_size=None, sequence=0):
     sizes = (records_size or len(payload), len(payload))
-    fields = CHUNK_MAGIC + struct.pack("<6I", 7, 0, codec, *sizes, zlib.crc32(payload))
+    fields = CHUNK_MAGIC + struct.pack("<6I", 7, sequence, codec, *sizes, zlib.crc32(payload))
     return fields + struct.pack("<I", zlib.crc32(fields)) + payload
 
 
@@ -50,8 +56,7 @@ class Recording:
         self.add(THREAD, 0, 0, 10, name, 0, 0)
 
     def add(self, kind, *fields):
-        data = b"".join(field if isinstance(field, bytes) else leb128(field) for field in fields)
-        self.records += leb128(kind) + sized(data)
+        self.records += record(kind, *fields)
 
     def delta(self, field, value):
         difference, self.bases[field] = value - self.bases[field], value

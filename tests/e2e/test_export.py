@@ -6,7 +6,9 @@ import os
 import pty
 import resource
 import shutil
+import signal
 import subprocess
+import time
 from collections import Counter
 
 import pytest
@@ -141,3 +143,21 @@ def test_unusable_outputs_are_reported(two_processes, work):
     assert "terminal" in failure(stdout=theirs)
     for fd in (writer, ours, theirs):
         os.close(fd)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_killed_export_leaves_no_file(work, number):
+    # Each line repeats the long name, so the output would take far longer than the test.
+    recording = recording_format.Recording()
+    for depth in range(1, 400):
+        recording.sample(["x" * 1_000_000] * depth)
+    path = recording.save(work / "endless.cairn")
+    command = [CAIRN, "export", path, "-o", work / "out.folded.gz"]
+    with subprocess.Popen(
+        command, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
+    ) as export:
+        while export.poll() is None and not list(work.glob(".cairn-*")):
+            time.sleep(0.01)
+        export.send_signal(number)
+    assert export.returncode == -number
+    assert list(work.iterdir()) == [path]

@@ -71,6 +71,22 @@ static void json_is_exact(void **state)
                               "-9223372036854775808,0,2,1.05,null],\"c\":true}\n");
 }
 
+static void json_keeps_reals_and_lines(void **state)
+{
+    (void)state;
+    SCOPED_FREE char *text = NULL;
+    size_t size;
+    struct json json = { .out = open_memstream(&text, &size) };
+    json_begin_array(&json, NULL);
+    json_real(&json, NULL, 0.1);
+    json_real(&json, NULL, 0.1 + 0.2);
+    json_real(&json, NULL, -__builtin_inf());
+    json_lines(&json, NULL, "\ta\"\r\n\033\n");
+    json_end_array(&json);
+    fclose(json.out);
+    assert_string_equal(text, "[0.1,0.30000000000000004,null,\"\\ta\\\"\\r\\n\\\\x1b\\n\"]\n");
+}
+
 static void crc_is_the_standard_one(void **state)
 {
     (void)state;
@@ -102,6 +118,7 @@ int main(void)
         cmocka_unit_test(printable_text_stays_as_it_is),
         cmocka_unit_test(text_is_cut_between_characters),
         cmocka_unit_test(json_is_exact),
+        cmocka_unit_test(json_keeps_reals_and_lines),
         cmocka_unit_test(crc_is_the_standard_one),
         cmocka_unit_test(keys_are_numbered_as_they_arrive),
     };

@@ -186,6 +186,7 @@ static void the_file_name_picks_format_and_compression(void **state)
     assert_ptr_equal(export_format_for_path("a.json.gz"), firefox);
     assert_ptr_equal(export_format_for_path("a.json"), firefox);
     assert_ptr_equal(export_format_for_path("a.json/b.folded"), collapsed);
+    assert_ptr_equal(export_format_for_path("a.stackprof.json"), export_format_named("stackprof"));
     assert_null(export_format_for_path("a.cairn"));
     assert_null(export_format_for_path(".gz"));
 

@@ -47,6 +47,7 @@ static void resolve_randomly(struct profile *profile, uint64_t *seed, uint32_t l
         function.module = profile->locations.items[location].module;
         function.file = random_below(seed, profile->strings.count);
         function.line = random_number(seed);
+        function.category = random_below(seed, 2) ? random_string(profile, seed) : 0;
         function.flags = random_next(seed) & FUNCTION_KNOWN_FLAGS;
         calls[i].function = profile_intern_function(profile, &function);
         calls[i].file = random_below(seed, profile->strings.count);
@@ -97,6 +98,54 @@ static void change_threads(struct profile *profile, uint64_t *seed)
     profile->processes.items[thread->process].end_ns = random_number(seed);
 }
 
+static text_id random_text(struct profile *profile, uint64_t *seed)
+{
+    uint64_t bytes[] = { random_number(seed), 0 };
+    return profile_add_marker_text(profile, (const char *)bytes);
+}
+
+/** An instant or an interval that ends now, and begins after those before it. */
+static void add_random_marker(struct profile *profile, uint64_t *seed)
+{
+    struct profile_marker_type type = { .name = random_string(profile, seed) };
+    type.category = random_below(seed, profile->strings.count);
+    type.schema = random_below(seed, 3);
+    type.field_count = random_below(seed, 8) ? random_below(seed, 3) : MARKER_MAX_FIELDS;
+    struct profile_marker marker = { .first_value = profile->marker_values.count };
+    for (uint32_t i = 0; i < type.field_count; i++) {
+        type.fields[i].key = random_below(seed, profile->strings.count);
+        type.fields[i].label = random_below(seed, profile->strings.count);
+        type.fields[i].format = random_below(seed, MARKER_FORMAT_COUNT);
+        union profile_value value = { .integer = (int64_t)random_next(seed) };
+        if (type.fields[i].format == MARKER_TEXT)
+            value.text = random_text(profile, seed);
+        vec_push(&profile->marker_values, value);
+    }
+
+    marker.type = profile_intern_marker_type(profile, &type);
+    marker.thread = random_below(seed, profile->threads.count);
+    marker.duration_ns = random_below(seed, 2) ? random_below(seed, 1000) : 0;
+    marker.phase = marker.duration_ns ? MARKER_INTERVAL : MARKER_INSTANT;
+    marker.time_ns = (int64_t)(profile->meta.duration_ns - marker.duration_ns);
+    marker.text = random_text(profile, seed);
+    marker.stack = random_below(seed, 2) ? random_stack(profile, seed) : PROFILE_NONE;
+    if (marker.stack != PROFILE_NONE) {
+        marker.stack_tid = random_number(seed);
+        marker.stack_time_ns = (int64_t)random_next(seed);
+    }
+    vec_push(&profile->markers, marker);
+}
+
+static void add_random_reading(struct profile *profile, uint64_t *seed)
+{
+    struct profile_counter counter = { .process = random_below(seed, profile->processes.count) };
+    counter.name = random_below(seed, 3);
+    counter.unit = random_below(seed, 2);
+    struct profile_reading reading = { profile->meta.duration_ns, (int64_t)random_next(seed),
+                                       profile_intern_counter(profile, &counter) };
+    vec_push(&profile->readings, reading);
+}
+
 void fixture_grow(struct profile *profile, uint64_t *seed, size_t sample_count)
 {
     profile->meta.engine = profile_intern_string(profile, "test");
@@ -114,7 +163,12 @@ void fixture_grow(struct profile *profile, uint64_t *seed, size_t sample_count)
         sample.thread = random_below(seed, profile->threads.count);
         sample.stack = random_stack(profile, seed);
         sample.weight = 1 + random_below(seed, 200);
+        sample.tag = random_below(seed, 4) ? 0 : random_string(profile, seed);
         vec_push(&profile->samples, sample);
+        if (i % 4 == 0)
+            add_random_marker(profile, seed);
+        if (i % 4 == 1)
+            add_random_reading(profile, seed);
     }
     for (uint32_t i = 0; i < profile->locations.count; i++)
         if (!profile->locations.items[i].call_count && random_below(seed, 2))
@@ -229,7 +283,8 @@ static void assert_symbols_valid(const struct profile *profile)
         assert_true(module->kind < MODULE_KIND_COUNT && module->path < strings &&
                     module->build_id.size <= BUILD_ID_MAX_SIZE);
     VEC_FOR_EACH (function, &profile->functions) {
-        assert_true(function->name < strings && function->file < strings);
+        assert_true(function->name < strings && function->file < strings &&
+                    function->category < strings);
         assert_true(function->module < modules || function->module == PROFILE_NONE);
         assert_false(function->flags & ~FUNCTION_KNOWN_FLAGS);
     }
@@ -242,6 +297,33 @@ static void assert_symbols_valid(const struct profile *profile)
     }
 }
 
+static void assert_markers_valid(const struct profile *profile)
+{
+    size_t strings = profile->strings.count, texts = profile->marker_texts.count;
+    VEC_FOR_EACH (marker, &profile->markers) {
+        assert_true(marker->thread < profile->threads.count && marker->text < texts);
+        assert_true(marker->type < profile->marker_types.count &&
+                    marker->phase < MARKER_PHASE_COUNT);
+        assert_true(marker->stack < profile->stacks.count || marker->stack == PROFILE_NONE);
+        const struct profile_marker_type *type = &profile->marker_types.items[marker->type];
+        assert_true(type->name < strings && type->category < strings && type->schema < strings);
+        assert_true(type->field_count <= MARKER_MAX_FIELDS &&
+                    marker->first_value + type->field_count <= profile->marker_values.count);
+        for (uint32_t i = 0; i < type->field_count; i++) {
+            const struct profile_field *field = &type->fields[i];
+            assert_true(field->key < strings && field->label < strings &&
+                        field->format < MARKER_FORMAT_COUNT);
+            if (field->format == MARKER_TEXT)
+                assert_true(profile->marker_values.items[marker->first_value + i].text < texts);
+        }
+    }
+    VEC_FOR_EACH (counter, &profile->counters)
+        assert_true(counter->process < profile->processes.count && counter->name < strings &&
+                    counter->category < strings && counter->unit < strings);
+    VEC_FOR_EACH (reading, &profile->readings)
+        assert_true(reading->counter < profile->counters.count);
+}
+
 void assert_profile_valid(const struct profile *profile)
 {
     size_t strings = profile->strings.count;
@@ -250,6 +332,7 @@ void assert_profile_valid(const struct profile *profile)
                 meta->system < strings && meta->boot_id < strings);
     assert_true(meta->mode < PROFILE_MODE_COUNT);
     assert_symbols_valid(profile);
+    assert_markers_valid(profile);
 
     for (size_t i = 0; i < profile->stacks.count; i++) {
         const struct profile_stack *node = &profile->stacks.items[i];
@@ -264,7 +347,8 @@ void assert_profile_valid(const struct profile *profile)
         assert_true(thread->name < strings && thread->process < profile->processes.count);
     VEC_FOR_EACH (sample, &profile->samples)
         assert_true(sample->thread < profile->threads.count &&
-                    sample->stack < profile->stacks.count && sample->weight > 0);
+                    sample->stack < profile->stacks.count && sample->weight > 0 &&
+                    sample->tag < strings);
     VEC_FOR_EACH (note, &profile->notes)
         assert_true(*note < strings);
 }

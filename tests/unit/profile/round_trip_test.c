@@ -40,10 +40,47 @@ static void assert_same_symbols(const struct profile *a, const struct profile *b
     }
 }
 
+#define assert_same_bytes(a, b, table)                                                             \
+    (assert_same(a, b, table.count),                                                               \
+     assert_memory_equal((a)->table.items, (b)->table.items,                                       \
+                         (a)->table.count * sizeof(*(a)->table.items)))
+
+static void assert_same_markers(const struct profile *a, const struct profile *b)
+{
+    assert_same_bytes(a, b, marker_types);
+    assert_same(a, b, markers.count);
+    for (size_t i = 0; i < a->markers.count; i++) {
+        const struct profile_marker *x = &a->markers.items[i], *y = &b->markers.items[i];
+        assert_true(x->time_ns == y->time_ns && x->duration_ns == y->duration_ns);
+        assert_true(x->thread == y->thread && x->type == y->type && x->phase == y->phase);
+        assert_true(x->stack == y->stack && x->stack_tid == y->stack_tid &&
+                    x->stack_time_ns == y->stack_time_ns);
+        assert_string_equal(profile_marker_text(a, x->text), profile_marker_text(b, y->text));
+
+        const struct profile_marker_type *type = &a->marker_types.items[x->type];
+        for (uint32_t j = 0; j < type->field_count; j++) {
+            union profile_value u = a->marker_values.items[x->first_value + j];
+            union profile_value v = b->marker_values.items[y->first_value + j];
+            if (type->fields[j].format == MARKER_TEXT)
+                assert_string_equal(profile_marker_text(a, u.text), profile_marker_text(b, v.text));
+            else
+                assert_int_equal(u.integer, v.integer);
+        }
+    }
+
+    assert_same_bytes(a, b, counters);
+    assert_same(a, b, readings.count);
+    for (size_t i = 0; i < a->readings.count; i++) {
+        const struct profile_reading *x = &a->readings.items[i], *y = &b->readings.items[i];
+        assert_true(x->time_ns == y->time_ns && x->counter == y->counter && x->value == y->value);
+    }
+}
+
 static void assert_same_profile(const struct profile *a, const struct profile *b)
 {
     assert_memory_equal(&a->meta, &b->meta, sizeof(a->meta));
     assert_same_symbols(a, b);
+    assert_same_markers(a, b);
 
     assert_same(a, b, stacks.count);
     for (size_t i = 0; i < a->stacks.count; i++)
@@ -60,7 +97,7 @@ static void assert_same_profile(const struct profile *a, const struct profile *b
     for (size_t i = 0; i < a->samples.count; i++) {
         const struct profile_sample *x = &a->samples.items[i], *y = &b->samples.items[i];
         assert_true(x->time_ns == y->time_ns && x->thread == y->thread);
-        assert_true(x->stack == y->stack && x->weight == y->weight);
+        assert_true(x->stack == y->stack && x->weight == y->weight && x->tag == y->tag);
     }
     assert_same(a, b, losses.count);
     for (size_t i = 0; i < a->losses.count; i++)
@@ -106,6 +143,8 @@ static void check_round_trip(uint64_t seed, int flushes, size_t samples_per_flus
         fixture_grow(twin, &twin_seed, samples_per_flush);
         assert_ok(profile_writer_flush(writer, profile));
         assert_true(!profile->samples.count && !profile->losses.count);
+        assert_true(!profile->markers.count && !profile->readings.count &&
+                    !profile->marker_values.count);
 
         SCOPED(profile) struct profile *so_far = load(fd, true);
         assert_same_profile(twin, so_far);
