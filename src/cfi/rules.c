@@ -11,6 +11,16 @@ static bool match_register_offset(struct cursor *code, uint8_t *reg, int64_t *of
     return !code->failed && *reg < ARCH_REG_COUNT && *reg != ARCH_REG_PC;
 }
 
+/** Matches a register that is saved at `base + offset`. */
+static bool match_slot(const struct cfi_reader *reader, struct cfi_recipe recipe, uint8_t *base,
+                       int64_t *offset)
+{
+    if (recipe.how != CFI_AT_EXPRESSION)
+        return false;
+    struct cursor code = cfi_reader_expression(reader, recipe);
+    return match_register_offset(&code, base, offset) && !cursor_left(&code);
+}
+
 /** Matches `*(register + offset) + addend`, as in functions that realign the stack. */
 static bool match_indirect(struct cursor code, struct walk_rule *rule, int64_t *offset)
 {
@@ -79,14 +89,11 @@ static bool find_slot(const struct cfi_reader *reader, struct cfi_recipe recipe,
     *offset = recipe.value;
     if (recipe.how == CFI_AT_OFFSET)
         return rule->kind != RULE_REALIGNED;
-    if (recipe.how != CFI_AT_EXPRESSION || rule->kind == RULE_OFFSET ||
-        (rule->kind == RULE_INDIRECT && rule->saved_mask))
+    if (rule->kind == RULE_OFFSET || (rule->kind == RULE_INDIRECT && rule->saved_mask))
         return false;
 
-    struct cursor code = cfi_reader_expression(reader, recipe);
     uint8_t base;
-    if (!match_register_offset(&code, &base, offset) || cursor_left(&code) || base != rule->base ||
-        *offset < INT32_MIN)
+    if (!match_slot(reader, recipe, &base, offset) || base != rule->base || *offset < INT32_MIN)
         return false;
     rule->kind = RULE_REALIGNED;
     *offset -= ARCH_WORD_SIZE;
@@ -114,6 +121,16 @@ static bool compact_registers(const struct cfi_reader *reader, struct walk_rule 
     return true;
 }
 
+/** Whether the row finds the interrupted pc where the kernel puts it. Others mark frames so too. */
+static bool is_kernel_signal_frame(const struct cfi_reader *reader)
+{
+    uint8_t base;
+    int64_t offset;
+    return reader->fde.is_signal_frame &&
+           match_slot(reader, reader->row.registers[ARCH_REG_PC], &base, &offset) &&
+           base == ARCH_REG_SP && offset == arch_signal_register_offset(ARCH_REG_PC);
+}
+
 uint64_t cfi_find_rule(struct cfi_reader *reader, const struct cfi_table *table, uint64_t addr,
                        struct walk_rule *rule)
 {
@@ -122,10 +139,9 @@ uint64_t cfi_find_rule(struct cfi_reader *reader, const struct cfi_table *table,
         return reader->row_end > addr ? reader->row_end : addr + 1;
 
     uint64_t end = reader->row_end;
-    const struct cfi_recipe *recipes = reader->row.registers;
-    if (recipes[ARCH_REG_PC].how == CFI_UNDEFINED)
+    if (reader->row.registers[ARCH_REG_PC].how == CFI_UNDEFINED)
         rule->kind = RULE_OUTERMOST;
-    else if (reader->fde.is_signal_frame && recipes[ARCH_REG_PC].how == CFI_AT_EXPRESSION)
+    else if (is_kernel_signal_frame(reader))
         rule->kind = RULE_SIGNAL;
     else if (!compact_cfa(reader, addr, rule, &end) || !compact_registers(reader, rule))
         *rule = (struct walk_rule){ .kind = RULE_GENERAL };
@@ -143,10 +159,27 @@ static bool find_cfa(const struct cfi_reader *reader, const struct cfi_frame *fr
     return true;
 }
 
+/**
+ * At the end of a function that realigns its stack, gcc goes on saying that registers are saved
+ * around the frame pointer, when that has been popped and points outside the frame.
+ */
+static bool is_in_abandoned_slot(const struct cfi_reader *reader, const struct cfi_frame *frame,
+                                 uint64_t cfa, struct cfi_recipe recipe)
+{
+    uint8_t base;
+    int64_t offset;
+    uint64_t fp, sp = frame->regs->values[ARCH_REG_SP];
+    return reader->row.cfa.how == CFI_IN_REGISTER && reader->row.cfa.value != ARCH_REG_FP &&
+           match_slot(reader, recipe, &base, &offset) && base == ARCH_REG_FP &&
+           cfi_frame_register(frame, ARCH_REG_FP, &fp) && (fp < sp || fp >= cfa);
+}
+
 static void recover_register(const struct cfi_reader *reader, const struct cfi_frame *frame,
                              uint64_t cfa, unsigned reg, struct walk_regs *caller)
 {
     struct cfi_recipe recipe = reader->row.registers[reg];
+    if (is_in_abandoned_slot(reader, frame, cfa, recipe))
+        recipe.how = CFI_UNCHANGED;
     uint64_t *value = &caller->values[reg];
     bool is_known = true,
          is_in_slot = recipe.how == CFI_AT_OFFSET || recipe.how == CFI_AT_EXPRESSION;

@@ -1,14 +1,15 @@
 // Binary search for an FDE.
 #include "cfi/table.h"
 
+#include "base/macros.h"
 #include "walk/arch.h"
 
 enum {
     HEADER_VERSION = 1,
     HEADER_PAIR_SIZE = 2 * sizeof(int32_t),
     MAX_EMPTY_NEIGHBOURS = 8,
-    STARTUP_MAX_SIZE = 256,   // if the next FDE is nearer than this, all before it is start-up
-    STARTUP_ASSUMED_SIZE = 24 // otherwise, as much as it takes to align the stack and make a call
+    STARTUP_MAX_SIZE = 256,
+    STARTUP_MAX_CALL_DISTANCE = 16 << 20,
 };
 
 bool cfi_table_read_header(struct cfi_table *table, struct cursor header, uint64_t addr)
@@ -67,11 +68,32 @@ bool cfi_table_find(const struct cfi_table *table, uint64_t addr, struct cfi_fde
     return false;
 }
 
+/** The opcode of a call may also be a byte of another instruction, which seldom leads nearby. */
+static bool follows_likely_call(uint64_t before)
+{
+    uint64_t distance;
+    return arch_follows_indirect_call(before) ||
+           (arch_follows_direct_call(before, STARTUP_MAX_CALL_DISTANCE, &distance) &&
+            distance < 2 * STARTUP_MAX_CALL_DISTANCE);
+}
+
 uint64_t cfi_table_startup_end(const struct cfi_table *table, uint64_t entry, struct cursor code)
 {
+    struct cursor start = code;
     struct cfi_fde fde;
     uint64_t gap_end;
-    if (!arch_is_startup(cursor_u64(&code)) || cfi_table_find(table, entry, &fde, &gap_end))
+    if (!arch_is_startup(cursor_u64(&start)) || cfi_table_find(table, entry, &fde, &gap_end))
         return entry;
-    return gap_end - entry <= STARTUP_MAX_SIZE ? gap_end : entry + STARTUP_ASSUMED_SIZE;
+
+    // Ordinary functions without CFI may follow, and their frames must not pass as outermost.
+    // So the code ends with its first call, except in the loader, which goes on to the program.
+    uint64_t size = 0, before = 0, limit = MIN(gap_end - entry, STARTUP_MAX_SIZE);
+    for (uint64_t offset = 1; offset <= limit; offset++) {
+        before = before >> 8 | (uint64_t)cursor_u8(&code) << 56;
+        if (arch_follows_handover(before))
+            return entry + offset;
+        if (!size && follows_likely_call(before))
+            size = offset;
+    }
+    return entry + size;
 }

@@ -4,6 +4,7 @@
 struct indexed_table {
     struct cfi_table table;
     VEC(struct cfi_index_entry) index;
+    struct cfi_reader reader; // Its own, so that a look at the other table does not lose its place.
 };
 
 struct unwind_tables {
@@ -11,7 +12,6 @@ struct unwind_tables {
     struct indexed_table eh_frame, debug_frame;
     bool has_sought_debug_frame;
     uint64_t startup_end;
-    struct cfi_reader reader;
 };
 
 static int by_start(const void *a, const void *b)
@@ -53,13 +53,13 @@ static bool use_header(struct cfi_table *table, const struct elf_file *file)
     return true;
 }
 
-static const struct cfi_table *debug_frame(struct unwind_tables *tables)
+static struct indexed_table *debug_frame(struct unwind_tables *tables)
 {
     if (!tables->has_sought_debug_frame && tables->file->header.e_machine == ARCH_ELF_MACHINE &&
         !index_section(&tables->debug_frame, tables->file, true) && tables->debug_file)
         index_section(&tables->debug_frame, tables->debug_file, true);
     tables->has_sought_debug_frame = true;
-    return &tables->debug_frame.table;
+    return &tables->debug_frame;
 }
 
 struct unwind_tables *unwind_tables_create(struct elf_file *file, struct elf_file *debug_file)
@@ -89,7 +89,7 @@ bool unwind_tables_function(struct unwind_tables *tables, uint64_t elf_addr, uin
     struct cfi_fde fde;
     uint64_t gap_end;
     if (!cfi_table_find(&tables->eh_frame.table, elf_addr, &fde, &gap_end) &&
-        !cfi_table_find(debug_frame(tables), elf_addr, &fde, &gap_end))
+        !cfi_table_find(&debug_frame(tables)->table, elf_addr, &fde, &gap_end))
         return false;
     // A signal trampoline's FDE begins a byte early, for unwinders that look at `pc - 1`.
     *start = fde.start + (fde.is_signal_frame && elf_addr > fde.start);
@@ -97,13 +97,18 @@ bool unwind_tables_function(struct unwind_tables *tables, uint64_t elf_addr, uin
     return true;
 }
 
+static uint64_t find_rule(struct indexed_table *in, uint64_t elf_addr, struct walk_rule *rule)
+{
+    return cfi_find_rule(&in->reader, &in->table, elf_addr, rule);
+}
+
 uint64_t unwind_tables_find_rule(struct unwind_tables *tables, uint64_t elf_addr,
                                  struct walk_rule *rule)
 {
-    uint64_t end = cfi_find_rule(&tables->reader, &tables->eh_frame.table, elf_addr, rule);
+    uint64_t end = find_rule(&tables->eh_frame, elf_addr, rule);
     if (rule->kind != RULE_NO_CFI)
         return end;
-    uint64_t debug_end = cfi_find_rule(&tables->reader, debug_frame(tables), elf_addr, rule);
+    uint64_t debug_end = find_rule(debug_frame(tables), elf_addr, rule);
     end = MIN(end, debug_end);
 
     uint64_t entry = tables->file->header.e_entry;
@@ -115,16 +120,20 @@ uint64_t unwind_tables_find_rule(struct unwind_tables *tables, uint64_t elf_addr
     return MIN(end, tables->startup_end);
 }
 
+static const struct cfi_reader *find_row(struct indexed_table *in, uint64_t elf_addr)
+{
+    return cfi_reader_seek(&in->reader, &in->table, elf_addr) ? &in->reader : NULL;
+}
+
 enum walk_end unwind_tables_apply(struct unwind_tables *tables, uint64_t elf_addr,
                                   const struct cfi_frame *frame, struct walk_regs *caller)
 {
-    if (!cfi_reader_seek(&tables->reader, &tables->eh_frame.table, elf_addr) &&
-        !cfi_reader_seek(&tables->reader, debug_frame(tables), elf_addr))
-        return WALK_BAD_CFI;
-    return cfi_apply_row(&tables->reader, frame, caller);
+    const struct cfi_reader *reader =
+        find_row(&tables->eh_frame, elf_addr) ?: find_row(debug_frame(tables), elf_addr);
+    return reader ? cfi_apply_row(reader, frame, caller) : WALK_BAD_CFI;
 }
 
 bool unwind_tables_exceed_memory(struct unwind_tables *tables)
 {
-    return tables->eh_frame.index.count || debug_frame(tables)->count;
+    return tables->eh_frame.index.count || debug_frame(tables)->index.count;
 }

@@ -24,11 +24,15 @@ static ALWAYS_INLINE bool walk_read_register(const struct walk *walk, struct wal
     return !(walk->regs.in_slot >> reg & 1) || env_read(env, *value, value);
 }
 
-static ALWAYS_INLINE bool walk_follows_call(struct walk_env *env, uint64_t addr)
+/** Checks that a call precedes @p addr, or that it is a trampoline, which needs none. */
+static ALWAYS_INLINE enum walk_end walk_vet_return_site(struct walk_env *env, uint64_t addr)
 {
-    uint64_t before, target;
-    return env_read_code(env, addr - sizeof(before), &before) &&
-           (arch_follows_direct_call(before, addr, &target) || arch_follows_indirect_call(before));
+    uint64_t code;
+    if ((env_read_code(env, addr - sizeof(code), &code) && arch_follows_call(code)) ||
+        (env_read_code(env, addr, &code) &&
+         (arch_is_signal_return(code) || arch_is_context_exit(code))))
+        return WALK_CONTINUE;
+    return env_is_partial(env) ? WALK_SUSPENDED : WALK_BAD_RETURN;
 }
 
 /** Looks up the rule of @p caller, whose pc is a return address, and checks that it is code. */
@@ -39,9 +43,25 @@ static ALWAYS_INLINE enum walk_end walk_vet_caller(struct walk_env *env, struct 
         return WALK_CONTINUE;
     if (caller->rule.kind == RULE_UNKNOWN || env_is_partial(env))
         return WALK_SUSPENDED;
-    if (caller->rule.kind == RULE_UNCONFIRMED && walk_follows_call(env, caller->pc))
-        return WALK_CONTINUE;
-    return WALK_BAD_RETURN;
+    return caller->rule.kind == RULE_UNCONFIRMED ? walk_vet_return_site(env, caller->pc)
+                                                 : WALK_BAD_RETURN;
+}
+
+/**
+ * Vets a caller that CFI has yielded. Coroutine libraries end a stack in a null return address or
+ * in the start of a function, but CFI that has missed a push finds such values too, and the stack
+ * must not pass as complete then. CFI tends to be right at calls that it shows as aligned.
+ */
+static ALWAYS_INLINE enum walk_end
+walk_vet_cfi_caller(const struct walk *walk, struct walk_env *env, struct walk_caller *caller)
+{
+    if (UNLIKELY(!caller->pc))
+        return caller->sp % ARCH_CALL_ALIGNMENT ? WALK_BAD_RETURN : WALK_COMPLETE;
+    enum walk_end end = walk_vet_caller(env, caller);
+    if (LIKELY(caller->rule.kind != RULE_NO_CFI) ||
+        (walk->is_return && caller->sp % ARCH_CALL_ALIGNMENT == 0))
+        return end;
+    return walk_vet_return_site(env, caller->pc);
 }
 
 /** Moves to @p caller. The step then says what has become of the other registers. */
@@ -58,6 +78,7 @@ static ALWAYS_INLINE enum walk_end walk_enter(struct walk *walk, const struct wa
     walk->regs.values[ARCH_REG_SP] = caller->sp;
     walk->rule = caller->rule;
     walk->trust = trust;
+    walk->scanned += trust == TRUST_SCAN;
     walk->is_return = true;
     return WALK_CONTINUE;
 }
@@ -80,10 +101,8 @@ static ALWAYS_INLINE enum walk_end step_by_offset(struct walk *walk, struct walk
     }
     if (!env_read(env, caller.sp - ARCH_WORD_SIZE, &caller.pc))
         return WALK_UNREADABLE;
-    if (UNLIKELY(!caller.pc)) // This is how most coroutine libraries mark the top of a stack.
-        return WALK_COMPLETE;
 
-    enum walk_end end = walk_vet_caller(env, &caller);
+    enum walk_end end = walk_vet_cfi_caller(walk, env, &caller);
     if (end || (end = walk_enter(walk, &caller, TRUST_CFI)))
         return end;
 
@@ -131,9 +150,8 @@ static inline enum walk_end step_by_general_cfi(struct walk *walk, struct walk_e
         return end;
 
     struct walk_caller caller = { .pc = regs.values[ARCH_REG_PC], .sp = regs.values[ARCH_REG_SP] };
-    if (!caller.pc)
-        return WALK_COMPLETE;
-    if ((end = walk_vet_caller(env, &caller)) || (end = walk_enter(walk, &caller, TRUST_CFI)))
+    if ((end = walk_vet_cfi_caller(walk, env, &caller)) ||
+        (end = walk_enter(walk, &caller, TRUST_CFI)))
         return end;
     walk->regs = regs;
     return WALK_CONTINUE;

@@ -7,6 +7,7 @@
 
 #include <stddef.h>
 
+#include "walk/convention.h"
 #include "walk/generated.h"
 #include "walk/guess.h"
 
@@ -26,6 +27,14 @@ static ALWAYS_INLINE enum walk_end walk_append(struct walk *walk, struct walk_en
     return WALK_CONTINUE;
 }
 
+/** Whether a step by CFI that ended so may have been misled, so that a guess could do better. */
+static ALWAYS_INLINE bool walk_doubts_cfi(const struct walk *walk, enum walk_end end)
+{
+    // Hand-written CFI tends to be wrong between calls, and a wrong slot often holds zero.
+    return end == WALK_BAD_RETURN || end == WALK_BAD_CFI ||
+           (end == WALK_COMPLETE && !walk->is_return);
+}
+
 /** Everything but a successful step by offset. @p failure is how that step ended, if it ran. */
 static ALWAYS_INLINE enum walk_end walk_unwind_rare(struct walk *walk, struct walk_env *env,
                                                     enum walk_end failure)
@@ -37,21 +46,19 @@ static ALWAYS_INLINE enum walk_end walk_unwind_rare(struct walk *walk, struct wa
         return step_over_signal(walk, env, TRUST_CFI);
     if (kind == RULE_GENERAL)
         failure = env_is_partial(env) ? WALK_SUSPENDED : step_by_general_cfi(walk, env);
-    else if (!rule_is_cfi(kind))
-        failure = step_by_instruction(walk, env);
 
-    // Hand-written CFI tends to be right at calls and wrong between them, and a wrong slot often
-    // holds zero. So a null return address ends the stack only if nothing speaks against it.
-    bool is_doubtful_end = failure == WALK_COMPLETE && rule_is_cfi(kind) && !walk->is_return;
-    if (failure == WALK_COMPLETE && rule_is_cfi(kind) && walk->scanned)
-        failure = WALK_BAD_RETURN;
-    if (!is_doubtful_end && failure != WALK_NO_CALLER && failure != WALK_BAD_RETURN &&
-        failure != WALK_BAD_CFI)
-        return failure;
-    if (rule_is_cfi(kind) && env_is_partial(env))
-        return WALK_SUSPENDED;
+    if (rule_is_cfi(kind)) {
+        if (failure == WALK_COMPLETE && walk->scanned) // A stale frame leads to zeros as well.
+            failure = WALK_BAD_RETURN;
+        if (!walk_doubts_cfi(walk, failure))
+            return failure;
+        if (env_is_partial(env))
+            return WALK_SUSPENDED;
+    }
 
-    enum walk_end end = step_by_guess(walk, env);
+    enum walk_end end = step_by_instruction(walk, env);
+    if (end == WALK_NO_CALLER)
+        end = step_by_guess(walk, env);
     return end == WALK_NO_CALLER ? failure : end;
 }
 

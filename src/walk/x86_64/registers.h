@@ -2,6 +2,7 @@
 // The registers of x86-64, and where the ABI and the kernel keep them.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define ARCH_NAME "x86_64"
@@ -39,6 +40,7 @@ enum {
     ARCH_RELOCATION_RELATIVE = 8,
     ARCH_PAGE_SIZE = 4096,
     ARCH_WORD_SIZE = 8,
+    ARCH_CALL_ALIGNMENT = 16, // of the stack pointer, before a call
     ARCH_RED_ZONE_SIZE = 128, // below the stack pointer, yet still the function's own
 
     ARCH_PRESERVED_COUNT = 6,
@@ -58,6 +60,7 @@ enum {
     ARCH_SIGNAL_ALT_STACK_OFFSET = 16, // uc_stack.ss_sp
     ARCH_SIGNAL_ALT_SIZE_OFFSET = 32,  // uc_stack.ss_size
     ARCH_SIGNAL_REGS_OFFSET = 40,      // uc_mcontext
+    ARCH_SIGNAL_SEGMENT_OFFSET = 184,  // uc_mcontext.cs
 };
 
 static inline unsigned arch_signal_register_offset(unsigned reg)
@@ -92,6 +95,12 @@ static inline unsigned arch_signal_register_offset(unsigned reg)
         (values)[X86_RIP] = (from)->rip;                                                           \
     } while (0)
 
-/** Whether such a struct holds the registers of 64-bit code: __USER_CS, or Xen's own selector. */
-#define ARCH_IS_NATIVE_ABI(from) ((uint16_t)(from)->cs == 0x33 || (uint16_t)(from)->cs == 0xe033)
+/** Whether a code segment is that of 64-bit user code: __USER_CS, or Xen's own selector. */
+static inline bool arch_is_native_segment(uint16_t selector)
+{
+    return selector == 0x33 || selector == 0xe033;
+}
+
+// Tests of such a struct.
+#define ARCH_IS_NATIVE_ABI(from) arch_is_native_segment((from)->cs)
 #define ARCH_IS_USER_MODE(from) (((from)->cs & 3) != 0)
