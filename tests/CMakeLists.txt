@@ -26,3 +26,8 @@ endforeach()
 
 # The exporters are tested on the profiles of the layer below.
 target_link_libraries(export_support PUBLIC profile_support)
+
+# The walker is tested on real programs, which it builds in the symbolizer's workshop.
+target_link_libraries(record_support PUBLIC symbols_support)
+target_compile_definitions(record_support PUBLIC
+    TEST_PROGRAMS="${CMAKE_CURRENT_SOURCE_DIR}/programs")
