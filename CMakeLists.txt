@@ -63,7 +63,7 @@ include(cmake/library.cmake)
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(cairn ${cli_sources})
 target_link_libraries(cairn PRIVATE cairn_export cairn_record)
-install(TARGETS cairn libcairn)
+install(TARGETS cairn)
 
 add_subdirectory(examples)
 

@@ -6,12 +6,17 @@
 
 #include "base/macros.h"
 
+static inline uint64_t clock_ns_of(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+}
+
 /** Gives 0 if the clock cannot be read. */
 static inline uint64_t clock_read_ns(clockid_t clock)
 {
     struct timespec now = { 0 };
     clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+    return clock_ns_of(now);
 }
 
 /** The clock of all timestamps that engines give. */

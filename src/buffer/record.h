@@ -10,6 +10,12 @@
 
 enum { RECORD_MAX_NUMBER_SIZE = 10, RECORD_MAX_HEADER_SIZE = 2 * RECORD_MAX_NUMBER_SIZE };
 
+/** A piece of a record, for writers that gather several. */
+struct record_part {
+    const void *bytes;
+    size_t size;
+};
+
 /** Writes into memory that the caller supplies. What does not fit sets `failed`, for good. */
 struct encoder {
     uint8_t *start, *at, *end;
@@ -62,20 +68,24 @@ static inline void encode_bytes(struct encoder *encoder, const void *bytes, size
     encode_raw(encoder, bytes, size);
 }
 
-/**
- * Writes a C string, or "" for NULL, with its final zero. It is cut to @p max_size bytes with that
- * zero, and not inside a UTF-8 sequence. Returns false if it was cut.
- */
-static inline bool encode_text(struct encoder *encoder, const char *text, size_t max_size)
+/** How much of a C string fits in @p max_size bytes with a final zero, in whole UTF-8 sequences. */
+static inline size_t text_size_within(const char *text, size_t max_size)
 {
-    size_t whole = text ? __builtin_strlen(text) : 0, size = whole;
+    size_t size = __builtin_strlen(text);
     if (size >= max_size)
         for (size = max_size - 1; size > 0 && size + 4 > max_size && (text[size] & 0xc0) == 0x80;)
             size--;
+    return size;
+}
+
+/** Writes that much of it, or "" for NULL, with the zero. Returns false if it was cut. */
+static inline bool encode_text(struct encoder *encoder, const char *text, size_t max_size)
+{
+    size_t size = text ? text_size_within(text, max_size) : 0;
     encode_uleb(encoder, size + 1);
     encode_raw(encoder, text, size);
     encode_byte(encoder, 0);
-    return size == whole;
+    return !text || !text[size];
 }
 
 /** Begins a record whose size is not known yet. Pass the result to encode_record_end(). */

@@ -1,57 +1,71 @@
-// A ring of fixed-size blocks that holds variable-length records. Many threads and processes
-// write, and one reads. Writers take no lock and never wait. Async-signal-safe.
+// The flight recorder's ring: variable-length records in fixed memory, the oldest recycled first.
+// Any number of threads write and read. No one waits or takes a lock. Async-signal-safe.
 //
 // A writer draws a ticket for each block that it needs, from a counter that never wraps; a ticket
-// is a place in the ring and the lap. The record's first block is marked last. A checksum exposes
-// what a stray or long-stopped writer has overwritten.
+// is a place in the ring and the lap. A long record goes on in the blocks of the following tickets.
+// Each block's state names its ticket, so a reader can tell if it has changed hands meanwhile.
 #pragma once
 
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
-enum { RING_BLOCK_SIZE = 128 };
+#include "buffer/record.h"
 
-/** The shared memory. All zeros is an empty ring. */
-struct ring_memory {
-    _Alignas(RING_BLOCK_SIZE) _Atomic uint64_t head; // the next ticket
-    _Alignas(RING_BLOCK_SIZE) _Atomic uint64_t tail; // the first ticket that is not read yet
-    _Alignas(RING_BLOCK_SIZE) struct ring_block {
-        _Atomic uint64_t mark; // its ticket plus one, if a finished record begins here
-        uint8_t bytes[RING_BLOCK_SIZE - sizeof(uint64_t)];
-    } blocks[];
+enum { RING_BLOCK_SIZE = 128, RING_MAX_RECORD_SIZE = 1 << 20 };
+
+struct ring_block {
+    _Atomic uint64_t state;
+    _Atomic uint64_t words[RING_BLOCK_SIZE / sizeof(uint64_t) - 1];
 };
 
-/** A view of a ring, kept where other processes cannot change it. */
 struct ring {
-    struct ring_memory *memory;
-    uint64_t block_count; // a power of two
+    uint64_t block_count;
+    _Atomic uint64_t floor; // tickets below it are from before the last reset
+    _Alignas(RING_BLOCK_SIZE) _Atomic uint64_t head; // the next ticket
+    _Atomic uint64_t written, recycled, dropped;
+    _Alignas(RING_BLOCK_SIZE) struct ring_block blocks[];
 };
 
-/** A piece of a record. */
-struct ring_part {
-    const void *bytes;
-    size_t size;
-};
-
-static inline size_t ring_memory_size(uint64_t block_count)
+static inline size_t ring_size(uint64_t block_count)
 {
-    return sizeof(struct ring_memory) + block_count * RING_BLOCK_SIZE;
+    return sizeof(struct ring) + block_count * RING_BLOCK_SIZE;
 }
 
-/** Writes the parts as one record. False if there is no room, in which case nothing is written. */
-bool ring_write(const struct ring *ring, const struct ring_part *parts, size_t count);
+/** @p ring is ring_size() bytes of zeros. */
+void ring_init(struct ring *ring, uint64_t block_count);
 
-enum ring_result {
-    RING_RECORD,
-    RING_EMPTY,
-    RING_BUSY,    // the next record is not finished; its writer may be slow, stopped or dead
-    RING_DAMAGED, // the next record was overwritten or is too large, and has been skipped
+/** Forgets all records and counts. */
+void ring_reset(struct ring *ring);
+
+struct ring_slot {
+    uint64_t ticket, count;
+    size_t capacity;
 };
 
-/** Takes the oldest record. */
-enum ring_result ring_read(const struct ring *ring, void *buffer, size_t capacity, size_t *size);
+/**
+ * Takes blocks for @p wanted bytes, or for fewer if one is still being written from an earlier lap
+ * or the record would fill over a quarter of the ring. If they would hold less than @p least, it
+ * counts the record as dropped and returns false. Otherwise ring_commit() must follow.
+ */
+bool ring_reserve(struct ring *ring, size_t least, size_t wanted, struct ring_slot *slot);
 
-/** After RING_BUSY: gives up on the next record. */
-void ring_skip(const struct ring *ring);
+/** Writes the parts, which fit the slot, as one record. */
+void ring_commit(struct ring *ring, const struct ring_slot *slot, const struct record_part *parts,
+                 size_t count);
+
+/** Goes from the newest record to the oldest, so writers that overtake it cost only old ones. */
+struct ring_reader {
+    const struct ring *ring;
+    uint64_t ticket, oldest;
+};
+
+struct ring_reader ring_read_from_newest(const struct ring *ring);
+
+/** Copies the next record into room for RING_MAX_RECORD_SIZE, and gives its size. 0 at the end. */
+size_t ring_read(struct ring_reader *reader, void *out);
+
+struct ring_counts {
+    uint64_t written, kept, recycled, dropped;
+};
+
+/** Looks at every block. The counts add up if no one is writing. */
+struct ring_counts ring_count(const struct ring *ring);

@@ -98,7 +98,7 @@ static struct cairn_error *prepare(struct run *run, const char *path)
         return err;
 
     const struct engine_type *type = run->engine->type;
-    char **environment = type->environment ? type->environment(run->engine, path) : environ;
+    char **environment = type->environment(run->engine, path);
     if ((err = launch_prepare(&run->launch, path, request->command, environment)) ||
         (err = watch_init(&run->watch, &run->launch)))
         return err;

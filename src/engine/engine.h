@@ -53,7 +53,7 @@ struct engine_type {
     struct cairn_error *(*create)(const struct engine_options *options, struct engine **out);
     void (*destroy)(struct engine *engine);
 
-    /** The environment for the program at @p path, owned by the engine. May be NULL. */
+    /** The environment for the program at @p path, owned by the engine. */
     char **(*environment)(struct engine *engine, const char *path);
 
     /** Profiles @p pid and its descendants from its next exec on. */

@@ -6,6 +6,7 @@
 
 #include "base/build_id.h"
 #include "base/clock.h"
+#include "base/cursor.h"
 #include "runtime/capture.h"
 #include "walk/walk.h"
 
@@ -18,6 +19,8 @@ enum event_type {
     EVENT_MAP,
     EVENT_FILE, // `file` is about to be mapped; the sink takes over its descriptor
     EVENT_SAMPLE,
+    EVENT_LABELS, // libcairn keeps a thread's labels at `tls_offset`
+    EVENT_LIVE,   // from libcairn's API
     EVENT_LOST_SAMPLES,
     EVENT_LOST_MAPPINGS, // events other than samples were lost
     EVENT_NOTE,          // `text` is for the user
@@ -35,6 +38,12 @@ struct event_map {
 struct event_file {
     int fd; // -1: it could not be handed over
     const char *path;
+};
+
+/** A record of profile/live_format.h. */
+struct event_live {
+    uint64_t type;
+    struct cursor payload;
 };
 
 struct stack_copy {
@@ -80,6 +89,8 @@ struct event {
         struct event_map map;
         struct event_file file;
         struct event_sample sample;
+        struct event_live live;
+        int64_t tls_offset;
         uint64_t lost_weight;
     };
 };

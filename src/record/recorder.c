@@ -5,9 +5,11 @@
 
 #include "base/clock.h"
 #include "profile/writer.h"
+#include "record/live.h"
 #include "record/resume.h"
 #include "record/stacks.h"
 #include "record/teach.h"
+#include "runtime/labels/stack.h"
 #include "symbols/symbols.h"
 
 enum {
@@ -128,6 +130,16 @@ static void on_map(struct recorder *recorder, const struct event *event)
     runtimes_detect(&process->runtimes, space);
 }
 
+static void on_labels(struct recorder *recorder, const struct event *event)
+{
+    struct process *process = tasks_process(&recorder->tasks, event);
+    struct runtime_config config = { 0 };
+    memcpy(config.words, &(struct labels_config){ event->tls_offset },
+           sizeof(struct labels_config));
+    runtimes_set(&process->runtimes, RUNTIME_LABELS, &config);
+    teach_runtimes(recorder, process);
+}
+
 static void on_lost_mappings(struct recorder *recorder)
 {
     profile_add_note(recorder->profile, "The recorder fell behind and missed some changes to "
@@ -148,6 +160,12 @@ static void on_event(void *context, const struct event *event)
         break;
     case EVENT_FILE:
         module_set_pin(&recorder->modules, event);
+        break;
+    case EVENT_LABELS:
+        on_labels(recorder, event);
+        break;
+    case EVENT_LIVE:
+        live_event_handle(&recorder->tasks, &recorder->modules, event);
         break;
     case EVENT_LOST_SAMPLES:
         recorder->counts.lost += event->lost_weight;

@@ -191,17 +191,28 @@ void tasks_update(struct tasks *tasks, const struct event *event)
 
     struct process *process = tasks_process(tasks, event);
     if (event->type == EVENT_THREAD) {
-        const struct task *parent = table_find(&process->threads, event->parent_tid);
-        begin_thread(tasks, process, event, (parent ?: &process->task)->name);
+        const struct thread *parent = table_find(&process->threads, event->parent_tid);
+        begin_thread(tasks, process, event,
+                     parent && !parent->has_chosen_name ? parent->task.name : process->task.name);
     } else if (event->type == EVENT_EXIT) {
         end_thread(tasks, process, table_find(&process->threads, event->tid), event->time_ns);
     } else {
         struct thread *thread = tasks_thread(tasks, process, event);
-        snprintf(thread->task.name, TASK_NAME_SIZE, "%s", event->text);
+        if (!thread->has_chosen_name)
+            snprintf(thread->task.name, TASK_NAME_SIZE, "%s", event->text);
         if (event->tid == event->pid)
-            memcpy(process->task.name, thread->task.name, TASK_NAME_SIZE);
+            snprintf(process->task.name, TASK_NAME_SIZE, "%s", event->text);
         write_rows(tasks, process, thread);
     }
+}
+
+void tasks_choose_name(struct tasks *tasks, const struct event *event, const char *name)
+{
+    struct process *process = tasks_process(tasks, event);
+    struct thread *thread = tasks_thread(tasks, process, event);
+    thread->has_chosen_name = true;
+    snprintf(thread->task.name, TASK_NAME_SIZE, "%s", name);
+    write_rows(tasks, process, thread);
 }
 
 uint32_t tasks_thread_row(struct tasks *tasks, struct process *process, struct thread *thread)

@@ -3,7 +3,7 @@
 
 #include "record/runtimes.h"
 
-enum { TASK_NAME_SIZE = 16 };
+enum { TASK_NAME_SIZE = 64 };
 
 /** What processes and threads have in common. */
 struct task {
@@ -28,6 +28,7 @@ struct thread {
     struct task task;
     VEC(struct known_frame) last_stack; // outermost first
     uint32_t last_generation;
+    bool has_chosen_name; // through libcairn, so its system name does not matter
 };
 
 struct process {
@@ -53,6 +54,9 @@ void tasks_update(struct tasks *tasks, const struct event *event);
 struct process *tasks_process(struct tasks *tasks, const struct event *event);
 struct thread *tasks_thread(struct tasks *tasks, struct process *process,
                             const struct event *event);
+
+/** Gives the thread of @p event the name that the program has chosen for profiles. */
+void tasks_choose_name(struct tasks *tasks, const struct event *event, const char *name);
 
 /** The thread's row in the profile, which is added at the first call. */
 uint32_t tasks_thread_row(struct tasks *tasks, struct process *process, struct thread *thread);

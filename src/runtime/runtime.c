@@ -1,4 +1,4 @@
-// The table of runtimes, and what their decoders share.
+// The table of runtimes.
 #include "runtime/runtime.h"
 
 #include "runtime/labels/labels.h"
@@ -10,16 +10,3 @@ const struct runtime_type *const runtime_types[RUNTIME_KIND_COUNT] = {
     [RUNTIME_RUBY] = &ruby_runtime,
     [RUNTIME_PYTHON] = &python_runtime,
 };
-
-bool runtime_next_item(struct cursor *items, enum runtime_kind kind, struct capture_item *item,
-                       struct cursor *bytes)
-{
-    for (const uint8_t *header; (header = cursor_take(items, sizeof(*item)));) {
-        memcpy(item, header, sizeof(*item));
-        *bytes = cursor_slice(items, item->size);
-        cursor_take(items, -item->size & (CAPTURE_ALIGNMENT - 1));
-        if (!items->failed && item->runtime == kind)
-            return true;
-    }
-    return false;
-}

@@ -4,7 +4,7 @@
 
 #include "base/cursor.h"
 #include "base/vec.h"
-#include "runtime/capture.h"
+#include "runtime/items.h"
 #include "walk/frame.h"
 
 /** A module's file, as the recorder lends it. Addresses are the file's own. */
@@ -94,7 +94,3 @@ struct runtime_type {
 
 /** By enum runtime_kind. An entry may be NULL. */
 extern const struct runtime_type *const runtime_types[RUNTIME_KIND_COUNT];
-
-/** Reads the next item of one runtime. False at the end. */
-bool runtime_next_item(struct cursor *items, enum runtime_kind kind, struct capture_item *item,
-                       struct cursor *bytes);

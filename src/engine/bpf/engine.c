@@ -6,10 +6,12 @@
 #include <sys/epoll.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "engine/bpf/program.h"
 #include "engine/bpf/sideband.h"
 #include "engine/bpf/tables.h"
 #include "engine/bpf/timers.h"
+#include "engine/signal/host.h"
 
 /** The pages that a processor has sent ahead of its next sample. */
 struct page_list {
@@ -23,6 +25,8 @@ struct bpf_engine {
     struct timers timers;
     struct sideband sideband;
     struct ring_buffer *ring;
+    struct host host; // for programs that use libcairn; we can do without
+    VEC(char *) environment;
 
     const struct event_sink *sink; // during a drain
     uint64_t drain_end_ns;
@@ -109,8 +113,13 @@ static void drain_until(struct bpf_engine *engine, uint64_t end_ns, const struct
 
 static void drain(struct engine *base, const struct event_sink *sink)
 {
-    drain_until(from_base(base), clock_now_ns(), sink);
-    timers_dither(&from_base(base)->timers);
+    // A process's messages make sense only after its fork or exec, which the kernel reports.
+    struct bpf_engine *engine = from_base(base);
+    uint64_t position = engine->host.session ? host_position(&engine->host) : 0;
+    drain_until(engine, clock_now_ns(), sink);
+    if (engine->host.session)
+        host_drain(&engine->host, position, sink);
+    timers_dither(&engine->timers);
 }
 
 static void stop(struct engine *base, const struct event_sink *sink)
@@ -118,12 +127,29 @@ static void stop(struct engine *base, const struct event_sink *sink)
     struct bpf_engine *engine = from_base(base);
     timers_deinit(&engine->timers);
     drain_until(engine, UINT64_MAX, sink);
+    if (engine->host.session)
+        host_stop(&engine->host, sink);
     if (engine->tables.shared->lost_processes)
         event_deliver(
             sink,
             &(struct event){
                 .type = EVENT_NOTE,
                 .text = "Some processes were not followed, because too many were alive at once." });
+}
+
+static char **environment(struct engine *base, const char *path)
+{
+    (void)path;
+    struct bpf_engine *engine = from_base(base);
+    if (!engine->host.session)
+        return environ;
+    char *ours = alloc_format(SESSION_VARIABLE "=%s", engine->host.value);
+    vec_push(&engine->environment, ours);
+    for (char **entry = environ; *entry; entry++)
+        if (!text_starts_with(*entry, SESSION_VARIABLE "="))
+            vec_push(&engine->environment, *entry);
+    vec_push(&engine->environment, NULL);
+    return engine->environment.items;
 }
 
 static struct cairn_error *follow(struct engine *base, pid_t pid, const char *path)
@@ -152,6 +178,14 @@ static struct cairn_error *open_ring(struct bpf_engine *engine)
     return NULL;
 }
 
+static void open_host(struct bpf_engine *engine, const struct engine_options *options)
+{
+    SCOPED(error) struct cairn_error *err = host_init(&engine->host, options);
+    if (err || epoll_ctl(engine->base.wake_fd, EPOLL_CTL_ADD, engine->host.socket_fd,
+                         &(struct epoll_event){ .events = EPOLLIN }))
+        host_deinit(&engine->host);
+}
+
 static struct cairn_error *create(const struct engine_options *options, struct engine **out)
 {
     struct bpf_engine *engine = alloc_zeroed(1, sizeof(*engine));
@@ -164,6 +198,7 @@ static struct cairn_error *create(const struct engine_options *options, struct e
         (err = timers_init(&engine->timers, program->cpu_count, program->timer_program_fd,
                            options->period_ns)))
         return err;
+    open_host(engine, options);
     engine->tables.shared = program->tables;
     vec_resize(&engine->page_lists, program->cpu_count);
     *out = TAKE(base);
@@ -175,6 +210,10 @@ static void destroy(struct engine *base)
     struct bpf_engine *engine = from_base(base);
     timers_deinit(&engine->timers);
     sideband_deinit(&engine->sideband);
+    host_deinit(&engine->host);
+    if (engine->environment.count)
+        free(engine->environment.items[0]);
+    vec_deinit(&engine->environment);
     ring_buffer__free(engine->ring);
     tables_deinit(&engine->tables);
     program_deinit(&engine->program);
@@ -220,6 +259,7 @@ const struct engine_type bpf_engine_type = {
     .name = "bpf",
     .create = create,
     .destroy = destroy,
+    .environment = environment,
     .follow = follow,
     .drain = drain,
     .stop = stop,

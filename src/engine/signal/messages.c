@@ -1,7 +1,7 @@
 // Decodes the messages that common/session.h lists.
 #include "engine/signal/messages.h"
 
-#include "buffer/record.h"
+#include "buffer/ring.h"
 
 enum { MAX_WEIGHT = 1 << 24 };
 
@@ -9,12 +9,13 @@ void messages_deinit(struct messages *messages)
 {
     images_deinit(&messages->images);
     vec_deinit(&messages->frames);
+    vec_deinit(&messages->joined);
 }
 
 size_t messages_max_size(const struct engine_options *options)
 {
     return options->max_depth * sizeof(struct walk_frame) + capture_capacity(options->max_depth) +
-           SESSION_MAX_COPY_SIZE + PATH_MAX;
+           SESSION_MAX_COPY_SIZE + RING_MAX_RECORD_SIZE + PATH_MAX;
 }
 
 static void deliver_stackless(struct event *event, uint64_t weight, const char *label,
@@ -125,6 +126,21 @@ static void on_exec(struct messages *messages, const struct event *event, struct
         images_expect(&messages->images, pid, event->time_ns, cpu_ns, obstacle, path, sink);
 }
 
+static void on_live(struct messages *messages, struct event *event, struct cursor *payload,
+                    const struct event_sink *sink)
+{
+    uint64_t type = cursor_uleb(payload);
+    struct cursor fields = decode_bytes(payload), stack = decode_bytes(payload);
+    if (payload->failed)
+        return;
+    size_t size = cursor_left(&fields) + cursor_left(&stack);
+    uint8_t *joined = vec_reserve(&messages->joined, size);
+    memcpy(mempcpy(joined, fields.at, cursor_left(&fields)), stack.at, cursor_left(&stack));
+    event->type = EVENT_LIVE;
+    event->live = (struct event_live){ type, cursor_over(joined, size) };
+    event_deliver(sink, event);
+}
+
 void messages_deliver(struct messages *messages, uint64_t type, struct cursor payload,
                       const struct event_sink *sink)
 {
@@ -167,6 +183,14 @@ void messages_deliver(struct messages *messages, uint64_t type, struct cursor pa
         break;
     case MESSAGE_EXEC_FAILED:
         images_cancel(&messages->images, cursor_uleb(&payload));
+        break;
+    case MESSAGE_LABELS:
+        event.type = EVENT_LABELS;
+        event.tls_offset = (int64_t)cursor_uleb(&payload);
+        event_deliver(sink, &event);
+        break;
+    case MESSAGE_LIVE:
+        on_live(messages, &event, &payload, sink);
         break;
     case MESSAGE_OBSTACLE: {
         enum obstacle obstacle = cursor_uleb(&payload) % OBSTACLE_COUNT;

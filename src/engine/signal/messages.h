@@ -11,6 +11,7 @@ struct messages {
     struct engine_options options;
     struct images images;
     VEC(struct walk_frame) frames;
+    VEC(uint8_t) joined;
     uint64_t startup_ns; // less than a period, left over from earlier processes
 };
 

@@ -45,7 +45,9 @@ static ALWAYS_INLINE bool labels_capture_step(struct capture *capture,
     struct label label;
     state->left--;
     if (!capture_read(env, state->labels + state->left * sizeof(label), &label, sizeof(label)) ||
-        !capture_emit(env, LABEL_ITEM_LABEL, 0, &label, sizeof(label)))
+        !label.name)
+        return state->left;
+    if (!capture_emit(env, LABEL_ITEM_LABEL, 0, &label, sizeof(label)))
         return false;
     capture_emit_string(env, LABEL_ITEM_NAME, 0, label.name, LABEL_TEXT_SIZE);
     if (label.detail)

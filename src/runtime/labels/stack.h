@@ -15,7 +15,7 @@ enum {
 /** The values of enum cairn_label_flags. */
 enum { LABEL_SCRIPT = 1 << 0, LABEL_SCRIPT_RELEVANT = 1 << 1 };
 
-/** The strings are addresses in the target. All but the name may be 0. */
+/** The strings are addresses in the target. Without a name, it is being pushed or popped. */
 struct label {
     uint64_t stack_addr;
     uint64_t name, detail, category, file;

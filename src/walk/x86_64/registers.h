@@ -103,4 +103,15 @@ static inline bool arch_is_native_segment(uint16_t selector)
 
 // Tests of such a struct.
 #define ARCH_IS_NATIVE_ABI(from) arch_is_native_segment((from)->cs)
+/** Fills in the pc, the stack pointer and the preserved registers as they are at this point. */
+#define ARCH_CAPTURE_REGISTERS(values)                                                             \
+    __asm__ volatile("mov %%rbx, 24(%0); mov %%rbp, 48(%0); mov %%rsp, 56(%0);"                    \
+                     "mov %%r12, 96(%0); mov %%r13, 104(%0); mov %%r14, 112(%0);"                  \
+                     "mov %%r15, 120(%0); lea 0(%%rip), %%rax; mov %%rax, 128(%0)"                 \
+                     :                                                                             \
+                     : "D"(values)                                                                 \
+                     : "rax", "memory")
+
+/** Whether such a struct holds the registers of 64-bit code: __USER_CS, or Xen's own selector. */
+#define ARCH_IS_NATIVE_ABI(from) ((uint16_t)(from)->cs == 0x33 || (uint16_t)(from)->cs == 0xe033)
 #define ARCH_IS_USER_MODE(from) (((from)->cs & 3) != 0)

@@ -7,7 +7,7 @@
 #include <limits.h>
 #include <sys/un.h>
 
-#include "buffer/ring.h"
+#include "buffer/queue.h"
 #include "runtime/capture.h"
 
 /** Its value is "SEGMENT:COOKIE", in decimal. */
@@ -42,36 +42,42 @@ struct session {
     struct sockaddr_un socket; // takes datagrams: a time, a path, and that file's descriptor
     char library[PATH_MAX];
 
+    bool wants_samples; // or else only what programs send through libcairn's API
+
     _Atomic bool is_stopped;
     _Atomic bool is_perf_forbidden;
     _Atomic uint32_t last_foreign_pid;
     _Atomic uint64_t lost_weight;
+    _Atomic uint64_t lost_records;
+    _Atomic uint64_t handled_position; // in the queue
 
     /** Fingerprints of the code for which the recorder has no more CFI than the target. */
     _Atomic uint64_t waivers[SESSION_WAIVER_SLOTS];
 
     struct session_lesson lessons[SESSION_LESSON_SLOTS];
 };
-_Static_assert(offsetof(struct session, lessons) == 8368, "libcairn may be of another release");
+_Static_assert(offsetof(struct session, lessons) == 8384, "libcairn may be of another release");
 
 static inline struct session_lesson *session_lesson(struct session *session, uint32_t pid)
 {
     return &session->lessons[pid % SESSION_LESSON_SLOTS];
 }
 
-static inline size_t session_ring_offset(void)
+static inline size_t session_queue_offset(void)
 {
-    return (sizeof(struct session) + RING_BLOCK_SIZE - 1) / RING_BLOCK_SIZE * RING_BLOCK_SIZE;
+    return (sizeof(struct session) + QUEUE_BLOCK_SIZE - 1) / QUEUE_BLOCK_SIZE * QUEUE_BLOCK_SIZE;
 }
 
-static inline struct ring session_ring(struct session *session)
+static inline struct queue session_queue(struct session *session)
 {
-    return (struct ring){ (void *)((char *)session + session_ring_offset()), session->block_count };
+    return (struct queue){ (void *)((char *)session + session_queue_offset()),
+                           session->block_count };
 }
 
 /**
- * The types of the records in the ring; see buffer/record.h. Each begins with the time, the process
- * and the thread. The fields after those are listed here, numbers first and then strings of bytes.
+ * The types of the records in the queue; see buffer/record.h. Each begins with the time, the
+ * process and the thread. The fields after those are listed here, numbers first and then strings of
+ * bytes.
  */
 enum message_type {
     MESSAGE_PROCESS = 1, // the parent if it was forked, the thread's CPU time so far; name
@@ -85,6 +91,8 @@ enum message_type {
     MESSAGE_EXEC_FAILED,
     MESSAGE_OBSTACLE,     // enum obstacle; the name of the process
     MESSAGE_FILE_DROPPED, // path
+    MESSAGE_LABELS,   // labels_config.tls_offset
+    MESSAGE_LIVE, // record type; the payload of a record of profile/live_format.h, in two pieces
 };
 
 enum sample_number {

@@ -19,6 +19,8 @@
 
 enum { NAME_SIZE = 16, FIRST_FOREIGN_PID = 1 << 22 }; // above the kernel's PID_MAX_LIMIT
 
+enum { AWAIT_STEP_NS = 200 * NS_PER_US, MAX_AWAIT_NS = 100 * NS_PER_MS };
+
 struct channel channel;
 static _Atomic unsigned reported_obstacles;
 
@@ -34,30 +36,30 @@ void channel_hide_variables(void)
     }
 }
 
-bool channel_attach(void)
+void channel_attach(bool can_sample)
 {
     const char *value = secure_getenv(SESSION_VARIABLE);
     if (!value || strlen(value) >= SESSION_VALUE_SIZE)
-        return false;
+        return;
     char *end;
     int id = (int)strtol(value, &end, 10);
     uint64_t cookie = *end == ':' ? strtoull(end + 1, &end, 10) : 0;
 
     struct session *session = shmat(id, NULL, 0);
     if ((intptr_t)session == -1)
-        return false;
+        return;
     if (session->cookie != cookie || session->version != SESSION_VERSION) {
         shmdt(session);
-        return false;
+        return;
     }
     channel.session = session;
-    channel.ring = session_ring(session);
+    channel.is_sampler = can_sample && session->wants_samples;
+    channel.queue = session_queue(session);
     channel.period_ns = session->period_ns;
     channel.max_depth = session->max_depth;
     memcpy(channel.value, value, end - value);
     if (!strcmp(end, PRELOAD_HIDDEN_MARK))
         channel_hide_variables();
-    return true;
 }
 
 void channel_begin_process(bool is_forked)
@@ -67,9 +69,12 @@ void channel_begin_process(bool is_forked)
     channel.start_ns = clock_now_ns();
     channel.pid = channel.own_pid = getpid();
     struct stat namespace;
-    if (!stat("/proc/self/ns/pid", &namespace) && namespace.st_ino != session->pid_namespace)
+    if (channel_is_heard() && !stat("/proc/self/ns/pid", &namespace) &&
+        namespace.st_ino != session->pid_namespace)
         channel.pid = FIRST_FOREIGN_PID + ++session->last_foreign_pid;
     reported_obstacles = 0;
+    if (!channel_is_open())
+        return;
 
     char name[NAME_SIZE] = "";
     MACHINE_SYSCALL(SYS_prctl, PR_GET_NAME, name);
@@ -97,12 +102,13 @@ bool channel_send(const struct message *message)
         encode_uleb(&encoder, message->numbers[i]);
 
     // The strings stay where they are, between the pieces of `fields`.
-    struct ring_part parts[2 + 2 * STRINGS] = { { header, 0 }, { fields, encoder_size(&encoder) } };
+    struct record_part parts[2 + 2 * STRINGS] = { { header, 0 },
+                                                  { fields, encoder_size(&encoder) } };
     size_t count = 2, strings_size = 0;
     for (size_t i = 0; i < message->string_count; i++) {
         const uint8_t *start = encoder.at;
         encode_uleb(&encoder, message->strings[i].size);
-        parts[count++] = (struct ring_part){ start, encoder.at - start };
+        parts[count++] = (struct record_part){ start, encoder.at - start };
         parts[count++] = message->strings[i];
         strings_size += message->strings[i].size;
     }
@@ -111,12 +117,12 @@ bool channel_send(const struct message *message)
     encoder = encoder_over(header, sizeof(header));
     encode_record_header(&encoder, message->type, payload_size);
     parts[0].size = encoder_size(&encoder);
-    return ring_write(&channel.ring, parts, count);
+    return queue_write(&channel.queue, parts, count);
 }
 
-struct ring_part channel_text(const char *text)
+struct record_part channel_text(const char *text)
 {
-    return (struct ring_part){ text, strlen(text) + 1 };
+    return (struct record_part){ text, strlen(text) + 1 };
 }
 
 void channel_count_lost(uint64_t weight)
@@ -131,7 +137,8 @@ void channel_count_lost(uint64_t weight)
 
 void channel_report(enum obstacle obstacle)
 {
-    if (atomic_fetch_or(&reported_obstacles, 1U << obstacle) & 1U << obstacle)
+    if ((atomic_fetch_or(&reported_obstacles, 1U << obstacle) & 1U << obstacle) ||
+        !channel_is_open())
         return;
     channel_send(&(struct message){
         .type = MESSAGE_OBSTACLE,
@@ -140,6 +147,11 @@ void channel_report(enum obstacle obstacle)
         .string_count = 1,
         .strings = { channel_text(program_invocation_name) },
     });
+}
+
+bool channel_has_reported(enum obstacle obstacle)
+{
+    return reported_obstacles >> obstacle & 1;
 }
 
 static bool send_datagram(struct msghdr *message)
@@ -163,6 +175,14 @@ static void send_nothing(void *unused)
 void channel_wake(void)
 {
     private_fds_run(send_nothing, NULL);
+}
+
+void channel_await(void)
+{
+    uint64_t position = channel.queue.memory->head, start_ns = clock_now_ns();
+    channel_wake();
+    while (channel.session->handled_position < position && clock_now_ns() - start_ns < MAX_AWAIT_NS)
+        MACHINE_SYSCALL(SYS_nanosleep, &(struct timespec){ .tv_nsec = AWAIT_STEP_NS });
 }
 
 struct parcel {

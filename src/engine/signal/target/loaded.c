@@ -22,18 +22,27 @@ struct headers {
     uint64_t bias, entry;
 };
 
-// Modules that are never unloaded.
-enum { LOADED_ANCHOR_COUNT = 4 };
-static uint64_t loaded_anchors[LOADED_ANCHOR_COUNT];
-static const struct link_map *anchored_maps[LOADED_ANCHOR_COUNT];
-enum { ANCHOR_PROGRAM, ANCHOR_LIBC, ANCHOR_LOADER, ANCHOR_VDSO };
+// The modules that came with the program. What they say is worked out once.
+enum { MAX_PERMANENT = 16 };
+static const struct link_map *program_map, *last_permanent_map;
+static struct loaded_code permanent[MAX_PERMANENT];
+static _Atomic size_t permanent_count;
 
 static struct headers program_headers;
 static char program_path[PATH_MAX];
+static uint64_t vdso_addr;
 
 // Each side announces itself and then looks for the other, in sequentially consistent order.
 static _Atomic int holders, unloaders;
 static _Atomic uint64_t unload_count;
+
+static const Elf64_Phdr *first_segment(const struct headers *headers, uint32_t type)
+{
+    for (size_t i = 0; i < headers->count; i++)
+        if (headers->segments[i].p_type == type)
+            return &headers->segments[i];
+    return NULL;
+}
 
 static uint64_t first_code_address(const struct headers *headers)
 {
@@ -62,29 +71,43 @@ static int note_program(struct dl_phdr_info *info, size_t size, void *context)
     return 1;
 }
 
-static uint64_t code_address_in(uint64_t header_addr)
+static const struct link_map *map_at(uint64_t addr)
 {
-    struct headers headers;
-    return read_headers(header_addr, header_addr, &headers) ? first_code_address(&headers) : 0;
+    struct dl_find_object found;
+    return _dl_find_object((void *)addr, &found) ? NULL : found.dlfo_link_map;
+}
+
+/** dlopen() appends to the list, so all up to the C library and the loader were there before. */
+static void find_permanent_maps(void)
+{
+    program_map = last_permanent_map = map_at(first_code_address(&program_headers));
+    const struct link_map *libc = map_at((uint64_t)gnu_get_libc_version),
+                          *loader = map_at(getauxval(AT_BASE));
+    for (const struct link_map *map = program_map; map; map = map->l_next)
+        if (map == libc || map == loader)
+            last_permanent_map = map;
+}
+
+static int remember_if_permanent(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size, (void)context;
+    struct headers headers = { info->dlpi_phdr, info->dlpi_phnum, info->dlpi_addr, 0 };
+    struct loaded_code *code = &permanent[permanent_count];
+    if (loaded_find(first_code_address(&headers), code) == LOADED_CODE && code->is_permanent)
+        permanent_count++;
+    return permanent_count == MAX_PERMANENT;
 }
 
 void loaded_prepare(void)
 {
     dl_iterate_phdr(note_program, NULL);
     // If the loader was run as the command, it is what /proc names.
-    if (!getauxval(AT_BASE) ||
-        readlink("/proc/self/exe", program_path, sizeof(program_path) - 1) < 0)
+    bool is_run_by_loader = !getauxval(AT_BASE) && first_segment(&program_headers, PT_INTERP);
+    if (is_run_by_loader || readlink("/proc/self/exe", program_path, sizeof(program_path) - 1) < 0)
         strncpy(program_path, (const char *)getauxval(AT_EXECFN) ?: "", sizeof(program_path) - 1);
-
-    loaded_anchors[ANCHOR_PROGRAM] = first_code_address(&program_headers);
-    loaded_anchors[ANCHOR_LIBC] = (uint64_t)gnu_get_libc_version;
-    loaded_anchors[ANCHOR_LOADER] = code_address_in(getauxval(AT_BASE));
-    loaded_anchors[ANCHOR_VDSO] = code_address_in(getauxval(AT_SYSINFO_EHDR));
-    for (size_t i = 0; i < LOADED_ANCHOR_COUNT; i++) {
-        struct dl_find_object found;
-        if (!_dl_find_object((void *)loaded_anchors[i], &found))
-            anchored_maps[i] = found.dlfo_link_map;
-    }
+    vdso_addr = getauxval(AT_SYSINFO_EHDR);
+    find_permanent_maps();
+    dl_iterate_phdr(remember_if_permanent, NULL);
 }
 
 const char *loaded_program_path(void)
@@ -135,37 +158,28 @@ static void describe_module(const struct headers *headers, struct loaded_code *c
     code->entry_code = bytes_at(headers, headers->entry);
 }
 
-static bool is_anchored(const struct link_map *map)
+static bool is_permanent(const struct link_map *wanted)
 {
-    for (size_t i = 0; i < LOADED_ANCHOR_COUNT; i++)
-        if (map == anchored_maps[i])
+    for (const struct link_map *map = last_permanent_map; map; map = map->l_prev)
+        if (map == wanted)
             return true;
     return false;
 }
 
-static bool take_hold(struct loaded_hold *hold)
+enum loaded_result loaded_find(uint64_t addr, struct loaded_code *out)
 {
-    holders++;
-    hold->is_held = true;
-    if (unloaders)
-        loaded_release(hold);
-    return hold->is_held;
-}
+    for (size_t i = 0, count = permanent_count; i < count; i++) {
+        if (addr - permanent[i].start < permanent[i].end - permanent[i].start) {
+            *out = permanent[i];
+            return LOADED_CODE;
+        }
+    }
 
-enum loaded_result loaded_find(struct loaded_hold *hold, uint64_t addr, struct loaded_code *out)
-{
     struct dl_find_object found;
     if (_dl_find_object((void *)addr, &found))
         return LOADED_NOTHING;
-    if (!hold->is_held && !is_anchored(found.dlfo_link_map)) {
-        if (!take_hold(hold))
-            return LOADED_BUSY;
-        if (_dl_find_object((void *)addr, &found)) // It may have gone just before.
-            return LOADED_NOTHING;
-    }
-
     const struct link_map *map = found.dlfo_link_map;
-    bool is_program = map == anchored_maps[ANCHOR_PROGRAM];
+    bool is_program = map == program_map;
     struct headers headers = program_headers;
     if (!is_program && !read_headers((uint64_t)found.dlfo_map_start, map->l_addr, &headers))
         return LOADED_NOTHING;
@@ -178,27 +192,37 @@ enum loaded_result loaded_find(struct loaded_hold *hold, uint64_t addr, struct l
         .start = ALIGN_DOWN(start, ARCH_PAGE_SIZE),
         .end = ALIGN_UP(start + segment->p_memsz, ARCH_PAGE_SIZE),
         .file_offset = ALIGN_DOWN(segment->p_offset, ARCH_PAGE_SIZE),
-        .path = is_program                          ? program_path
-                : map == anchored_maps[ANCHOR_VDSO] ? "[vdso]"
-                                                    : map->l_name,
+        .bias = headers.bias,
+        .base_addr = first_segment(&headers, PT_LOAD)->p_vaddr,
+        .is_permanent = is_permanent(map),
+        .path = is_program                                    ? program_path
+                : (uint64_t)found.dlfo_map_start == vdso_addr ? "[vdso]"
+                                                              : map->l_name,
     };
     describe_module(&headers, out);
     out->instance =
-        hash_combine(out->fingerprint + (is_anchored(map) ? 0 : unload_count), out->start) | 1;
+        hash_combine(out->fingerprint + (out->is_permanent ? 0 : unload_count), out->start) | 1;
     return LOADED_CODE;
 }
 
-void loaded_release(struct loaded_hold *hold)
+bool loaded_hold(void)
 {
-    if (hold->is_held)
-        holders--;
-    hold->is_held = false;
+    holders++;
+    if (!unloaders)
+        return true;
+    holders--;
+    return false;
+}
+
+void loaded_release(void)
+{
+    holders--;
 }
 
 void loaded_begin_unload(void)
 {
     unloaders++;
-    // A holder is in our signal handler, with signals blocked. Only a debugger can keep it there.
+    // A hold lasts for one walk, unless a debugger has stopped that.
     uint64_t start_ns = holders ? clock_now_ns() : 0;
     while (holders && clock_now_ns() - start_ns < MAX_UNLOAD_WAIT_NS)
         sched_yield();

@@ -11,6 +11,9 @@
 struct loaded_code {
     uint64_t start, end; // whole pages
     uint64_t file_offset;
+    uint64_t bias;      // a run-time address minus the file's own
+    uint64_t base_addr; // the file's own, of its first segment
+    bool is_permanent;  // it cannot be unloaded
     const char *path;
     struct build_id build_id;
     uint64_t fingerprint; // of the module, wherever it is loaded
@@ -24,12 +27,6 @@ enum loaded_result {
     LOADED_CODE,
     LOADED_DATA,
     LOADED_NOTHING,
-    LOADED_BUSY, // a library is being unloaded, so its memory cannot be relied on
-};
-
-/** Keeps libraries from being unloaded during a walk. All zeros holds nothing yet. */
-struct loaded_hold {
-    bool is_held;
 };
 
 /** Learns about the program itself. */
@@ -37,9 +34,15 @@ void loaded_prepare(void);
 
 const char *loaded_program_path(void);
 
-/** What is found stays valid until loaded_release(). */
-enum loaded_result loaded_find(struct loaded_hold *hold, uint64_t addr, struct loaded_code *out);
-void loaded_release(struct loaded_hold *hold);
+/**
+ * Code that a thread is really running cannot be unloaded. Before looking up an address that is a
+ * mere guess, take a hold.
+ */
+enum loaded_result loaded_find(uint64_t addr, struct loaded_code *out);
+
+/** Keeps dlclose() waiting until loaded_release(). False if a library is being unloaded now. */
+bool loaded_hold(void);
+void loaded_release(void);
 
 // These bracket a call of dlclose(). The first waits for the walks that hold libraries.
 void loaded_begin_unload(void);

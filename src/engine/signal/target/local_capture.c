@@ -16,7 +16,9 @@ static _Atomic(const struct runtime_configs *) taught_configs = &copies[0];
 
 void local_capture_configure(enum runtime_kind kind, const struct runtime_config *config)
 {
-    own_configs.of[kind] = *config;
+    memcpy(own_configs.of[kind].words, config->words, sizeof(config->words));
+    // Release: a sample on another thread goes by the words once it sees a serial.
+    __atomic_store_n(&own_configs.of[kind].serial, 1, __ATOMIC_RELEASE);
 }
 
 /** A forked child goes on with its parent's configurations. */
@@ -127,9 +129,8 @@ static bool begin_runtime(struct capture_env *env, const struct runtime_configs 
     return true;
 }
 
-void local_capture_run(struct capture_env *env)
+static void run_readers(struct capture_env *env, const struct runtime_configs *taught)
 {
-    const struct runtime_configs *taught = current_configs();
     env->size = 0;
     env->is_cut = false;
     env->configs_serial = taught->serial;
@@ -145,4 +146,14 @@ void local_capture_run(struct capture_env *env)
 
     if (env->is_cut) // A reader may not have got to take back its keys.
         env->epoch++;
+}
+
+void local_capture_run(struct capture_env *env)
+{
+    run_readers(env, current_configs());
+}
+
+void local_capture_run_own(struct capture_env *env)
+{
+    run_readers(env, &own_configs);
 }

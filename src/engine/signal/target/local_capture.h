@@ -28,5 +28,8 @@ struct capture_env {
 
 void local_capture_run(struct capture_env *env);
 
-/** Sets the configuration of a runtime that knows its own. Call before any thread is sampled. */
+/** Runs only the readers that local_capture_configure() has set up. */
+void local_capture_run_own(struct capture_env *env);
+
+/** Sets the configuration of a runtime that knows its own. */
 void local_capture_configure(enum runtime_kind kind, const struct runtime_config *config);

@@ -2,6 +2,7 @@
 #include "engine/signal/target/local_walk.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -9,6 +10,10 @@
 #include "cfi/rules.h"
 #include "engine/signal/target/machine.h"
 #include "walk/walker.h"
+
+enum { MAX_STACK_SIZE = 128 * MIB }; // a top that is further away belongs to another stack
+
+extern void *__libc_stack_end;
 
 struct walk_env {
     struct local_walk *local;
@@ -47,6 +52,14 @@ bool local_walk_is_readable(uint64_t addr)
     // The kernel reads the new mask before it rejects the request, and every sandbox allows this.
     uint64_t page = ALIGN_DOWN(addr, ARCH_PAGE_SIZE);
     return page && MACHINE_SYSCALL(SYS_rt_sigprocmask, -1, page, NULL, sizeof(uint64_t)) == -EINVAL;
+}
+
+uint64_t local_walk_stack_top(uint64_t sp)
+{
+    uint64_t top = (uint64_t)__libc_stack_end + ARCH_WORD_SIZE;
+    if (top - sp > MAX_STACK_SIZE)
+        top = pthread_self(); // The C library puts a thread's control block on top of its stack.
+    return top - sp > MAX_STACK_SIZE ? 0 : top;
 }
 
 static bool env_is_partial(struct walk_env *env)
@@ -109,7 +122,7 @@ static enum loaded_result find_code(struct walk_env *env, uint64_t addr)
     }
 
     struct loaded_code *code = &local->modules[local->module_count % LOCAL_WALK_MODULES];
-    enum loaded_result result = loaded_find(&local->hold, addr, code);
+    enum loaded_result result = loaded_find(addr, code);
     if (result != LOADED_CODE)
         return result;
     local->module_count++;
@@ -129,28 +142,33 @@ static NOINLINE void compile_rule(struct local_walk *local, const struct loaded_
         rule->kind = RULE_OUTERMOST;
 }
 
-static void env_find_rule(struct walk_env *env, uint64_t addr, struct walk_rule *rule)
+static ALWAYS_INLINE void find_rule(struct walk_env *env, uint64_t addr, struct walk_rule *rule)
 {
-    static const uint8_t kinds[] = {
-        [LOADED_DATA] = RULE_NOT_CODE,
-        [LOADED_NOTHING] = RULE_UNCONFIRMED,
-        [LOADED_BUSY] = RULE_UNKNOWN,
-    };
     enum loaded_result result =
         env->last_code && holds(env->last_code, addr) ? LOADED_CODE : find_code(env, addr);
     if (UNLIKELY(result != LOADED_CODE)) {
-        *rule = (struct walk_rule){ .kind = kinds[result] };
+        *rule =
+            (struct walk_rule){ .kind = result == LOADED_DATA ? RULE_NOT_CODE : RULE_UNCONFIRMED };
         return;
     }
-
-    struct local_walk *local = env->local;
     uint64_t key = hash_combine(env->last_code->instance, addr);
     if (UNLIKELY(!cache_get(key, rule))) {
-        compile_rule(local, env->last_code, addr, rule);
+        compile_rule(env->local, env->last_code, addr, rule);
         cache_put(key, rule);
     }
-    if (UNLIKELY(rule->kind == RULE_NO_CFI) && local->may_suspend &&
-        local->may_suspend(local, env->last_code))
+}
+
+static void env_find_rule(struct walk_env *env, uint64_t addr, struct walk_rule *rule)
+{
+    find_rule(env, addr, rule);
+    if (LIKELY(rule_is_cfi(rule->kind)))
+        return;
+
+    // From here on the walker guesses, and so may look into a library that is on its way out.
+    struct local_walk *local = env->local;
+    local->is_holding = local->is_holding || loaded_hold();
+    if (!local->is_holding || (rule->kind == RULE_NO_CFI && local->may_suspend &&
+                               local->may_suspend(local, env->last_code)))
         rule->kind = RULE_UNKNOWN;
 }
 
@@ -166,16 +184,36 @@ static enum walk_end env_apply_cfi(struct walk_env *env, uint64_t addr,
 
 static bool env_emit(struct walk_env *env, uint32_t index, struct walk_frame frame)
 {
-    env->local->frames[index] = frame;
+    if (env->local->on_frame)
+        env->local->on_frame(env->local, index, frame);
+    else
+        env->local->frames[index] = frame;
     return true;
+}
+
+static struct walk_env begin(struct local_walk *local)
+{
+    local->is_holding = false;
+    local->module_count = 0;
+    local->readable_start = local->readable_end = ARCH_PAGE_SIZE;
+    return (struct walk_env){ .local = local };
 }
 
 enum walk_end local_walk_run(struct local_walk *local)
 {
-    local->hold.is_held = false;
-    local->module_count = 0;
-    local->readable_start = local->readable_end = ARCH_PAGE_SIZE;
-    enum walk_end end = walk_run(&local->walk, &(struct walk_env){ .local = local });
-    loaded_release(&local->hold);
-    return end;
+    struct walk_env env = begin(local);
+    enum walk_end end = walk_run(&local->walk, &env);
+    if (local->is_holding)
+        loaded_release();
+    if (end != WALK_SUSPENDED || local->may_suspend)
+        return end;
+    walk_abandon(&local->walk, &env);
+    return WALK_STALE_RULES;
+}
+
+bool local_walk_find_rule(struct local_walk *local, uint64_t addr, struct walk_rule *rule)
+{
+    struct walk_env env = begin(local);
+    find_rule(&env, addr, rule);
+    return env.last_code && env.last_code->is_permanent;
 }

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 /**
@@ -12,6 +13,9 @@
  * or waiting for it. Sharing it leaves every signal and mask of the program as it is.
  */
 enum { SAMPLE_SIGNAL = 32 };
+
+/** glibc's other signal, which every thread has to answer when one calls setuid(). */
+enum { SETXID_SIGNAL = 33 };
 
 #define SIGNAL_BIT(number) (1ULL << ((number)-1))
 
@@ -21,6 +25,14 @@ long machine_syscall(long number, long a, long b, long c, long d, long e, long f
 #define MACHINE_SYSCALL_(number, a, b, c, d, e, f, ...)                                            \
     machine_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 #define MACHINE_SYSCALL(...) MACHINE_SYSCALL_(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+
+/** Maps zeros, which take memory only once they are touched. NULL on failure. */
+static inline void *machine_map(size_t size)
+{
+    long result = MACHINE_SYSCALL(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    return result < 0 ? NULL : (void *)result;
+}
 
 /** Calls @p function on another stack, whose top is 16-byte aligned. */
 void machine_call_on_stack(void (*function)(void *), void *argument, void *stack_top);

@@ -1,8 +1,7 @@
-// The routines of machine.h, and the wrapper of dlopen(), for x86-64.
+// The routines of machine.h for x86-64.
 #include <sys/syscall.h>
 
-#define BEGIN(name) .globl name; .type name, @function; .p2align 4; name: .cfi_startproc; endbr64
-#define END(name) .cfi_endproc; .size name, . - name
+#include "engine/signal/target/asm.h"
 
     .text
 
@@ -47,24 +46,5 @@ machine_signal_return:
     mov $SYS_rt_sigreturn, %rax
     syscall
     .size machine_signal_return, . - machine_signal_return
-
-// dlopen() searches the paths of the library that has called it, which it knows by its return
-// address. So this wrapper must end in a jump, which no C compiler promises.
-BEGIN(dlopen)
-    push %rdi
-    .cfi_adjust_cfa_offset 8
-    push %rsi
-    .cfi_adjust_cfa_offset 8
-    push %rax
-    .cfi_adjust_cfa_offset 8
-    call wrap_before_dlopen
-    pop %rsi
-    .cfi_adjust_cfa_offset -8
-    pop %rsi
-    .cfi_adjust_cfa_offset -8
-    pop %rdi
-    .cfi_adjust_cfa_offset -8
-    jmp *%rax
-END(dlopen)
 
     .section .note.GNU-stack, "", @progbits

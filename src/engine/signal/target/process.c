@@ -1,49 +1,86 @@
-// Starts profiling when the library is loaded, and again in each forked child.
+// Starts profiling when the library is loaded, when the flight recorder asks, and after a fork.
 #include "engine/signal/target/process.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/single_threaded.h>
 #include <unistd.h>
 
 #include "base/path.h"
-#include "engine/signal/target/channel.h"
+#include "engine/signal/target/census.h"
+#include "engine/signal/target/demand.h"
 #include "engine/signal/target/machine.h"
 #include "engine/signal/target/sampler.h"
 #include "engine/signal/target/thread.h"
-#include "engine/signal/target/wrap.h"
 
-static pthread_key_t exit_key;
+struct demand demand;
 
-static void on_thread_exit(void *value)
+/** The shared library has its own. The static one has no wrappers. */
+__attribute__((weak)) bool process_has_wrappers(void)
 {
-    (void)value;
-    thread_finish();
+    return false;
 }
 
 void process_adopt_thread(void)
 {
     int saved_errno = errno;
-    if (channel_is_open() && !pthread_setspecific(exit_key, &exit_key))
-        thread_start();
+    if (demand_wants_threads())
+        thread_start(NULL);
     errno = saved_errno;
 }
+
+static void adopt_all_threads(void)
+{
+    sampler_install();
+    process_adopt_thread();
+    if (!__libc_single_threaded || !process_has_wrappers())
+        census_take(!process_has_wrappers());
+}
+
+static uint64_t set_listener(sample_listener *listener, uint64_t period_ns)
+{
+    process_start();
+    if (channel.is_abandoned)
+        return 0;
+    demand.listener_period_ns = period_ns;
+    demand.listener = listener;
+    if (channel_is_open())
+        return channel.period_ns;
+
+    thread_stop_all();
+    demand.epoch++;
+    if (listener)
+        adopt_all_threads();
+    else if (!demand.wants_alt_stacks)
+        census_cancel();
+    return period_ns;
+}
+
+static void provide_alt_stacks(void)
+{
+    process_start();
+    bool has_threads = demand_wants_threads();
+    demand.wants_alt_stacks = true;
+    if (!has_threads && !channel.is_abandoned)
+        adopt_all_threads();
+}
+
+const struct sampler_api own_sampler = { set_listener, provide_alt_stacks };
 
 void process_after_fork(void)
 {
     int saved_errno = errno;
+    demand.listener = NULL; // The flight recorder is the parent's.
     loaded_after_fork();
+    census_after_fork();
     thread_after_fork();
     sampler_after_fork();
-    if (channel_is_open()) {
-        channel_begin_process(true);
-        if (thread_current) {
-            thread_current->name_check_ns = 0;
-            thread_resume();
-        } else {
-            process_adopt_thread();
-        }
-    }
+    channel_begin_process(true);
+    if (thread_current)
+        thread_resume();
+    else
+        process_adopt_thread();
     errno = saved_errno;
 }
 
@@ -64,21 +101,19 @@ static int introduce_module(struct dl_phdr_info *info, size_t size, void *contex
 __attribute__((constructor)) void process_start(void)
 {
     static atomic_bool has_run;
-    if (atomic_exchange(&has_run, true))
+    if (has_run || atomic_exchange(&has_run, true))
         return;
 
     int saved_errno = errno;
-    if (channel_attach() && channel_is_open() && !pthread_key_create(&exit_key, on_thread_exit)) {
-        loaded_prepare();
-        thread_prepare();
-        pthread_atfork(NULL, NULL, process_after_fork);
-        sampler_install();
-        channel_begin_process(false);
+    loaded_prepare();
+    channel.is_abandoned = !thread_prepare() || pthread_atfork(NULL, NULL, process_after_fork);
+    if (!channel.is_abandoned)
+        channel_attach(sampler_in_charge() == &own_sampler);
+    channel_begin_process(false);
+    if (channel_is_open()) {
         dl_iterate_phdr(introduce_module, NULL);
         channel_wake(); // It may find an interpreter among them.
-        process_adopt_thread();
-    } else {
-        channel.is_abandoned = true;
+        adopt_all_threads();
     }
     errno = saved_errno;
 }
@@ -87,20 +122,4 @@ __attribute__((constructor)) void process_start(void)
 __attribute__((destructor)) static void before_exit(void)
 {
     thread_settle();
-}
-
-DEFINE_REAL(_exit)
-
-WRAPPER void _exit(int status)
-{
-    thread_settle();
-    real__exit()(status);
-    __builtin_unreachable();
-}
-
-/** AddressSanitizer ends a program in which any library is loaded before its own. */
-WRAPPER const char *__asan_default_options(void);
-const char *__asan_default_options(void)
-{
-    return "verify_asan_link_order=0";
 }

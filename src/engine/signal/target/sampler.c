@@ -2,23 +2,21 @@
 #include "engine/signal/target/sampler.h"
 
 #include <errno.h>
-#include <pthread.h>
+
 #include <string.h>
 #include <ucontext.h>
 
 #include "base/clock.h"
-#include "base/scope.h"
-#include "engine/signal/target/channel.h"
+
+#include "engine/signal/target/census.h"
+#include "engine/signal/target/demand.h"
 #include "engine/signal/target/machine.h"
 #include "engine/signal/target/thread.h"
 
 enum {
     NAME_CHECK_INTERVAL_NS = 100 * NS_PER_MS,
-    MAX_STACK_SIZE = 128 * MIB, // a top that is further away belongs to another stack
     BLIND_COPY_SIZE = 64 * KIB, // when the top is not known, as in a coroutine
 };
-
-extern void *__libc_stack_end;
 
 /** The instances of code that the recorder has been told about. */
 static _Atomic uint64_t announced[256];
@@ -58,8 +56,7 @@ static void on_code(struct local_walk *local, const struct loaded_code *code)
 void sampler_announce(uint64_t addr)
 {
     struct loaded_code code;
-    SCOPED(loaded) struct loaded_hold hold = { false };
-    if (loaded_find(&hold, addr, &code) == LOADED_CODE)
+    if (loaded_find(addr, &code) == LOADED_CODE)
         announce(&code);
 }
 
@@ -73,24 +70,20 @@ static bool may_suspend(struct local_walk *local, const struct loaded_code *code
 /** Adds what the recorder needs to finish a walk: its state, and the rest of the stack. */
 static void attach_stack(struct sampled_thread *thread, struct message *message)
 {
-    // The C library puts a thread's control block on top of its stack.
     const struct walk *walk = &thread->local.walk;
     uint64_t start = walk_sp(walk) - ARCH_RED_ZONE_SIZE;
     if (!local_walk_is_readable(start))
         start = walk_sp(walk);
-    uint64_t top = (uint64_t)__libc_stack_end + ARCH_WORD_SIZE;
-    if (top - start > MAX_STACK_SIZE)
-        top = pthread_self();
-    bool is_blind = top - start > MAX_STACK_SIZE;
-    uint64_t wanted = is_blind ? BLIND_COPY_SIZE : MIN(top - start, SESSION_MAX_COPY_SIZE);
+    uint64_t top = local_walk_stack_top(start);
+    uint64_t wanted = top ? MIN(top - start, SESSION_MAX_COPY_SIZE) : BLIND_COPY_SIZE;
 
     uint64_t size = 0;
     while (size < wanted && local_walk_is_readable(start + size))
         size = MIN(wanted, ALIGN_DOWN(start + size, ARCH_PAGE_SIZE) + ARCH_PAGE_SIZE - start);
     message->numbers[SAMPLE_COPY_ADDR] = start;
     message->numbers[SAMPLE_IS_COPY_SHORT] = size == wanted && start + size != top;
-    message->strings[SAMPLE_WALK] = (struct ring_part){ walk, sizeof(*walk) };
-    message->strings[SAMPLE_COPY] = (struct ring_part){ (const void *)start, size };
+    message->strings[SAMPLE_WALK] = (struct record_part){ walk, sizeof(*walk) };
+    message->strings[SAMPLE_COPY] = (struct record_part){ (const void *)start, size };
 }
 
 static void take_sample(struct sampled_thread *thread, const ucontext_t *context, uint32_t weight)
@@ -109,6 +102,7 @@ static void take_sample(struct sampled_thread *thread, const ucontext_t *context
     local->walk.generated_frame_words = capture->capture.generated_frame_words;
     walk_load_context(&local->walk, context);
     local->frames = thread->frames;
+    local->on_frame = NULL;
     local->on_code = on_code;
     local->may_suspend = may_suspend;
     thread->is_on_alt_stack =
@@ -151,15 +145,16 @@ static void on_work_stack(void *argument)
 {
     const struct interruption *interruption = argument;
     struct sampled_thread *thread = thread_current;
-    int saved_errno = errno;
-    if (channel_is_open()) {
-        uint32_t weight = ticker_weigh(&thread->ticker, interruption->info, thread_may_use_perf());
-        if (weight)
-            take_sample(thread, interruption->context, weight);
-    } else {
+    if (!demand_period_ns()) {
         ticker_stop(&thread->ticker);
+        return;
     }
-    errno = saved_errno;
+    uint32_t weight = ticker_weigh(&thread->ticker, interruption->info, thread_may_use_perf());
+    if (weight && channel_is_open())
+        take_sample(thread, interruption->context, weight);
+    sample_listener *listener = demand.listener;
+    if (weight && listener)
+        listener(interruption->context, weight);
 }
 
 static void on_signal(int number, siginfo_t *info, void *context)
@@ -170,11 +165,19 @@ static void on_signal(int number, siginfo_t *info, void *context)
         machine_set_mask(SIG_SETMASK, mask | SIGNAL_BIT(SAMPLE_SIGNAL));
         if (cancel_handler)
             cancel_handler(number, info, context);
+        return;
+    }
+
+    int saved_errno = errno;
+    if (census_is_summons(info)) {
+        if (demand_wants_threads())
+            thread_start(context);
     } else if (thread_current && !channel.is_abandoned) {
         // The program's own alternate stack may have room for little more than the kernel's frame.
         machine_call_on_stack(on_work_stack, &(struct interruption){ info, context },
                               thread_current);
     }
+    errno = saved_errno;
 }
 
 void sampler_install(void)

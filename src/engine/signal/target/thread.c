@@ -1,18 +1,16 @@
 // Starting and stopping the sampling of a thread.
 #include "engine/signal/target/thread.h"
 
+#include <pthread.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/macros.h"
-#include "engine/signal/target/channel.h"
+#include "engine/signal/target/demand.h"
 #include "engine/signal/target/machine.h"
 
 enum {
-    // Each takes three of the mappings that the kernel allows a process.
-    MAX_THREADS = 4096,
     // The program's handlers that ask for an alternate stack get this one, if it has set none.
     ALT_STACK_SIZE = 512 * KIB,
     WORK_STACK_SIZE = 32 * KIB,
@@ -21,90 +19,108 @@ enum {
 
 __thread struct sampled_thread *thread_current;
 
-/** A thread's memory is never unmapped: the next thread takes it over. */
-static _Atomic(struct sampled_thread *) threads[MAX_THREADS];
-static _Atomic unsigned thread_count;
+static struct pool threads;
+static pthread_key_t exit_key;
 static bool is_perf_safe;
 
-void thread_prepare(void)
+static void finish(void *unused);
+
+bool thread_prepare(void)
 {
     is_perf_safe = ticker_prepare();
+    return !pthread_key_create(&exit_key, finish);
 }
 
 bool thread_may_use_perf(void)
 {
-    return is_perf_safe && !channel.session->is_perf_forbidden;
+    return is_perf_safe && !(channel.session && channel.session->is_perf_forbidden);
 }
 
-static struct sampled_thread *map_thread(void)
+static struct sampled_thread *thread_in(void *block)
 {
-    size_t size = STACKS_SIZE + sizeof(struct sampled_thread) +
-                  channel.max_depth * sizeof(struct walk_frame) +
-                  capture_capacity(channel.max_depth);
-    char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-    if (memory == MAP_FAILED)
-        return NULL;
-    mprotect(memory, ARCH_PAGE_SIZE, PROT_NONE);
+    return (struct sampled_thread *)((char *)block + STACKS_SIZE);
+}
 
-    struct sampled_thread *thread = (struct sampled_thread *)(memory + STACKS_SIZE);
-    thread->is_in_use = true;
+static struct sampled_thread *next_thread(size_t *position)
+{
+    struct pool_slot *slot = pool_next(&threads, position);
+    return slot ? thread_in(slot->block) : NULL;
+}
+
+static void prepare_block(void *block)
+{
+    MACHINE_SYSCALL(SYS_mprotect, block, ARCH_PAGE_SIZE, PROT_NONE);
+    struct sampled_thread *thread = thread_in(block);
     thread->ticker.timer = -1;
     thread->capture.items = (uint8_t *)(thread->frames + channel.max_depth);
     thread->capture.max_depth = channel.max_depth;
-    thread->alt_stack = (stack_t){ .ss_sp = memory + ARCH_PAGE_SIZE, .ss_size = ALT_STACK_SIZE };
-    return thread;
-}
-
-static size_t listed_count(void)
-{
-    unsigned count = thread_count;
-    return MIN(count, MAX_THREADS);
+    thread->alt_stack =
+        (stack_t){ .ss_sp = (char *)block + ARCH_PAGE_SIZE, .ss_size = ALT_STACK_SIZE };
 }
 
 static struct sampled_thread *claim_thread(void)
 {
-    for (size_t i = 0; i < listed_count(); i++) {
-        struct sampled_thread *thread = threads[i];
-        if (thread && !thread->is_in_use && !atomic_exchange(&thread->is_in_use, true))
-            return thread;
+    size_t size = STACKS_SIZE + sizeof(struct sampled_thread) +
+                  channel.max_depth * sizeof(struct walk_frame) +
+                  capture_capacity(channel.max_depth);
+    // glibc has room for the first 32 keys in each thread, and ours was made at load time.
+    struct pool_slot *slot =
+        pthread_setspecific(exit_key, &exit_key) ? NULL : pool_claim(&threads, size, prepare_block);
+    if (!slot) {
+        channel_report(threads.count < POOL_CAPACITY ? OBSTACLE_NO_TIMER
+                                                     : OBSTACLE_TOO_MANY_THREADS);
+        return NULL;
     }
 
-    unsigned slot = thread_count < MAX_THREADS ? thread_count++ : MAX_THREADS;
-    struct sampled_thread *thread = slot < MAX_THREADS ? map_thread() : NULL;
-    if (thread)
-        threads[slot] = thread;
-    else
-        channel_report(slot < MAX_THREADS ? OBSTACLE_NO_TIMER : OBSTACLE_TOO_MANY_THREADS);
+    struct sampled_thread *thread = thread_in(slot->block);
+    thread->slot = slot;
+    thread->name_check_ns = 0;
+    thread->name[0] = '\0';
+    thread->program_alt_stack = (stack_t){ .ss_flags = SS_DISABLE };
+    if (gettid() != channel.own_pid && channel_is_open())
+        channel_send(&(struct message){ .type = MESSAGE_THREAD, .tid = gettid() });
     return thread;
 }
 
-static void start_ticker(struct sampled_thread *thread)
+static void start_ticker(void *state)
 {
+    struct sampled_thread *thread = state;
+    ticker_stop(&thread->ticker);
+    thread->tid = gettid();
+    thread->epoch = demand.epoch;
+    uint64_t period_ns = demand_period_ns();
     enum ticker_kind kind =
-        ticker_start(&thread->ticker, gettid(), channel.period_ns, thread_may_use_perf());
+        period_ns ? ticker_start(&thread->ticker, thread->tid, period_ns, thread_may_use_perf())
+                  : TICKER_FINE;
     if (kind != TICKER_FINE)
         channel_report(kind == TICKER_COARSE ? OBSTACLE_COARSE_TIMER : OBSTACLE_NO_TIMER);
 }
 
-void thread_start(void)
+void thread_start(ucontext_t *context)
 {
-    machine_set_mask(SIG_UNBLOCK, SIGNAL_BIT(SAMPLE_SIGNAL));
+    if (!context)
+        machine_set_mask(SIG_UNBLOCK, SIGNAL_BIT(SAMPLE_SIGNAL));
     BLOCK_SIGNALS_IN_SCOPE();
-    struct sampled_thread *thread = claim_thread();
+    struct sampled_thread *thread = thread_current = thread_current ?: claim_thread();
     if (!thread)
         return;
-    thread->name_check_ns = 0;
-    thread->name[0] = '\0';
-    thread->program_alt_stack = (stack_t){ .ss_flags = SS_DISABLE };
-    stack_t existing;
-    if (!MACHINE_SYSCALL(SYS_sigaltstack, NULL, &existing) && (existing.ss_flags & SS_DISABLE))
-        MACHINE_SYSCALL(SYS_sigaltstack, &thread->alt_stack, NULL);
 
-    thread_current = thread;
-    if (gettid() != channel.own_pid)
-        channel_send(&(struct message){ .type = MESSAGE_THREAD, .tid = gettid() });
-    start_ticker(thread);
+    // The return from a handler sets the alternate stack to what its context says.
+    stack_t existing = { 0 };
+    if (context && !context->uc_stack.ss_size)
+        context->uc_stack = thread->alt_stack;
+    else if (!context && !MACHINE_SYSCALL(SYS_sigaltstack, NULL, &existing) && !existing.ss_size)
+        MACHINE_SYSCALL(SYS_sigaltstack, &thread->alt_stack, NULL);
+    machine_call_on_stack(start_ticker, thread, thread);
+}
+
+bool thread_is_up_to_date(pid_t tid)
+{
+    size_t position = 0;
+    for (struct sampled_thread *thread; (thread = next_thread(&position));)
+        if (thread->tid == tid)
+            return thread->epoch == demand.epoch;
+    return false;
 }
 
 void thread_check_name(struct sampled_thread *thread)
@@ -152,8 +168,9 @@ void thread_settle(void)
     settle(thread);
 }
 
-void thread_finish(void)
+static void finish(void *unused)
 {
+    (void)unused;
     struct sampled_thread *thread = own_thread();
     if (!thread)
         return;
@@ -161,6 +178,7 @@ void thread_finish(void)
     settle(thread);
     ticker_stop(&thread->ticker);
     thread_current = NULL;
+    thread->tid = 0;
     if (channel_is_open())
         channel_send(&(struct message){ .type = MESSAGE_EXIT, .tid = thread->ticker.tid });
 
@@ -169,7 +187,7 @@ void thread_finish(void)
     if (!MACHINE_SYSCALL(SYS_sigaltstack, NULL, &installed) &&
         (installed.ss_sp != thread->alt_stack.ss_sp ||
          !MACHINE_SYSCALL(SYS_sigaltstack, &(stack_t){ .ss_flags = SS_DISABLE }, NULL)))
-        thread->is_in_use = false;
+        pool_release(thread->slot);
 }
 
 void thread_pause(void)
@@ -189,7 +207,7 @@ void thread_pause(void)
 void thread_resume(void)
 {
     struct sampled_thread *thread = own_thread();
-    if (!thread || !channel_is_open())
+    if (!thread)
         return;
     BLOCK_SIGNALS_IN_SCOPE();
     start_ticker(thread);
@@ -197,31 +215,30 @@ void thread_resume(void)
 
 void thread_stop_all(void)
 {
-    for (size_t i = 0; i < listed_count(); i++) {
-        struct sampled_thread *thread = threads[i];
-        if (thread)
-            ticker_stop(&thread->ticker);
-    }
+    size_t position = 0;
+    for (struct sampled_thread *thread; (thread = next_thread(&position));)
+        ticker_stop(&thread->ticker);
 }
 
 void thread_for_each(void (*visit)(pid_t tid))
 {
-    for (size_t i = 0; i < listed_count(); i++) {
-        struct sampled_thread *thread = threads[i];
-        if (thread && thread->is_in_use)
-            visit(thread->ticker.tid);
-    }
+    size_t position = 0;
+    for (struct sampled_thread *thread; (thread = next_thread(&position));)
+        if (thread->tid)
+            visit(thread->tid);
 }
 
 void thread_after_fork(void)
 {
-    for (size_t i = 0; i < listed_count(); i++) {
-        struct sampled_thread *thread = threads[i];
-        if (!thread)
+    for (unsigned i = 0; i < threads.count; i++) {
+        if (!threads.slots[i].block)
             continue;
+        struct sampled_thread *thread = thread_in(threads.slots[i].block);
         thread->ticker.event = NULL;
         thread->ticker.timer = -1;
-        thread->is_in_use = thread == thread_current;
+        thread->tid = 0;
+        thread->name_check_ns = 0;
         thread->capture.epoch++;
+        threads.slots[i].is_free = thread != thread_current;
     }
 }

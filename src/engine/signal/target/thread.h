@@ -3,6 +3,7 @@
 
 #include "engine/signal/target/local_capture.h"
 #include "engine/signal/target/local_walk.h"
+#include "engine/signal/target/pool.h"
 #include "engine/signal/target/ticker.h"
 
 enum { THREAD_NAME_SIZE = 16 };
@@ -10,7 +11,9 @@ enum { THREAD_NAME_SIZE = 16 };
 /** Lies right above the stack that the signal handler works on. */
 struct sampled_thread {
     _Alignas(16) struct ticker ticker;
-    _Atomic bool is_in_use;
+    struct pool_slot *slot;
+    _Atomic pid_t tid;
+    _Atomic uint32_t epoch; // of the demand that its ticker was started for
     struct local_walk local;
 
     // The handler needs an alternate stack, or it would overflow a fiber's. This one serves unless
@@ -29,11 +32,11 @@ struct sampled_thread {
 /** NULL if the calling thread is not sampled. */
 extern __thread struct sampled_thread *thread_current;
 
-/** Begins to sample the calling thread. */
-void thread_start(void);
+/** Takes the calling thread in, or restarts its ticker. In our handler, pass that its context. */
+void thread_start(ucontext_t *context);
 
-/** Ends that, and reports the thread's end. */
-void thread_finish(void);
+/** Whether that has been done for @p tid since the demand last changed. */
+bool thread_is_up_to_date(pid_t tid);
 
 /** Reports the system time that no sample has taken, because the process is about to end. */
 void thread_settle(void);
@@ -54,8 +57,8 @@ void thread_after_fork(void);
 /** Whether perf events may be used. */
 bool thread_may_use_perf(void);
 
-/** Call once, before any thread starts. */
-void thread_prepare(void);
+/** Call once, before any thread starts. Not async-signal-safe. */
+bool thread_prepare(void);
 
 /** Reports the calling thread's name if it has changed. */
 void thread_check_name(struct sampled_thread *thread);

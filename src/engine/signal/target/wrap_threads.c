@@ -5,7 +5,7 @@
 #include <threads.h>
 
 #include "base/macros.h"
-#include "engine/signal/target/channel.h"
+#include "engine/signal/target/demand.h"
 #include "engine/signal/target/process.h"
 #include "engine/signal/target/sampler.h"
 #include "engine/signal/target/wrap.h"
@@ -30,7 +30,7 @@ static struct start_slot {
 static struct start_slot *hand_over(any_function function, void *argument)
 {
     process_start(); // Another library's constructor may start a thread before ours has run.
-    if (!channel_is_open())
+    if (!demand_wants_threads())
         return NULL;
 
     struct start_slot *slot = NULL;
@@ -94,7 +94,7 @@ WRAPPER int thrd_create(thrd_t *thread, thrd_start_t function, void *argument)
 WRAPPER int pthread_cancel(pthread_t thread)
 {
     int result = real_pthread_cancel()(thread);
-    if (channel_is_open())
+    if (demand_wants_threads())
         sampler_install();
     return result;
 }

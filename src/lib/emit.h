@@ -1,0 +1,37 @@
+// Sends the records of profile/live_format.h to the flight recorder and to `cairn record`.
+// Async-signal-safe.
+#pragma once
+
+#include "buffer/record.h"
+#include "lib/self.h"
+#include "profile/format.h"
+
+enum emit_sink { EMIT_TO_FLIGHT = 1 << 0, EMIT_TO_RECORDER = 1 << 1 };
+
+/** Those that take records now. */
+extern _Atomic unsigned emit_sinks;
+
+static inline bool emit_is_wanted(void)
+{
+    return atomic_load_explicit(&emit_sinks, memory_order_relaxed);
+}
+
+struct live_record {
+    enum record_type type;
+    uint64_t now_ns;
+    struct encoder *fields; // with room for one more number
+    bool has_stack;         // as its last field, which is not in `fields` yet
+    struct cursor stack;
+};
+
+/** Sends a record of the calling thread to those of @p sinks that take it. */
+void emit_record(struct self *self, unsigned sinks, const struct live_record *record);
+
+/** Writes the fields of a RECORD_LIVE_THREAD. */
+void emit_encode_thread(struct encoder *fields, const struct self *self, uint64_t now_ns,
+                        bool has_ended);
+
+void emit_chosen_name(struct self *self);
+
+/** The flight recorder learns the names of living threads when it is saved. */
+void emit_thread_end(struct self *self);
