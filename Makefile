@@ -33,7 +33,7 @@ test-sanitized:
 	ctest --test-dir $(BUILD)-sanitized -j $(JOBS) --output-on-failure
 
 lint:
-	@scripts/install-packages build test lint
+	@scripts/install-packages build test lint bench
 	@$(MAKE) configure
 	scripts/lint $(BUILD)
 
