@@ -50,9 +50,15 @@ static inline void encode_byte(struct encoder *encoder, uint8_t byte)
 
 static inline void encode_uleb(struct encoder *encoder, uint64_t value)
 {
-    for (; value >= 0x80; value >>= 7)
-        encode_byte(encoder, value | 0x80);
-    encode_byte(encoder, value);
+    // A local pointer: a store of a byte could change the encoder, for all that a compiler knows.
+    uint8_t *at = encoder->at, *end = encoder->end;
+    for (; value >= 0x80 && at != end; value >>= 7)
+        *at++ = value | 0x80;
+    if (at == end)
+        encoder->failed = true;
+    else
+        *at++ = value;
+    encoder->at = at;
 }
 
 static inline void encode_sleb(struct encoder *encoder, int64_t value)
@@ -81,11 +87,16 @@ static inline size_t text_size_within(const char *text, size_t max_size)
 /** Writes that much of it, or "" for NULL, with the zero. Returns false if it was cut. */
 static inline bool encode_text(struct encoder *encoder, const char *text, size_t max_size)
 {
-    size_t size = text ? text_size_within(text, max_size) : 0;
+    if (!text) {
+        encode_raw(encoder, "\1", 2);
+        return true;
+    }
+    size_t size = text_size_within(text, max_size);
     encode_uleb(encoder, size + 1);
+    __asm__("" : "+r"(size)); // Knowing its range, gcc would choose a slow `rep movs`.
     encode_raw(encoder, text, size);
     encode_byte(encoder, 0);
-    return !text || !text[size];
+    return !text[size];
 }
 
 /** Begins a record whose size is not known yet. Pass the result to encode_record_end(). */
@@ -116,6 +127,17 @@ static inline void encode_record_header(struct encoder *encoder, uint32_t type, 
 {
     encode_uleb(encoder, type);
     encode_uleb(encoder, payload_size);
+}
+
+/** Writes the header right before a payload, for a type below 128. Returns where it begins. */
+static inline uint8_t *encode_header_before(uint8_t *payload, uint8_t type, size_t payload_size)
+{
+    uint8_t *start = payload - 2;
+    for (size_t rest = payload_size >> 7; rest; rest >>= 7)
+        start--;
+    struct encoder header = encoder_over(start, (size_t)(payload - start));
+    encode_record_header(&header, type, payload_size);
+    return start;
 }
 
 /** Reads what encode_bytes() wrote. */

@@ -11,7 +11,7 @@ enum block_kind { BLOCK_NEXT, BLOCK_FIRST, BLOCK_WRITING, BLOCK_KIND_BITS = 2 };
 enum {
     BLOCK_WORDS = ARRAY_SIZE(((struct ring_block *)0)->words),
     BLOCK_BYTES = BLOCK_WORDS * sizeof(uint64_t),
-    SIZE_BYTES = sizeof(uint32_t), // a record begins with its size
+    SIZE_BYTES = sizeof(uint64_t), // a record begins with its size
     MAX_ATTEMPTS = 3,
 };
 
@@ -57,9 +57,13 @@ static void count_one(_Atomic uint64_t *counter)
     atomic_fetch_add_explicit(counter, 1, memory_order_relaxed);
 }
 
-static bool claim(struct ring *ring, uint64_t ticket)
+static struct ring_block *block_after(struct ring *ring, struct ring_block *block)
 {
-    struct ring_block *block = block_of(ring, ticket);
+    return ++block == ring->blocks + ring->block_count ? ring->blocks : block;
+}
+
+static bool claim(struct ring *ring, struct ring_block *block, uint64_t ticket)
+{
     uint64_t state = atomic_load_explicit(&block->state, memory_order_relaxed);
     if (kind_in(state) == BLOCK_WRITING || ticket_in(state) > ticket ||
         !atomic_compare_exchange_strong(&block->state, &state, state_of(ticket, BLOCK_WRITING)))
@@ -70,11 +74,16 @@ static bool claim(struct ring *ring, uint64_t ticket)
 }
 
 /** The first block comes last: a reader that finds it finds the others finished. */
-static void publish(struct ring *ring, const struct ring_slot *slot, enum block_kind first)
+static inline void publish(struct ring *ring, const struct ring_slot *slot, enum block_kind first)
 {
-    for (uint64_t i = slot->count; i-- > 0;)
-        atomic_store_explicit(&block_of(ring, slot->ticket + i)->state,
-                              state_of(slot->ticket + i, i ? BLOCK_NEXT : first),
+    struct ring_block *block = slot->first;
+    for (uint64_t i = 1; i < slot->count; i++) {
+        block = block_after(ring, block);
+        atomic_store_explicit(&block->state, state_of(slot->ticket + i, BLOCK_NEXT),
+                              memory_order_release);
+    }
+    if (slot->count)
+        atomic_store_explicit(&slot->first->state, state_of(slot->ticket, first),
                               memory_order_release);
 }
 
@@ -84,45 +93,60 @@ bool ring_reserve(struct ring *ring, size_t least, size_t wanted, struct ring_sl
     uint64_t count = blocks_for(MIN(wanted, RING_MAX_RECORD_SIZE));
     count = MIN(count, ring->block_count / 4);
     for (int attempt = 0; attempt < MAX_ATTEMPTS && blocks_for(least) <= count; attempt++) {
-        slot->ticket = atomic_fetch_add_explicit(&ring->head, count, memory_order_relaxed);
-        for (slot->count = 0; slot->count < count && claim(ring, slot->ticket + slot->count);)
-            slot->count++;
-        if (slot->count >= blocks_for(least)) {
-            slot->capacity = MIN(slot->count * BLOCK_BYTES - SIZE_BYTES, RING_MAX_RECORD_SIZE);
+        uint64_t ticket = atomic_fetch_add_explicit(&ring->head, count, memory_order_relaxed);
+        struct ring_block *first = block_of(ring, ticket), *block = first;
+        uint64_t claimed = 0;
+        for (; claimed < count && claim(ring, block, ticket + claimed); claimed++)
+            block = block_after(ring, block);
+        __builtin_prefetch(block_after(ring, block), 1); // A large ring is not in the cache.
+
+        size_t capacity = MIN(claimed * BLOCK_BYTES - SIZE_BYTES, RING_MAX_RECORD_SIZE);
+        *slot = (struct ring_slot){ first, ticket, claimed, capacity };
+        if (claimed >= blocks_for(least))
             return true;
-        }
         publish(ring, slot, BLOCK_NEXT);
     }
     count_one(&ring->dropped);
     return false;
 }
 
-static void store_words(struct ring_block *block, const uint64_t *words, size_t size)
+struct word_writer {
+    struct ring *ring;
+    struct ring_block *block;
+    size_t position;
+};
+
+static inline void put_word(struct word_writer *writer, uint64_t word)
 {
-    for (size_t i = 0; i * sizeof(*words) < size; i++)
-        atomic_store_explicit(&block->words[i], words[i], memory_order_release);
+    if (writer->position == BLOCK_WORDS) {
+        writer->block = block_after(writer->ring, writer->block);
+        writer->position = 0;
+    }
+    atomic_store_explicit(&writer->block->words[writer->position++], word, memory_order_release);
 }
 
 void ring_commit(struct ring *ring, const struct ring_slot *slot, const struct record_part *parts,
                  size_t count)
 {
-    uint64_t words[BLOCK_WORDS] = { 0 }, ticket = slot->ticket;
-    for (size_t i = 0; i < count; i++)
-        words[0] += parts[i].size;
-
-    size_t filled = SIZE_BYTES;
-    for (size_t i = 0; i < count; i++) {
-        for (size_t done = 0, step; done < parts[i].size; done += step, filled += step) {
-            if (filled == BLOCK_BYTES) {
-                store_words(block_of(ring, ticket++), words, filled);
-                filled = 0;
+    struct word_writer writer = { ring, slot->first, 1 };
+    uint64_t size = 0, word = 0;
+    for (const struct record_part *part = parts; part < parts + count; part++) {
+        const uint8_t *bytes = part->bytes;
+        for (size_t left = part->size, step; left; left -= step, bytes += step, size += step) {
+            step = size % sizeof(word) == 0 && left >= sizeof(word) ? sizeof(word) : 1;
+            if (step == sizeof(word))
+                memcpy(&word, bytes, sizeof(word));
+            else
+                word |= (uint64_t)*bytes << 8 * (size % sizeof(word));
+            if ((size + step) % sizeof(word) == 0) {
+                put_word(&writer, word);
+                word = 0;
             }
-            step = MIN(parts[i].size - done, BLOCK_BYTES - filled);
-            __asm__("" : "+r"(step)); // Knowing its range, gcc would choose a slow `rep movs`.
-            memcpy((uint8_t *)words + filled, (const uint8_t *)parts[i].bytes + done, step);
         }
     }
-    store_words(block_of(ring, ticket), words, filled);
+    if (size % sizeof(word))
+        put_word(&writer, word);
+    atomic_store_explicit(&slot->first->words[0], size, memory_order_release);
     publish(ring, slot, BLOCK_FIRST);
 }
 
@@ -143,7 +167,7 @@ static size_t read_record(const struct ring *ring, uint64_t ticket, uint8_t *out
     uint64_t words[BLOCK_WORDS];
     if (!load_words(ring, state_of(ticket, BLOCK_FIRST), words))
         return 0;
-    size_t size = (uint32_t)words[0];
+    size_t size = words[0];
     if (size > RING_MAX_RECORD_SIZE)
         return 0;
     for (size_t done = 0, skipped = SIZE_BYTES;; skipped = 0) {

@@ -37,6 +37,7 @@ void ring_init(struct ring *ring, uint64_t block_count);
 void ring_reset(struct ring *ring);
 
 struct ring_slot {
+    struct ring_block *first;
     uint64_t ticket, count;
     size_t capacity;
 };

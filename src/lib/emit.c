@@ -20,6 +20,11 @@ static size_t cut_stack(struct cursor stack, size_t room)
     return end - start;
 }
 
+static struct encoder with_margin(const struct encoder *fields)
+{
+    return (struct encoder){ fields->start, fields->at, fields->end + EMIT_MARGIN, false };
+}
+
 static void write_to_ring(struct ring *ring, const struct live_record *record)
 {
     // The header and the stack's size are not known yet. Both are at most this long.
@@ -30,7 +35,7 @@ static void write_to_ring(struct ring *ring, const struct live_record *record)
                       &slot))
         return;
 
-    struct encoder fields = *record->fields;
+    struct encoder fields = with_margin(record->fields);
     struct record_part stack = { record->stack.at, stack_size };
     if (UNLIKELY(SIZES + fields_size + stack_size > slot.capacity)) {
         api_counts.truncated_stacks++;
@@ -42,13 +47,10 @@ static void write_to_ring(struct ring *ring, const struct live_record *record)
         encode_uleb(&fields, stack_size);
     }
 
-    uint8_t bytes[RECORD_MAX_HEADER_SIZE];
-    struct encoder header = encoder_over(bytes, sizeof(bytes));
-    encode_record_header(&header, record->type, encoder_size(&fields) + stack.size);
-    const struct record_part parts[] = { { bytes, encoder_size(&header) },
-                                         { fields.start, encoder_size(&fields) },
-                                         stack };
-    ring_commit(ring, &slot, parts, ARRAY_SIZE(parts));
+    uint8_t *start =
+        encode_header_before(fields.start, record->type, encoder_size(&fields) + stack.size);
+    const struct record_part parts[] = { { start, fields.at - start }, stack };
+    ring_commit(ring, &slot, parts, 1 + !!stack.size);
 }
 
 static NOINLINE void send_to_recorder(const struct self *self, const struct live_record *record)
@@ -57,7 +59,7 @@ static NOINLINE void send_to_recorder(const struct self *self, const struct live
         emit_sinks &= ~EMIT_TO_RECORDER;
         return;
     }
-    struct encoder fields = *record->fields;
+    struct encoder fields = with_margin(record->fields);
     if (record->has_stack)
         encode_uleb(&fields, cursor_left(&record->stack));
     struct message message = {
@@ -96,7 +98,7 @@ void emit_encode_thread(struct encoder *fields, const struct self *self, uint64_
 static void emit_thread(struct self *self, bool has_ended)
 {
     uint8_t bytes[SELF_NAME_SIZE + 5 * RECORD_MAX_NUMBER_SIZE];
-    struct encoder fields = encoder_over(bytes, sizeof(bytes));
+    struct encoder fields = emit_fields_in(bytes, sizeof(bytes));
     struct live_record record = { .type = RECORD_LIVE_THREAD,
                                   .now_ns = clock_now_ns(),
                                   .fields = &fields };

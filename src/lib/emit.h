@@ -19,10 +19,18 @@ static inline bool emit_is_wanted(void)
 struct live_record {
     enum record_type type;
     uint64_t now_ns;
-    struct encoder *fields; // with room for one more number
+    struct encoder *fields; // from emit_fields_in()
     bool has_stack;         // as its last field, which is not in `fields` yet
     struct cursor stack;
 };
+
+/** The room that a record needs around its fields: for its header, and the size of its stack. */
+enum { EMIT_MARGIN = 8 };
+
+static inline struct encoder emit_fields_in(uint8_t *memory, size_t size)
+{
+    return encoder_over(memory + EMIT_MARGIN, size - 2 * EMIT_MARGIN);
+}
 
 /** Sends a record of the calling thread to those of @p sinks that take it. */
 void emit_record(struct self *self, unsigned sinks, const struct live_record *record);

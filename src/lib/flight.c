@@ -75,7 +75,7 @@ static void take_sample(const void *context, uint32_t weight)
         return;
 
     uint8_t bytes[LABEL_TAG_SIZE + 6 * RECORD_MAX_NUMBER_SIZE];
-    struct encoder fields = encoder_over(bytes, sizeof(bytes));
+    struct encoder fields = emit_fields_in(bytes, sizeof(bytes));
     encode_uleb(&fields, now);
     encode_uleb(&fields, self->tid);
     encode_uleb(&fields, weight);

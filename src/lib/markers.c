@@ -71,7 +71,7 @@ static ALWAYS_INLINE void add_marker(const struct cairn_marker *marker, struct m
     uint64_t now = clock_now_ns(), time_ns = marker->time_ns ?: now, end_ns = marker->end_ns ?: now;
 
     uint8_t bytes[MAX_FIELDS_SIZE];
-    struct encoder fields = encoder_over(bytes, sizeof(bytes));
+    struct encoder fields = emit_fields_in(bytes, sizeof(bytes));
     encode_uleb(&fields, time_ns);
     encode_uleb(&fields, marker->thread > 0 ? marker->thread : self->tid);
     encode_uleb(&fields, marker->phase);
@@ -168,7 +168,7 @@ static NOINLINE void add_reading(const struct cairn_counter *counter)
         return;
     uint64_t now = clock_now_ns();
     uint8_t bytes[NAME_SIZE + 2 * KEY_SIZE + 8 * RECORD_MAX_NUMBER_SIZE];
-    struct encoder fields = encoder_over(bytes, sizeof(bytes));
+    struct encoder fields = emit_fields_in(bytes, sizeof(bytes));
     encode_uleb(&fields, now);
     encode_uleb(&fields, self->tid);
     put_text(&fields, counter->name ?: "(unnamed)", NAME_SIZE);

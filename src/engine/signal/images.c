@@ -2,6 +2,7 @@
 #include "engine/signal/images.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 
 enum {
     MAX_NOTES = 20,
@@ -96,11 +97,13 @@ void images_cancel(struct images *images, uint32_t pid)
 }
 
 uint64_t images_arrive(struct images *images, uint32_t pid, uint64_t time_ns, uint64_t cpu_ns,
-                       const struct event_sink *sink)
+                       const char *name, const struct event_sink *sink)
 {
     struct image *image = image_of(images, pid);
     image->start_ns = time_ns;
-    if (image->path && image->obstacle == OBSTACLE_NONE) {
+    // A static program reports in if it links libcairn. Otherwise this is one that it has run.
+    if (image->path &&
+        (image->obstacle == OBSTACLE_NONE || text_starts_with(basename(image->path), name))) {
         free(TAKE(image->path));
         return cpu_ns - MIN(cpu_ns, image->exec_cpu_ns);
     }

@@ -35,7 +35,7 @@ void images_cancel(struct images *images, uint32_t pid);
 
 /** A program has reported in, with @p cpu_ns behind it. Returns how much of that went unsampled. */
 uint64_t images_arrive(struct images *images, uint32_t pid, uint64_t time_ns, uint64_t cpu_ns,
-                       const struct event_sink *sink);
+                       const char *name, const struct event_sink *sink);
 
 /** Tells the user, once, what has stood in the way of profiling @p name. */
 void images_note(struct images *images, const char *name, enum obstacle obstacle,

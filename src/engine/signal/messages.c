@@ -47,7 +47,7 @@ static void on_process(struct messages *messages, struct event *event, struct cu
 
     if (!parent_pid)
         unsampled_ns =
-            images_arrive(&messages->images, event->pid, event->time_ns, unsampled_ns, sink);
+            images_arrive(&messages->images, event->pid, event->time_ns, unsampled_ns, name, sink);
     messages->startup_ns += unsampled_ns;
     deliver_stackless(event, messages->startup_ns / messages->options.period_ns,
                       "(process start-up)", sink);

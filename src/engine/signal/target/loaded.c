@@ -12,6 +12,8 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "cfi/index.h"
+#include "engine/signal/target/own_file.h"
 #include "walk/arch.h"
 
 enum { MAX_UNLOAD_WAIT_NS = NS_PER_S, FINGERPRINTED_TABLE_SIZE = 256 };
@@ -30,6 +32,7 @@ static _Atomic size_t permanent_count;
 
 static struct headers program_headers;
 static char program_path[PATH_MAX];
+static struct cfi_table program_table; // if it has no .eh_frame_hdr, as after `gcc -static`
 static uint64_t vdso_addr;
 
 // Each side announces itself and then looks for the other, in sequentially consistent order.
@@ -105,6 +108,13 @@ void loaded_prepare(void)
     bool is_run_by_loader = !getauxval(AT_BASE) && first_segment(&program_headers, PT_INTERP);
     if (is_run_by_loader || readlink("/proc/self/exe", program_path, sizeof(program_path) - 1) < 0)
         strncpy(program_path, (const char *)getauxval(AT_EXECFN) ?: "", sizeof(program_path) - 1);
+    Elf64_Shdr frames;
+    if (!is_run_by_loader && !first_segment(&program_headers, PT_GNU_EH_FRAME) &&
+        own_file_section(".eh_frame", &frames) && (frames.sh_flags & SHF_ALLOC)) {
+        uint64_t addr = program_headers.bias + frames.sh_addr;
+        program_table = cfi_index_section(
+            (struct cfi_section){ cursor_over((const void *)addr, frames.sh_size), addr, false });
+    }
     vdso_addr = getauxval(AT_SYSINFO_EHDR);
     find_permanent_maps();
     dl_iterate_phdr(remember_if_permanent, NULL);
@@ -199,6 +209,8 @@ enum loaded_result loaded_find(uint64_t addr, struct loaded_code *out)
                 : (uint64_t)found.dlfo_map_start == vdso_addr ? "[vdso]"
                                                               : map->l_name,
     };
+    if (is_program)
+        out->table = program_table;
     describe_module(&headers, out);
     out->instance =
         hash_combine(out->fingerprint + (out->is_permanent ? 0 : unload_count), out->start) | 1;

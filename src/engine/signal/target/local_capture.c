@@ -119,7 +119,8 @@ static void capture_forget(struct capture_env *env, uint64_t key)
 static bool begin_runtime(struct capture_env *env, const struct runtime_configs *taught,
                           enum runtime_kind kind)
 {
-    env->config = own_configs.of[kind].serial ? &own_configs.of[kind] : &taught->of[kind];
+    // The recorder teaches labels if they are those of another copy of the library.
+    env->config = taught->of[kind].serial ? &taught->of[kind] : &own_configs.of[kind];
     env->runtime = kind;
     if (!env->config->serial)
         return false;

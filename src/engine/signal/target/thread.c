@@ -58,7 +58,7 @@ static void prepare_block(void *block)
         (stack_t){ .ss_sp = (char *)block + ARCH_PAGE_SIZE, .ss_size = ALT_STACK_SIZE };
 }
 
-static struct sampled_thread *claim_thread(void)
+static struct sampled_thread *claim_thread(bool is_new)
 {
     size_t size = STACKS_SIZE + sizeof(struct sampled_thread) +
                   channel.max_depth * sizeof(struct walk_frame) +
@@ -77,7 +77,7 @@ static struct sampled_thread *claim_thread(void)
     thread->name_check_ns = 0;
     thread->name[0] = '\0';
     thread->program_alt_stack = (stack_t){ .ss_flags = SS_DISABLE };
-    if (gettid() != channel.own_pid && channel_is_open())
+    if (is_new && gettid() != channel.own_pid && channel_is_open())
         channel_send(&(struct message){ .type = MESSAGE_THREAD, .tid = gettid() });
     return thread;
 }
@@ -101,7 +101,7 @@ void thread_start(ucontext_t *context)
     if (!context)
         machine_set_mask(SIG_UNBLOCK, SIGNAL_BIT(SAMPLE_SIGNAL));
     BLOCK_SIGNALS_IN_SCOPE();
-    struct sampled_thread *thread = thread_current = thread_current ?: claim_thread();
+    struct sampled_thread *thread = thread_current = thread_current ?: claim_thread(!context);
     if (!thread)
         return;
 
