@@ -110,7 +110,8 @@ def test_timers_serve_where_perf_events_are_forbidden(work, program, sandbox, pe
 def test_timers_miss_no_short_life(work, program, sandbox, mode):
     recording = record(work, [program("families.c"), mode], under=[sandbox, "around", "refuse"])
     recording.assert_true_total()
-    assert recording.stacks().share("child_work") > 0.3
+    walked = recording.stacks().where(lambda frames: not frames[0].endswith("_[k]"))
+    assert walked.share("child_work") > 0.3
 
 
 @pytest.mark.parametrize("penalty", ["refuse", "kill", "trap"])

@@ -116,7 +116,7 @@ void host_stop(struct host *host, const struct event_sink *sink)
 {
     host->session->is_stopped = true;
     host_drain(host, host_position(host), sink);
-    images_finish(&host->messages.images, sink);
+    messages_finish(&host->messages, sink);
 
     uint64_t lost = host->session->lost_records;
     SCOPED_FREE char *note = alloc_format(

@@ -54,6 +54,23 @@ static void on_process(struct messages *messages, struct event *event, struct cu
     messages->startup_ns %= messages->options.period_ns;
 }
 
+static void note_shortfall(struct messages *messages, const struct event *event, int64_t ns)
+{
+    messages->shortfall_ns += (uint64_t)ns;
+    if (ns)
+        messages->last_shortfall = *event;
+}
+
+void messages_finish(struct messages *messages, const struct event_sink *sink)
+{
+    // Only the sum means anything: a tick that hits a short thread counts for more than its life.
+    if ((int64_t)messages->shortfall_ns > 0)
+        deliver_stackless(&messages->last_shortfall,
+                          messages->shortfall_ns / messages->options.period_ns, "(between ticks)",
+                          sink);
+    images_finish(&messages->images, sink);
+}
+
 static void on_map(struct event *event, struct cursor *payload, const struct event_sink *sink)
 {
     struct event_map *map = &event->map;
@@ -177,6 +194,7 @@ void messages_deliver(struct messages *messages, uint64_t type, struct cursor pa
         break;
     case MESSAGE_SYSTEM_TIME:
         deliver_stackless(&event, cursor_uleb(&payload), "(system time)", sink);
+        note_shortfall(messages, &event, (int64_t)cursor_uleb(&payload));
         break;
     case MESSAGE_EXEC:
         on_exec(messages, &event, &payload, sink);

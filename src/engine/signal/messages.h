@@ -12,6 +12,8 @@ struct messages {
     struct images images;
     VEC(struct walk_frame) frames;
     VEC(uint8_t) joined;
+    uint64_t shortfall_ns; // may be negative
+    struct event last_shortfall;
     uint64_t startup_ns; // less than a period, left over from earlier processes
 };
 
@@ -23,3 +25,6 @@ size_t messages_max_size(const struct engine_options *options);
 /** Ignores a malformed message. */
 void messages_deliver(struct messages *messages, uint64_t type, struct cursor payload,
                       const struct event_sink *sink);
+
+/** Delivers what can be said only at the end. */
+void messages_finish(struct messages *messages, const struct event_sink *sink);

@@ -101,8 +101,6 @@ static inline bool arch_is_native_segment(uint16_t selector)
     return selector == 0x33 || selector == 0xe033;
 }
 
-// Tests of such a struct.
-#define ARCH_IS_NATIVE_ABI(from) arch_is_native_segment((from)->cs)
 /** Fills in the pc, the stack pointer and the preserved registers as they are at this point. */
 #define ARCH_CAPTURE_REGISTERS(values)                                                             \
     __asm__ volatile("mov %%rbx, 24(%0); mov %%rbp, 48(%0); mov %%rsp, 56(%0);"                    \
@@ -112,6 +110,6 @@ static inline bool arch_is_native_segment(uint16_t selector)
                      : "D"(values)                                                                 \
                      : "rax", "memory")
 
-/** Whether such a struct holds the registers of 64-bit code: __USER_CS, or Xen's own selector. */
-#define ARCH_IS_NATIVE_ABI(from) ((uint16_t)(from)->cs == 0x33 || (uint16_t)(from)->cs == 0xe033)
+// Tests of a struct with the kernel's field names.
+#define ARCH_IS_NATIVE_ABI(from) arch_is_native_segment((from)->cs)
 #define ARCH_IS_USER_MODE(from) (((from)->cs & 3) != 0)

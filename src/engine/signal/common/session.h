@@ -86,12 +86,12 @@ enum message_type {
     MESSAGE_EXIT,
     MESSAGE_MAP,         // start, end, file offset, fingerprint; path, build id
     MESSAGE_SAMPLE,      // enum sample_number; enum sample_string
-    MESSAGE_SYSTEM_TIME, // weight
+    MESSAGE_SYSTEM_TIME, // weight, ticker_take_shortfall()
     MESSAGE_EXEC,        // pid, the thread's CPU time so far, enum obstacle; path
     MESSAGE_EXEC_FAILED,
     MESSAGE_OBSTACLE,     // enum obstacle; the name of the process
     MESSAGE_FILE_DROPPED, // path
-    MESSAGE_LABELS,   // labels_config.tls_offset
+    MESSAGE_LABELS,       // labels_config.tls_offset
     MESSAGE_LIVE, // record type; the payload of a record of profile/live_format.h, in two pieces
 };
 

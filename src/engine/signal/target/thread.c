@@ -149,13 +149,14 @@ static void settle(struct sampled_thread *thread)
     uint32_t weight = ticker_take_missed(&thread->ticker);
     if (!channel_is_open())
         return;
+    int64_t shortfall_ns = ticker_take_shortfall(&thread->ticker);
     if (thread->name_check_ns || weight)
         thread_check_name(thread);
     struct message message = { .type = MESSAGE_SYSTEM_TIME,
                                .tid = thread->ticker.tid,
-                               .number_count = 1,
-                               .numbers = { weight } };
-    if (weight && !channel_send(&message))
+                               .number_count = 2,
+                               .numbers = { weight, shortfall_ns } };
+    if ((weight || shortfall_ns) && !channel_send(&message))
         channel_count_lost(weight);
 }
 

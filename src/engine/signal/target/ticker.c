@@ -101,6 +101,8 @@ static void begin_run(struct ticker *ticker, uint64_t period_ns, uint32_t signal
         private_fds_run(open_event, &request);
     ticker->event = request.event;
     ticker->signals_left = signals;
+    if (!request.event)
+        ticker->accounted_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     ticker->ticked_ns = read_ticked(ticker, clock_read_ns(CLOCK_TICKED_USER));
     ticker->due_ns =
         (request.event ? clock_read_ns(CLOCK_THREAD_CPUTIME_ID) : ticker->ticked_ns) + period_ns;
@@ -155,6 +157,7 @@ static uint32_t take_missed(struct ticker *ticker)
     ticker->missed += take_due(ticker, now_ns);
     uint32_t weight = MIN(ticker->missed, UINT16_MAX);
     ticker->missed -= weight;
+    ticker->accounted_ns += weight * ticker->period_ns;
     return weight;
 }
 
@@ -179,6 +182,15 @@ uint32_t ticker_take_missed(struct ticker *ticker)
 {
     count_ticks(ticker);
     return take_missed(ticker);
+}
+
+int64_t ticker_take_shortfall(struct ticker *ticker)
+{
+    if (ticker->event || ticker->timer < 0)
+        return 0;
+    uint64_t accounted_ns = ticker->accounted_ns;
+    ticker->accounted_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    return (int64_t)(ticker->accounted_ns - accounted_ns);
 }
 
 static uint32_t weigh_event(struct ticker *ticker, bool use_perf)

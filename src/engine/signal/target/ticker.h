@@ -24,10 +24,11 @@ struct ticker {
     uint64_t run_period_ns;
     uint32_t signals_left; // until the event is replaced
 
-    uint64_t due_ns;    // the thread's CPU time at which the next sample is due
-    uint64_t missed;    // periods that have ended in the kernel
-    uint64_t ticked_ns; // the kernel's count of time by ticks, at the last of them
-    uint64_t user_ns;   // likewise, of user time alone
+    uint64_t accounted_ns; // without a perf event: the CPU time that samples have stood for
+    uint64_t due_ns;       // the thread's CPU time at which the next sample is due
+    uint64_t missed;       // periods that have ended in the kernel
+    uint64_t ticked_ns;    // the kernel's count of time by ticks, at the last of them
+    uint64_t user_ns;      // likewise, of user time alone
 };
 
 enum ticker_kind { TICKER_NONE, TICKER_COARSE, TICKER_FINE };
@@ -42,6 +43,12 @@ uint32_t ticker_weigh(struct ticker *ticker, const siginfo_t *info, bool use_per
 
 /** Returns the weight of system time that no sample has taken yet. */
 uint32_t ticker_take_missed(struct ticker *ticker);
+
+/**
+ * Returns by how much the thread's CPU time exceeds what ticks alone have made of it, since the
+ * last call. On a busy machine, short threads tend to run just between two ticks.
+ */
+int64_t ticker_take_shortfall(struct ticker *ticker);
 
 /** May be called on any thread, and again. */
 void ticker_stop(struct ticker *ticker);
