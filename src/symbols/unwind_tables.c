@@ -3,21 +3,26 @@
 
 #include "cfi/index.h"
 
+struct indexed_table {
+    struct cfi_table table;
+    struct cfi_reader reader; // Its own, so that a look at the other table does not lose its place.
+};
+
 struct unwind_tables {
     struct elf_file *file, *debug_file;
-    struct cfi_table eh_frame, debug_frame;
+    struct indexed_table eh_frame, debug_frame;
     bool has_sought_debug_frame;
     uint64_t startup_end;
 };
 
-static bool index_section(struct cfi_table *out, struct elf_file *file, bool is_debug_frame)
+static bool index_section(struct indexed_table *out, struct elf_file *file, bool is_debug_frame)
 {
     struct cfi_section section = { .is_debug_frame = is_debug_frame };
     section.bytes =
         elf_file_section(file, is_debug_frame ? ".debug_frame" : ".eh_frame", &section.addr);
-    free((void *)out->index);
-    *out = cfi_index_section(section);
-    return out->count;
+    free((void *)out->table.index);
+    out->table = cfi_index_section(section);
+    return out->table.count;
 }
 
 static bool use_header(struct cfi_table *table, const struct elf_file *file)
@@ -30,7 +35,7 @@ static bool use_header(struct cfi_table *table, const struct elf_file *file)
     return true;
 }
 
-static struct cfi_table *debug_frame(struct unwind_tables *tables)
+static struct indexed_table *debug_frame(struct unwind_tables *tables)
 {
     if (!tables->has_sought_debug_frame && tables->file->header.e_machine == ARCH_ELF_MACHINE &&
         !index_section(&tables->debug_frame, tables->file, true) && tables->debug_file)
@@ -44,19 +49,19 @@ struct unwind_tables *unwind_tables_create(struct elf_file *file, struct elf_fil
     struct unwind_tables *tables = alloc_zeroed(1, sizeof(*tables));
     tables->file = file;
     tables->debug_file = debug_file;
-    if (file->header.e_machine == ARCH_ELF_MACHINE && !use_header(&tables->eh_frame, file))
+    if (file->header.e_machine == ARCH_ELF_MACHINE && !use_header(&tables->eh_frame.table, file))
         index_section(&tables->eh_frame, file, false);
 
     uint64_t entry = file->header.e_entry;
     tables->startup_end =
-        cfi_table_startup_end(&tables->eh_frame, entry, elf_file_bytes_at(file, entry));
+        cfi_table_startup_end(&tables->eh_frame.table, entry, elf_file_bytes_at(file, entry));
     return tables;
 }
 
 void unwind_tables_destroy(struct unwind_tables *tables)
 {
-    free((void *)tables->eh_frame.index);
-    free((void *)tables->debug_frame.index);
+    free((void *)tables->eh_frame.table.index);
+    free((void *)tables->debug_frame.table.index);
     free(tables);
 }
 
@@ -65,8 +70,8 @@ bool unwind_tables_function(struct unwind_tables *tables, uint64_t elf_addr, uin
 {
     struct cfi_fde fde;
     uint64_t gap_end;
-    if (!cfi_table_find(&tables->eh_frame, elf_addr, &fde, &gap_end) &&
-        !cfi_table_find(debug_frame(tables), elf_addr, &fde, &gap_end))
+    if (!cfi_table_find(&tables->eh_frame.table, elf_addr, &fde, &gap_end) &&
+        !cfi_table_find(&debug_frame(tables)->table, elf_addr, &fde, &gap_end))
         return false;
     // A signal trampoline's FDE begins a byte early, for unwinders that look at `pc - 1`.
     *start = fde.start + (fde.is_signal_frame && elf_addr > fde.start);
@@ -74,7 +79,7 @@ bool unwind_tables_function(struct unwind_tables *tables, uint64_t elf_addr, uin
     return true;
 }
 
-static uint64_t find_rule(struct cfi_table *in, uint64_t elf_addr, struct walk_rule *rule)
+static uint64_t find_rule(struct indexed_table *in, uint64_t elf_addr, struct walk_rule *rule)
 {
     return cfi_find_rule(&in->reader, &in->table, elf_addr, rule);
 }
@@ -97,7 +102,7 @@ uint64_t unwind_tables_find_rule(struct unwind_tables *tables, uint64_t elf_addr
     return MIN(end, tables->startup_end);
 }
 
-static const struct cfi_reader *find_row(struct cfi_table *in, uint64_t elf_addr)
+static const struct cfi_reader *find_row(struct indexed_table *in, uint64_t elf_addr)
 {
     return cfi_reader_seek(&in->reader, &in->table, elf_addr) ? &in->reader : NULL;
 }
@@ -112,5 +117,6 @@ enum walk_end unwind_tables_apply(struct unwind_tables *tables, uint64_t elf_add
 
 bool unwind_tables_exceed_memory(struct unwind_tables *tables)
 {
-    return (tables->eh_frame.index && tables->eh_frame.count) || debug_frame(tables)->count;
+    return (tables->eh_frame.table.index && tables->eh_frame.table.count) ||
+           debug_frame(tables)->table.count;
 }
