@@ -1,0 +1,253 @@
+"""Python's frames among the native ones, on every version of CPython that Cairn claims."""
+
+import json
+import shutil
+import sys
+from collections import Counter, namedtuple
+from pathlib import Path
+
+import pytest
+
+import firefox_profile
+from support import (
+    CAIRN,
+    PROGRAMS,
+    ROOT,
+    TOOLS,
+    Recording,
+    Stacks,
+    cairn,
+    compile_program,
+    record,
+    run,
+)
+
+VERSIONS = ["3.9", "3.10", "system", "3.12", "3.13", "3.13t", "3.14", "3.14t"]
+EVALUATOR = "_PyEval_EvalFrameDefault"
+COLLECTOR = "(garbage collection)"
+UNREADABLE = "(unreadable Python frame)"
+
+Frame = namedtuple("Frame", "name file line is_script is_relevant")
+
+
+def interpreter(version):
+    if version == "system":
+        return Path("/usr/bin/python3")
+    path = TOOLS / f"python-{version}/bin/python3"
+    if not path.exists():
+        pytest.skip(f"Python {version} is missing: run scripts/install-test-tools")
+    return path
+
+
+class Target:
+    """One interpreter under one engine."""
+
+    def __init__(self, work, version, engine):
+        self.work, self.version, self.engine = work, version, engine
+        self.python = interpreter(version)
+        for program in (PROGRAMS / "python").glob("*.py"):
+            shutil.copy(program, work)
+
+    def record(self, *arguments):
+        command = [self.python, *arguments]
+        if self.engine == "bpf" or self.version == "system":
+            return record(self.work, command, self.engine)
+        # The tools may be in a home folder that an unprivileged recorder cannot enter.
+        path = self.work / "test.cairn"
+        line = [CAIRN, "record", "--engine", self.engine, "-o", path, "--", *command]
+        return Recording(path, run(line, cwd=self.work))
+
+    def require_module(self, name):
+        if run([self.python, "-c", f"import {name}"], status=None).returncode:
+            pytest.skip(f"Python {self.version} lacks the module {name}")
+
+
+def targets(*pairs):
+    @pytest.fixture(params=pairs, ids="-".join)
+    def fixture(request, work):
+        return Target(work, *request.param)
+
+    return fixture
+
+
+target = targets(*[(version, engine) for version in VERSIONS for engine in ("bpf", "signal")])
+# The engines share the reader, so most tests take only one version to the second engine.
+main_target = targets(*[(version, "bpf") for version in VERSIONS], ("system", "signal"))
+
+
+def frames_of(recording):
+    """The weight of each stack, as a tuple of Frames from the root."""
+    path = recording.path.with_suffix(".json.gz")
+    cairn("export", "--format", "firefox", "-o", path, recording.path)
+    profile = firefox_profile.load(path)
+    shared = profile["shared"]
+    strings, functions, frames = shared["stringArray"], shared["funcTable"], shared["frameTable"]
+
+    def frame_at(row):
+        function = frames["func"][row]
+        source = functions["source"][function]
+        return Frame(
+            strings[functions["name"][function]],
+            None if source is None else strings[shared["sources"]["filename"][source]],
+            frames["line"][row],
+            functions["isJS"][function],
+            functions["relevantForJS"][function],
+        )
+
+    paths = []
+    table = shared["stackTable"]
+    for row, offset in zip(table["frame"], table["prefixOffset"]):
+        paths.append((paths[-offset] if offset else ()) + (frame_at(row),))
+    stacks = Counter()
+    for thread in profile["threads"]:
+        for row, weight in zip(thread["samples"]["stack"], thread["samples"]["weight"]):
+            stacks[paths[row]] += weight
+    return stacks
+
+
+def script_view(stacks):
+    view = Counter()
+    for frames, weight in stacks.items():
+        view[tuple(f.name for f in frames if f.is_script or f.is_relevant)] += weight
+    return Stacks(view)
+
+
+def test_names_and_lines_are_those_of_traceback(target):
+    recording = target.record("oracle.py")
+    expected = {tuple(map(tuple, stack)) for stack in json.loads(recording.result.stdout)}
+    knows_classes = target.version not in ("3.9", "3.10")
+
+    seen, names = set(), set()
+    for frames in frames_of(recording):
+        script = [frame for frame in frames if frame.is_script]
+        in_order = [frame.name for frame in script]
+        names.update(in_order)
+        if in_order[-2:] == ["checkpoint", "spin"]:
+            seen.add(
+                tuple(
+                    (f.name if knows_classes else f.name.rpartition(".")[2], f.file, f.line)
+                    for f in script[:-2]
+                )
+            )
+    assert seen == expected
+    assert names >= {
+        "Base.inherited",
+        "Base.inherited.<locals>.nested",
+        "Base.static",
+        "Base.Inner.__add__",
+        "decorated.<locals>.wrapper",
+        "Thread.run",
+    }
+
+
+def test_python_builtins_and_c_share_one_stack(main_target):
+    recording = main_target.record("mixed.py")
+    stacks = recording.stacks()
+    stacks.assert_chain("run", "rank", "sorted", EVALUATOR, "score")
+    stacks.assert_chain(EVALUATOR, "run", "pack", "zlib.compress", "deflate")
+    stacks.assert_chain("run", "consume", "sum", EVALUATOR, "produce")
+    stacks.assert_chain("call_c", "ffi_call", EVALUATOR, "compare")
+    stacks.assert_chain("finalize", "gc.collect", COLLECTOR, EVALUATOR, "Cycle.__del__")
+    for frames in stacks.having("compare").counts:
+        between = frames[frames.index("ffi_call") : frames.index("compare")]
+        assert any("qsort" in name for name in between)
+
+    detailed = frames_of(recording)
+    view = script_view(detailed)
+    assert view.having("order").share("list.sort") > 0.8
+    assert view.having("split").share("str.split") > 0.3
+    assert view.having("multiply").share("math.factorial") > 0.8
+    assert view.having("allocate").share(COLLECTOR) > 0.1
+    assert not view.having("pack", COLLECTOR).total
+    kinds = {frame.name: frame[-2:] for frames in detailed for frame in frames}
+    assert kinds["rank"] == (True, False)
+    assert kinds["sorted"] == kinds[COLLECTOR] == (False, True)
+    assert kinds["deflate"] == (False, False)
+
+
+def test_threads_forks_and_deep_stacks(main_target):
+    stacks = main_target.record("workers.py").stacks().having("leaf")
+    stacks.assert_chain("Thread.run", "in_thread")
+    stacks.assert_chain("<module>", "in_child")
+    assert not stacks.having("<module>", "in_thread").total
+    deep = stacks.having("descend").complete()
+    assert deep.total >= 20
+    assert {frames.count("descend") for frames in deep.counts} == {801}
+
+
+def test_code_at_a_reused_address_has_its_own_name(main_target):
+    calls = Counter()
+    for frames, weight in frames_of(main_target.record("churn.py")).items():
+        script = [frame for frame in frames if frame.is_script]
+        for caller, callee in zip(script, script[1:]):
+            if callee.name.startswith("lasting_"):
+                calls[caller.name, caller.file, callee.name] += weight
+    assert set(calls) == {(f"brief_{n}", f"file_{n}", f"lasting_{n}") for n in range(3)}
+
+
+def test_a_brief_script_has_names(main_target):
+    # Nothing has names until the recorder has had a turn, which a busy machine may deny it once.
+    counts = (main_target.record("brief.py").stacks().having("briefly", "spin") for _ in range(3))
+    assert any(stacks.total >= 20 for stacks in counts)
+
+
+def test_start_up_and_shutdown_are_labelled(main_target):
+    script = "import sys; sys.kept = [[] for _ in range(500_000)]"
+    stacks = main_target.record("-c", script).stacks()
+    assert stacks.having("(interpreter shutdown)").total
+    assert not stacks.having("(interpreter shutdown)", "<module>").total
+
+
+def test_threads_are_charged_what_they_measure(main_target):
+    recording = main_target.record("split.py")
+    stacks = recording.stacks()
+    stacks.assert_chain("compressing", "zlib.compress", "deflate")
+    outside, inside = stacks.having("compressing").total, stacks.having("counting").total
+    assert outside / (outside + inside) == pytest.approx(float(recording.result.stdout), abs=0.03)
+
+
+def assert_whole_and_named(recording):
+    names = Counter()
+    for frames, weight in frames_of(recording).items():
+        for frame in frames:
+            names[frame.name == UNREADABLE] += weight * frame.is_script
+    assert recording.complete_share() >= 0.99
+    assert names[False] >= 1000
+    assert names[False] >= 0.995 * sum(names.values())
+
+
+def test_compileall(main_target):
+    library = run([main_target.python, "-c", "import os; print(os.__file__)"]).stdout.strip()
+    packages = [Path(library).parent / name for name in ("asyncio", "email", "xml")]
+    cache = f"pycache_prefix={main_target.work / 'cache'}"
+    assert_whole_and_named(main_target.record("-X", cache, "-m", "compileall", "-qf", *packages))
+
+
+@pytest.mark.parametrize("engine", ["bpf", "signal"])
+def test_pythons_own_tests(work, engine):
+    system = Target(work, "system", engine)
+    system.require_module("test.test_set")
+    modules = ["test.test_set", "test.test_generators", "test.test_coroutines"]
+    assert_whole_and_named(system.record("-B", "-m", "unittest", *modules))
+
+
+@pytest.mark.parametrize(
+    "version, words",
+    [(0x036302F0, "Python 3.99.2 is shown"), (0x030B07F0, "Python 3.11.7 is shown")],
+    ids=["unknown version", "wrong layout"],
+)
+def test_a_strange_interpreter_gets_native_stacks_and_one_warning(work, version, words):
+    program = compile_program(work, "python_impostor.c", "-rdynamic", f"-DVERSION={version}")
+    recording = record(work, ["sh", "-c", f"{program}; {program}"])
+    assert recording.result.stderr.count(words) == 1
+    recording.stacks().assert_chain("main", "pretend")
+
+
+def test_the_layouts_are_those_of_the_headers():
+    if not shutil.which("clang-format"):
+        pytest.skip("clang-format is missing: run scripts/install-packages lint")
+    if run([interpreter("system"), "-V"]).stdout.split(".")[:2] != ["Python 3", "11"]:
+        pytest.skip("the system's Python is not 3.11")
+    pythons = [interpreter(version) for version in VERSIONS]
+    derived = run([sys.executable, ROOT / "scripts/python_layouts.py", *pythons]).stdout
+    assert derived == (ROOT / "src/runtime/python/releases.c").read_text()
