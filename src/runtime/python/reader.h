@@ -81,11 +81,10 @@ static ALWAYS_INLINE enum python_phase python_read_frame(struct python_state *st
                           ? python_word(state, layout->frame_position)
                           : python_field(state, layout->frame_position);
     state->copy = layout->frame_copy ? python_field(state, layout->frame_copy) : 0;
-    uint64_t code = python_word(state, layout->frame_code) & ~tag_bits;
-    if (code == state->code)
-        return PYTHON_SEND_FRAME;
-    state->code = code;
-    return PYTHON_READ_CODE;
+    state->code = python_word(state, layout->frame_code) & ~tag_bits;
+    const struct python_recent *recent = python_recent_slot(state);
+    state->key = recent->key;
+    return recent->code == state->code ? PYTHON_SEND_FRAME : PYTHON_READ_CODE;
 }
 
 /** The frame's offset into its bytecode, in bytes. Negative before the first instruction. */
@@ -139,6 +138,7 @@ python_run_phase(struct capture *capture, const struct python_config *own, struc
     case PYTHON_SEND_LINES:
         return python_send_lines(state, env);
     case PYTHON_SEND_FRAME:
+        capture->depth++;
         return python_send_frame(state, &own->layout, env);
     case PYTHON_END_FRAMES:
         return python_end_frames(state, env);

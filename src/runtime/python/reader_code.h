@@ -3,8 +3,10 @@
 //
 // CPython frees code and reuses its address, often with the addresses of its name and file as
 // well, so no pointer identifies it. From 3.12 on co_version does. Before that, the key takes in
-// the contents of the name, the file and the line table.
+// the contents of the name and the file.
 #pragma once
+
+#include <stddef.h>
 
 #include "base/hash.h"
 #include "runtime/python/items.h"
@@ -12,61 +14,74 @@
 
 enum {
     PYTHON_DIGEST_WORDS = 16,
+    PYTHON_DIGEST_SIZE = PYTHON_DIGEST_WORDS * sizeof(uint64_t),
     /** Line tables that would take a sample's descriptions beyond this wait for a later sample. */
     PYTHON_DESCRIPTION_BUDGET = 48 * KIB,
 };
 
-/** The contents of a str or bytes object. */
+/** How a str or bytes object goes on from its length. A bytes object has no state. */
+struct python_text_header {
+    uint64_t length, hash, state;
+};
+
+/** The contents of such an object. */
 struct python_text {
     uint64_t addr, size;
-    uint64_t hash; // UINT64_MAX until CPython has needed it
     uint32_t width;
 };
 
 static ALWAYS_INLINE bool python_find_text(struct capture_env *env,
                                            const struct python_layout *layout, uint64_t object,
-                                           enum python_part part, struct python_text *text)
+                                           const struct python_text_header *header,
+                                           struct python_text *text)
 {
-    struct {
-        uint64_t length, hash, state;
-    } header;
-    if (!capture_read(env, object + layout->object_length, &header, sizeof(header)))
-        return false;
-
-    text->hash = header.hash;
-    if (part == PYTHON_PART_LINES) {
-        text->addr = object + layout->object_length + sizeof(header) - sizeof(header.state);
-        text->size = header.length;
-        text->width = 1;
-        return true;
-    }
-
-    text->width = header.state >> layout->str_kind_shift & 7;
-    text->size = header.length * text->width;
-    if (!(header.state >> layout->str_compact_shift & 1)) // as in an instance of a subclass
+    text->width = header->state >> layout->str_kind_shift & 7;
+    text->size = header->length * text->width;
+    if (!(header->state >> layout->str_compact_shift & 1)) // as in an instance of a subclass
         return python_read_word(env, object + layout->str_compact_size, &text->addr);
-    bool is_ascii = header.state >> layout->str_ascii_shift & 1;
+    bool is_ascii = header->state >> layout->str_ascii_shift & 1;
     text->addr = object + (is_ascii ? layout->str_ascii_size : layout->str_compact_size);
     return true;
 }
 
-/** Goes by the end of a long text, which is where paths and qualified names differ. */
-static ALWAYS_INLINE bool python_digest_text(struct python_state *state, struct capture_env *env,
-                                             const struct python_text *text, uint64_t *digest)
+/** Of the words of the window that hold some of the bytes from @p start to @p end. */
+static ALWAYS_INLINE uint64_t python_digest_window(const struct python_state *state, uint64_t start,
+                                                   uint64_t end)
 {
-    if (text->hash != UINT64_MAX) {
-        *digest = text->hash;
-        return true;
+    uint64_t digest = end;
+#pragma GCC unroll 16
+    for (uint64_t i = 0; i < PYTHON_DIGEST_WORDS; i++) {
+        // Arithmetic rather than branches, of which the verifier would try every combination.
+        uint64_t offset = i * sizeof(uint64_t);
+        uint64_t mask = (int64_t)((offset - end) & ~(offset - start)) >> 63;
+        digest = (digest ^ digest >> 32 ^ (state->window[i] & mask)) * HASH_MULTIPLIER;
     }
+    return digest;
+}
 
-    uint64_t size = MIN(text->size, PYTHON_DIGEST_WORDS * sizeof(uint64_t));
-    __builtin_memset(state->window, 0, PYTHON_DIGEST_WORDS * sizeof(uint64_t));
-    if (!python_load(state, env, text->addr + text->size - size, size))
+/** Takes one read for most strings. Goes by the end of a long one, where paths and names differ. */
+static ALWAYS_INLINE bool python_digest_str(struct python_state *state,
+                                            const struct python_layout *layout,
+                                            struct capture_env *env, uint64_t object,
+                                            uint64_t *digest)
+{
+    const struct python_text_header *header = (const struct python_text_header *)state->window;
+    uint64_t window_addr = object + layout->object_length;
+    bool is_full = python_load(state, env, window_addr, PYTHON_DIGEST_SIZE);
+    struct python_text text;
+    if ((!is_full && !python_load(state, env, window_addr, sizeof(*header))) ||
+        !python_find_text(env, layout, object, header, &text))
         return false;
-    uint64_t sum = text->size;
-    for (unsigned i = 0; i < PYTHON_DIGEST_WORDS; i++)
-        sum = (sum ^ sum >> 32 ^ state->window[i]) * HASH_MULTIPLIER;
-    *digest = sum;
+
+    uint64_t start = text.addr - window_addr, end = start + text.size;
+    if (!is_full || start > PYTHON_DIGEST_SIZE || end > PYTHON_DIGEST_SIZE) {
+        start = 0;
+        end = MIN(text.size, PYTHON_DIGEST_SIZE);
+        __builtin_memset(state->window, 0, PYTHON_DIGEST_SIZE);
+        if (!python_load(state, env, text.addr + text.size - end, end))
+            return false;
+    }
+    *digest = python_digest_window(state, start, end);
     return true;
 }
 
@@ -97,7 +112,8 @@ static ALWAYS_INLINE enum python_phase python_read_code(struct python_state *sta
         key = hash_combine(key, state->parts[part]);
     }
     uint32_t version = layout->code_version ? python_field(state, layout->code_version) : 0;
-    state->key = hash_combine(key, version);
+    // The word after the header tells of the bytecode's size, or of the arguments.
+    state->key = hash_combine(key, version ?: python_word(state, layout->object_length));
     state->part = 0;
     return version ? PYTHON_CHECK_KEY : PYTHON_DIGEST_PART;
 }
@@ -115,9 +131,7 @@ static ALWAYS_INLINE enum python_phase python_digest_part(struct python_state *s
                                                           struct capture_env *env)
 {
     uint64_t object = python_current_part(state), digest = state->last_file_digest;
-    struct python_text text;
-    if (object != state->last_file && (!python_find_text(env, layout, object, state->part, &text) ||
-                                       !python_digest_text(state, env, &text, &digest)))
+    if (object != state->last_file && !python_digest_str(state, layout, env, object, &digest))
         return python_drop_code(state);
 
     if (state->part == PYTHON_PART_FILE) {
@@ -125,12 +139,13 @@ static ALWAYS_INLINE enum python_phase python_digest_part(struct python_state *s
         state->last_file_digest = digest;
     }
     state->key = hash_combine(state->key, digest);
-    return ++state->part < PYTHON_PART_COUNT ? PYTHON_DIGEST_PART : PYTHON_CHECK_KEY;
+    return ++state->part < PYTHON_PART_LINES ? PYTHON_DIGEST_PART : PYTHON_CHECK_KEY;
 }
 
 static ALWAYS_INLINE enum python_phase python_check_key(struct python_state *state,
                                                         struct capture_env *env)
 {
+    *python_recent_slot(state) = (struct python_recent){ state->code, state->key };
     if (!capture_is_new(env, state->key))
         return PYTHON_SEND_FRAME;
     state->part = 0;
@@ -152,13 +167,14 @@ static ALWAYS_INLINE enum python_phase python_send_part(struct python_state *sta
                                                         const struct python_layout *layout,
                                                         struct capture_env *env)
 {
-    struct python_text text;
-    if (!python_find_text(env, layout, python_current_part(state), state->part, &text))
+    uint64_t object = python_current_part(state);
+    struct python_text_header header;
+    if (!capture_read(env, object + layout->object_length, &header, sizeof(header)))
         return python_postpone(state, env);
 
     if (state->part == PYTHON_PART_LINES) {
-        state->lines_addr = text.addr;
-        state->lines_left = MIN(text.size, PYTHON_MAX_LINES_SIZE);
+        state->lines_addr = object + layout->object_length + offsetof(__typeof__(header), state);
+        state->lines_left = MIN(header.length, PYTHON_MAX_LINES_SIZE);
         if (state->described_size + state->lines_left > PYTHON_DESCRIPTION_BUDGET)
             return python_postpone(state, env);
         state->described_size += state->lines_left;
@@ -166,7 +182,9 @@ static ALWAYS_INLINE enum python_phase python_send_part(struct python_state *sta
     }
 
     uint8_t tag = state->part == PYTHON_PART_NAME ? PYTHON_ITEM_NAME : PYTHON_ITEM_FILE;
-    if (!capture_emit_memory(env, tag, text.width, text.addr, MIN(text.size, PYTHON_MAX_TEXT_SIZE)))
+    struct python_text text;
+    if (!python_find_text(env, layout, object, &header, &text) ||
+        !capture_emit_memory(env, tag, text.width, text.addr, MIN(text.size, PYTHON_MAX_TEXT_SIZE)))
         return python_postpone(state, env);
     state->part++;
     return PYTHON_SEND_PART;

@@ -2,6 +2,7 @@
 // The progress of CPython's reader through one thread, and how it looks at an object.
 #pragma once
 
+#include "base/hash.h"
 #include "runtime/capture_env.h"
 #include "runtime/python/layout.h"
 
@@ -19,6 +20,13 @@ enum python_phase {
     PYTHON_DONE,
 };
 
+enum { PYTHON_RECENT_BITS = 4 };
+
+/** Code that has been read in this sample. It spares recursion most of the work. */
+struct python_recent {
+    uint64_t code, key;
+};
+
 /** Laid over capture.state. */
 struct python_state {
     uint8_t phase;
@@ -29,7 +37,7 @@ struct python_state {
     uint64_t frame;                           // the next one to read
     uint64_t position;
 
-    uint64_t code, key; // they last from one frame to the next, which makes recursion cheap
+    uint64_t code, key; // of that frame; `code` is 0 if it is unreadable
     uint64_t parts[PYTHON_PART_COUNT];
     uint64_t last_file, last_file_digest;
     uint32_t first_line;
@@ -37,9 +45,15 @@ struct python_state {
     uint32_t described_size; // in this sample
     uint64_t lines_addr, lines_left;
 
+    struct python_recent recent[1 << PYTHON_RECENT_BITS];
     uint64_t window[PYTHON_WINDOW_SIZE / sizeof(uint64_t)];
 };
 _Static_assert(sizeof(struct python_state) <= CAPTURE_STATE_WORDS * sizeof(uint64_t), "fits");
+
+static ALWAYS_INLINE struct python_recent *python_recent_slot(struct python_state *state)
+{
+    return &state->recent[state->code * HASH_MULTIPLIER >> (64 - PYTHON_RECENT_BITS)];
+}
 
 static ALWAYS_INLINE bool python_read_word(struct capture_env *env, uint64_t addr, uint64_t *word)
 {
