@@ -3,31 +3,27 @@
 import json
 import shutil
 import sys
-from collections import Counter, namedtuple
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
-import firefox_profile
+from script_frames import frames_of, script_view
 from support import (
     CAIRN,
     PROGRAMS,
     ROOT,
     TOOLS,
     Recording,
-    Stacks,
-    cairn,
     compile_program,
     record,
-    run,
+    run
 )
 
 VERSIONS = ["3.9", "3.10", "system", "3.12", "3.13", "3.13t", "3.14", "3.14t"]
 EVALUATOR = "_PyEval_EvalFrameDefault"
 COLLECTOR = "(garbage collection)"
 UNREADABLE = "(unreadable Python frame)"
-
-Frame = namedtuple("Frame", "name file line is_script is_relevant")
 
 
 def interpreter(version):
@@ -73,43 +69,6 @@ def targets(*pairs):
 target = targets(*[(version, engine) for version in VERSIONS for engine in ("bpf", "signal")])
 # The engines share the reader, so most tests take only one version to the second engine.
 main_target = targets(*[(version, "bpf") for version in VERSIONS], ("system", "signal"))
-
-
-def frames_of(recording):
-    """The weight of each stack, as a tuple of Frames from the root."""
-    path = recording.path.with_suffix(".json.gz")
-    cairn("export", "--format", "firefox", "-o", path, recording.path)
-    profile = firefox_profile.load(path)
-    shared = profile["shared"]
-    strings, functions, frames = shared["stringArray"], shared["funcTable"], shared["frameTable"]
-
-    def frame_at(row):
-        function = frames["func"][row]
-        source = functions["source"][function]
-        return Frame(
-            strings[functions["name"][function]],
-            None if source is None else strings[shared["sources"]["filename"][source]],
-            frames["line"][row],
-            functions["isJS"][function],
-            functions["relevantForJS"][function],
-        )
-
-    paths = []
-    table = shared["stackTable"]
-    for row, offset in zip(table["frame"], table["prefixOffset"]):
-        paths.append((paths[-offset] if offset else ()) + (frame_at(row),))
-    stacks = Counter()
-    for thread in profile["threads"]:
-        for row, weight in zip(thread["samples"]["stack"], thread["samples"]["weight"]):
-            stacks[paths[row]] += weight
-    return stacks
-
-
-def script_view(stacks):
-    view = Counter()
-    for frames, weight in stacks.items():
-        view[tuple(f.name for f in frames if f.is_script or f.is_relevant)] += weight
-    return Stacks(view)
 
 
 def test_names_and_lines_are_those_of_traceback(target):

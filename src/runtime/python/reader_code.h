@@ -48,7 +48,7 @@ static ALWAYS_INLINE bool python_find_text(struct capture_env *env,
 static ALWAYS_INLINE uint64_t python_digest_window(const struct python_state *state, uint64_t start,
                                                    uint64_t end)
 {
-    uint64_t digest = end;
+    uint64_t digest = 0;
 #pragma GCC unroll 16
     for (uint64_t i = 0; i < PYTHON_DIGEST_WORDS; i++) {
         // Arithmetic rather than branches, of which the verifier would try every combination.
@@ -81,7 +81,7 @@ static ALWAYS_INLINE bool python_digest_str(struct python_state *state,
         if (!python_load(state, env, text.addr + text.size - end, end))
             return false;
     }
-    *digest = python_digest_window(state, start, end);
+    *digest = python_digest_window(state, start, end) + text.size;
     return true;
 }
 
