@@ -60,7 +60,7 @@ static ALWAYS_INLINE enum ruby_phase
 ruby_read_frame(struct ruby_state *state, const struct ruby_config *config, struct capture_env *env)
 {
     state->frame = (struct ruby_frame){ 0 };
-    if (state->cfp >= state->cfp_end) {
+    if (state->cfp + config->layout.frame_size >= state->cfp_end) { // The outermost is a dummy.
         capture_emit(env, RUBY_ITEM_ROOT, 0, &state->frame, 0);
         return RUBY_END;
     }

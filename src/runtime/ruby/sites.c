@@ -28,6 +28,12 @@ static char *qualified_name(const struct ruby_description *description)
     return alloc_format("%.*s%s%c%s", prefix_length, label, owner, attached ? '.' : '#', method);
 }
 
+/** The epoch steps back for a while as a collection begins, so two of them are kept apart. */
+static uint64_t row_key(const struct ruby_frame *frame)
+{
+    return frame->key + frame->epoch % 2;
+}
+
 static void known_site_deinit(struct ruby_known_site *site)
 {
     free(site->name);
@@ -37,7 +43,7 @@ static void known_site_deinit(struct ruby_known_site *site)
 void ruby_sites_add(struct ruby_sites *sites, const struct ruby_frame *frame,
                     const struct ruby_description *description)
 {
-    uint32_t row = key_set_add(&sites->keys, frame->key);
+    uint32_t row = key_set_add(&sites->keys, row_key(frame));
     vec_resize(&sites->rows, sites->keys.keys.count);
     known_site_deinit(&sites->rows.items[row]);
     sites->rows.items[row] = (struct ruby_known_site){
@@ -51,7 +57,7 @@ void ruby_sites_add(struct ruby_sites *sites, const struct ruby_frame *frame,
 const struct ruby_known_site *ruby_sites_find(const struct ruby_sites *sites,
                                               const struct ruby_frame *frame)
 {
-    uint32_t row = key_set_find(&sites->keys, frame->key);
+    uint32_t row = key_set_find(&sites->keys, row_key(frame));
     if (row == INDEX_NONE || frame->flags & RUBY_FRAME_UNREADABLE)
         return NULL;
     const struct ruby_known_site *site = &sites->rows.items[row];
