@@ -31,7 +31,7 @@ module Memory
 
   # The first offset from `base` for whose word the block is true.
   def search(what, base, size)
-    (0...size).step(WORD).find { |offset| yield word(base + offset), offset } or
+    (0...size).step(WORD).find { |offset| yield word(base + offset) } or
       abort "cannot find #{what}"
   end
 
@@ -54,6 +54,8 @@ class Layout
   VERSION = RUBY_VERSION.split(".").take(2).map(&:to_i)
   FIRST_LINE = 12_345
   SINGLETON_FLAGS = 0x3000 # FL_USER0 and FL_USER1
+  TYPE_MASK = 0x1f
+  T_IMEMO = 0x1a
   ISEQ_BODY = 16
   BODY_FIRST_LINE = 88
   EC_CFP = 16
@@ -81,16 +83,18 @@ class Layout
     frame_at(0, context) - frame_at(1, context)
   end
 
+  def iseq_in(wrapper)
+    iseq = wrapped(wrapper)
+    word(iseq) & TYPE_MASK == T_IMEMO ? iseq : word(iseq)
+  end
+
   def body_fields
-    @wrapper = RubyVM::InstructionSequence.compile("a = 1\nb = 2\na + b", "-", "-", FIRST_LINE)
-    iseq = wrapped(@wrapper)
-    iseq = word(iseq) unless word(iseq) & 0x1f == 0x1a # T_IMEMO
-    body = word(iseq + ISEQ_BODY)
-    first_line_shift = [FIRST_LINE, address(FIRST_LINE)].index(int(body + BODY_FIRST_LINE))
-    body_lines = search("insns_info", body, 160) do |entries|
-      readable?(entries) && int(entries) == FIRST_LINE
-    end
-    { first_line_shift: first_line_shift || abort("cannot find first_lineno"), body_lines: }
+    outer = RubyVM::InstructionSequence.compile("proc { :a }", "-", "-", FIRST_LINE)
+    body = word(iseq_in(outer.to_enum(:each_child).first) + ISEQ_BODY)
+    shift = [FIRST_LINE, address(FIRST_LINE)].index(int(body + BODY_FIRST_LINE))
+    { first_line_shift: shift || abort("cannot find first_lineno"),
+      body_lines: search("insns_info", body, 160) { readable?(_1) && int(_1) == FIRST_LINE },
+      body_parent: offset_of("parent_iseq", body, 256, iseq_in(outer)) }
   end
 
   def class_fields

@@ -18,6 +18,7 @@ struct ruby_config {
     uint64_t class_path_id, class_attached_id;
     uint64_t shapes;
 
-    uint64_t vm_exec; // rb_vm_exec(), for the decoder
+    uint64_t image_start, image_size; // the part of Ruby's own file that holds its literals
+    uint64_t vm_exec;                 // rb_vm_exec(), for the decoder
 };
 _Static_assert(sizeof(struct ruby_config) <= RUNTIME_CONFIG_WORDS * sizeof(uint64_t), "it fits");

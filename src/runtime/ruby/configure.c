@@ -184,7 +184,12 @@ static enum runtime_readiness attempt(const struct ruby_facts *facts,
     if (!check_classes(&env, config, vm, ruby_read_word(&env, bias + facts->complex_class)))
         return RUNTIME_UNSUPPORTED;
     *failed_part = "frames";
-    return check_frames(&env, config, ractor);
+    enum runtime_readiness readiness = check_frames(&env, config, ractor);
+
+    // Only now, so that the checks get the text of literals. They lie below the variables.
+    config->image_start = bias;
+    config->image_size = facts->symbols;
+    return readiness;
 }
 
 /** Why the file rules out reading any process of it, or NULL. The caller frees the result. */

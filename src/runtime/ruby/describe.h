@@ -26,27 +26,52 @@ static ALWAYS_INLINE enum ruby_phase ruby_describe_cfunc(struct ruby_state *stat
     return ruby_begin_class(state, state->method.klass);
 }
 
+/** Returns the address of the body, or 0. */
+static ALWAYS_INLINE uint64_t ruby_read_body(struct capture_env *env, uint64_t value,
+                                             struct ruby_body *out)
+{
+    struct ruby_object iseq;
+    if (!ruby_read_object(env, value, &iseq) || (iseq.flags & RUBY_IMEMO_MASK) != RUBY_IMEMO_ISEQ ||
+        !capture_read(env, iseq.body, out, sizeof(*out)))
+        return 0;
+    return iseq.body;
+}
+
 static ALWAYS_INLINE enum ruby_phase ruby_describe_iseq(struct ruby_state *state,
                                                         const struct ruby_config *config,
                                                         struct capture_env *env)
 {
-    struct ruby_object iseq;
     struct ruby_body body;
-    if (!ruby_read_object(env, state->iseq, &iseq) ||
-        (iseq.flags & RUBY_IMEMO_MASK) != RUBY_IMEMO_ISEQ ||
-        !capture_read(env, iseq.body, &body, sizeof(body)))
+    uint64_t body_addr = ruby_read_body(env, state->iseq, &body);
+    if (!body_addr)
         return RUBY_GIVE_UP;
-    state->label = body.label;
-    state->base_label = body.base_label;
     state->path = body.pathobj;
+    state->links_left = RUBY_MAX_LINKS;
 
     struct ruby_site site = {
         .function = ruby_read_word(env, body.iseq_encoded), // An instruction is its code's address.
         .first_line = body.first_lineno >> config->layout.first_line_shift,
-        .line = ruby_line_at(env, &body, iseq.body + config->layout.body_lines, state->pc),
+        .line = ruby_line_at(env, &body, body_addr + config->layout.body_lines, state->pc),
     };
-    return capture_emit(env, RUBY_ITEM_SITE, 0, &site, sizeof(site)) ? RUBY_EMIT_LABELS
+    return capture_emit(env, RUBY_ITEM_SITE, 0, &site, sizeof(site)) ? RUBY_FIND_LABELS
                                                                      : RUBY_GIVE_UP;
+}
+
+static ALWAYS_INLINE enum ruby_phase ruby_find_labels(struct ruby_state *state,
+                                                      const struct ruby_config *config,
+                                                      struct capture_env *env)
+{
+    struct ruby_body body;
+    uint64_t body_addr = ruby_read_body(env, state->iseq, &body);
+    if (!body_addr || !state->links_left--)
+        return RUBY_GIVE_UP;
+    state->label = body.label;
+    state->base_label = body.base_label;
+    if (!config->layout.merges_rescue_frames || body.type < RUBY_ISEQ_RESCUE ||
+        body.type > RUBY_ISEQ_EVAL)
+        return RUBY_EMIT_LABELS;
+    state->iseq = ruby_read_word(env, body_addr + config->layout.body_parent);
+    return state->iseq ? RUBY_FIND_LABELS : RUBY_EMIT_LABELS;
 }
 
 static ALWAYS_INLINE enum ruby_phase ruby_emit_labels(struct ruby_state *state,

@@ -13,13 +13,21 @@ enum ruby_item {
     RUBY_ITEM_ROOT,  // there are no more frames
     RUBY_ITEM_SITE,  // struct ruby_site; begins a description
 
-    // Strings without a final zero. The item's value is the index of their encoding.
+    // Strings without a final zero. The item's value is the index of their encoding, and may have
+    // RUBY_TEXT_IS_LITERAL.
     RUBY_ITEM_LABEL,
     RUBY_ITEM_BASE_LABEL, // the end of the label that is the method's name
     RUBY_ITEM_PATH,
     RUBY_ITEM_CLASS,
     RUBY_ITEM_SINGLETON_CLASS, // the name of the class that it is attached to
     RUBY_ITEM_COUNT
+};
+
+enum { RUBY_TEXT_IS_LITERAL = 1 << 8 };
+
+/** Stands for a string in Ruby's own file. */
+struct ruby_literal {
+    uint64_t addr, length;
 };
 
 enum ruby_frame_flags {

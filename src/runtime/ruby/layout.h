@@ -18,6 +18,7 @@ struct ruby_layout {
     uint16_t frame_size;         // sizeof(rb_control_frame_t)
     uint16_t first_line_shift;   // 1 where location.first_lineno is a Fixnum
     uint16_t body_lines;         // rb_iseq_constant_body.insns_info
+    uint16_t body_parent;        // rb_iseq_constant_body.parent_iseq
     uint16_t singleton_flag;     // FL_SINGLETON
     uint16_t class_storage;      // enum ruby_class_storage
     uint16_t class_path;         // rb_classext_t.classpath, from the start of the class
@@ -143,6 +144,9 @@ struct ruby_definition {
     uint64_t original_id;
     uint64_t method_serial;
 };
+
+/** The types of code that Ruby from 3.4 on names after the code around it. */
+enum { RUBY_ISEQ_RESCUE = 4, RUBY_ISEQ_ENSURE, RUBY_ISEQ_EVAL };
 
 /** struct rb_iseq_constant_body */
 struct ruby_body {

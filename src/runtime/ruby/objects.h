@@ -7,6 +7,7 @@
 
 #include "runtime/capture_env.h"
 #include "runtime/ruby/config.h"
+#include "runtime/ruby/items.h"
 
 enum { RUBY_MAX_TEXT_SIZE = 1024 };
 
@@ -71,8 +72,15 @@ static ALWAYS_INLINE bool ruby_emit_string(struct capture_env *env,
             length = string.flags >> RUBY_STRING_LENGTH_SHIFT & RUBY_STRING_LENGTH_MASK;
         }
     }
-    return capture_emit_memory(env, tag, string.flags >> RUBY_ENCODING_SHIFT & RUBY_ENCODING_MASK,
-                               bytes, MIN(length, RUBY_MAX_TEXT_SIZE));
+    uint32_t encoding = string.flags >> RUBY_ENCODING_SHIFT & RUBY_ENCODING_MASK;
+    length = MIN(length, RUBY_MAX_TEXT_SIZE);
+    if (bytes - config->image_start >= config->image_size)
+        return capture_emit_memory(env, tag, encoding, bytes, length);
+
+    // The kernel cannot read a page of a file before the process has, and a forked child starts
+    // anew.
+    struct ruby_literal literal = { bytes, length };
+    return capture_emit(env, tag, encoding | RUBY_TEXT_IS_LITERAL, &literal, sizeof(literal));
 }
 
 /** Goes through the instance variables of a class, in a version that hides its name among them. */

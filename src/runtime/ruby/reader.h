@@ -225,6 +225,8 @@ static ALWAYS_INLINE enum ruby_phase ruby_step(struct ruby_state *state, uint64_
         return ruby_describe_cfunc(state, config, env);
     case RUBY_DESCRIBE_ISEQ:
         return ruby_describe_iseq(state, config, env);
+    case RUBY_FIND_LABELS:
+        return ruby_find_labels(state, config, env);
     case RUBY_EMIT_LABELS:
         return ruby_emit_labels(state, config, env);
     case RUBY_EMIT_PATH:

@@ -57,7 +57,23 @@ static void add_frame(struct decoder *decoder, struct cursor bytes,
     vec_push(&decoder->frames, frame);
 }
 
-static void read_items(struct decoder *decoder, struct cursor items)
+/** Failed if the file does not have it. */
+static struct cursor read_literal(const struct decoder *decoder,
+                                  const struct runtime_process *process, struct cursor item)
+{
+    struct ruby_literal literal;
+    literal.addr = cursor_u64(&item);
+    literal.length = cursor_u64(&item);
+    struct runtime_file file;
+    uint64_t bias;
+    if (!process->file_at(process->context, decoder->merger.vm_exec, &file, &bias))
+        return (struct cursor){ .failed = true };
+    struct cursor bytes = file.bytes_at(file.context, literal.addr - bias);
+    return cursor_slice(&bytes, literal.length);
+}
+
+static void read_items(struct decoder *decoder, const struct runtime_process *process,
+                       struct cursor items)
 {
     decoder->frames.count = 0;
     decoder->is_collecting = decoder->has_root = false;
@@ -73,8 +89,9 @@ static void read_items(struct decoder *decoder, struct cursor items)
         } else if (item.tag == RUBY_ITEM_SITE && item.size == sizeof(description.site)) {
             memcpy(&description.site, bytes.at, sizeof(description.site));
         } else if (item.tag < RUBY_ITEM_COUNT) {
-            description.texts[item.tag] = bytes;
-            description.encodings[item.tag] = item.value;
+            description.texts[item.tag] =
+                item.value & RUBY_TEXT_IS_LITERAL ? read_literal(decoder, process, bytes) : bytes;
+            description.encodings[item.tag] = item.value & ~RUBY_TEXT_IS_LITERAL;
         }
     }
 }
@@ -129,7 +146,7 @@ static void decode(void *state, const struct runtime_process *process,
                    const struct runtime_sample *sample, struct runtime_stack *stack)
 {
     struct decoder *decoder = state;
-    read_items(decoder, sample->items);
+    read_items(decoder, process, sample->items);
 
     decoder->calls.count = 0;
     VEC_FOR_EACH (frame, &decoder->frames) {

@@ -7,7 +7,7 @@
 /** NULL if there was no such item. */
 static char *text_of(const struct ruby_description *description, enum ruby_item tag)
 {
-    if (!description->texts[tag].at)
+    if (!description->texts[tag].at || description->texts[tag].failed)
         return NULL;
     return ruby_text_to_utf8(description->texts[tag], description->encodings[tag]);
 }

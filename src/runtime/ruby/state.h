@@ -15,6 +15,7 @@ enum ruby_phase {
     // Only for a site that is new.
     RUBY_DESCRIBE_CFUNC,
     RUBY_DESCRIBE_ISEQ,
+    RUBY_FIND_LABELS,
     RUBY_EMIT_LABELS,
     RUBY_EMIT_PATH,
     RUBY_FIND_CLASS,
