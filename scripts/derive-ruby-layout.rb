@@ -129,7 +129,7 @@ end
 
 GC.disable
 if ARGV == ["--encodings"]
-  puts Encoding.list.map { |encoding| "\"#{encoding.name}\"," }
+  puts(Encoding.list.map { |encoding| "\"#{encoding.name}\"," })
 else
   puts "{ #{Layout.new.fields.map { |name, value| ".#{name} = #{value}" }.join(', ')} },"
 end

@@ -239,7 +239,7 @@ def test_an_unknown_layout_gives_native_stacks_and_one_warning(system_target, cl
     assert len(warnings) == 1 and f"Ruby {version} " in warnings[0]
     assert reason in recording.notes()
     assert recording.stacks().complete().share("rb_vm_exec") > 0.8
-    assert set(script_view(frames_of(recording)).complete().counts) == {()}
+    assert not any(frame.is_script for frames in frames_of(recording) for frame in frames)
 
 
 @pytest.mark.parametrize("version", VERSIONS)

@@ -174,6 +174,9 @@ static enum runtime_readiness attempt(const struct ruby_facts *facts,
         .vm_exec = bias + facts->vm_exec,
     };
 
+    if (ruby_read_word(&env, config->gc_flags) & RUBY_GC_RUNNING)
+        return RUNTIME_NOT_YET; // Objects may be on the move.
+
     *failed_part = "threads";
     if (!config->ractor_running || !tls_locate(&facts->context, process, bias, &config->context))
         return RUNTIME_UNSUPPORTED;
