@@ -83,7 +83,7 @@ static void prepare(struct profile *profile, const struct filter *filter)
 
     bool had_samples = profile->samples.count;
     filter_apply(filter, profile);
-    if (had_samples && !profile->samples.count && !profile->markers.count)
+    if (had_samples && !profile->samples.count)
         cli_warn("no sample passes the filters; to match part of a name, write '*part*'");
 }
 

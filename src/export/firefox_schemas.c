@@ -65,6 +65,7 @@ struct firefox_schemas firefox_schemas_of(struct firefox_tables *tables)
         .tables = tables,
         .kinds = alloc_zeroed(profile->marker_types.count, sizeof(struct firefox_kind)),
     };
+    vec_reserve(&schemas.rows, profile->marker_types.count);
     VEC_FOR_EACH (marker, &profile->markers) {
         const struct profile_marker_type *type = &profile->marker_types.items[marker->type];
         struct firefox_kind *kind = &schemas.kinds[marker->type];

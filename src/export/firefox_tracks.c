@@ -75,13 +75,13 @@ static uint32_t *add_tracks(struct firefox_tracks *tracks, const struct profile 
             continue;
         struct firefox_track track = { .thread = profile->threads.items[i] };
         track.process = profile->processes.items[track.thread.process];
-        uint32_t *main = &tracks->main_tracks[track.thread.process];
-        track.pid_repeat = *main == INDEX_NONE ? repeats_add(&pids, track.process.pid)
-                                               : tracks->rows.items[*main].pid_repeat;
+        uint32_t *main_track = &tracks->main_tracks[track.thread.process];
+        track.pid_repeat = *main_track == INDEX_NONE ? repeats_add(&pids, track.process.pid)
+                                                     : tracks->rows.items[*main_track].pid_repeat;
         track.tid_repeat = repeats_add(&tids, track.thread.tid);
         rows[i] = tracks->rows.count;
-        if (*main == INDEX_NONE || track.thread.tid == track.process.pid)
-            *main = rows[i];
+        if (*main_track == INDEX_NONE || track.thread.tid == track.process.pid)
+            *main_track = rows[i];
         vec_push(&tracks->rows, track);
     }
     return rows;

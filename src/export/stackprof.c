@@ -40,9 +40,9 @@ static void find_edges(struct exporter *exporter)
             continue;
         uint32_t caller = exporter->tree.nodes.items[node->parent].function;
         uint32_t row = key_set_add(&keys, key_pair(caller, node->function));
-        if (row == exporter->edges.count)
-            vec_push(&exporter->edges, (struct edge){ caller, node->function, 0 });
-        exporter->edges.items[row].weight += node->total;
+        vec_resize(&exporter->edges, keys.keys.count);
+        struct edge *edge = &exporter->edges.items[row];
+        *edge = (struct edge){ caller, node->function, edge->weight + node->total };
     }
     vec_sort(&exporter->edges, compare_edges);
 }

@@ -35,6 +35,7 @@ struct line_weights line_weights_of(const struct profile *profile,
                                     const struct stack_weights *weights, bool is_script_view)
 {
     struct line_weights lines = { 0 };
+    vec_reserve(&lines.rows, profile->calls.count);
     uint32_t first_id = shown_function_count(profile); // the roots of incomplete stacks lie below
     SCOPED_FREE uint32_t *ids = number_lines(&lines, profile, first_id);
     struct call_tree_options options = { .is_script_view = is_script_view, .call_ids = ids };

@@ -40,14 +40,11 @@ static void assert_same_symbols(const struct profile *a, const struct profile *b
     }
 }
 
-#define assert_same_bytes(a, b, table)                                                             \
-    (assert_same(a, b, table.count),                                                               \
-     assert_memory_equal((a)->table.items, (b)->table.items,                                       \
-                         (a)->table.count * sizeof(*(a)->table.items)))
-
 static void assert_same_markers(const struct profile *a, const struct profile *b)
 {
-    assert_same_bytes(a, b, marker_types);
+    assert_same(a, b, marker_types.count);
+    assert_memory_equal(a->marker_types.items, b->marker_types.items,
+                        a->marker_types.count * sizeof(*a->marker_types.items));
     assert_same(a, b, markers.count);
     for (size_t i = 0; i < a->markers.count; i++) {
         const struct profile_marker *x = &a->markers.items[i], *y = &b->markers.items[i];
@@ -68,7 +65,9 @@ static void assert_same_markers(const struct profile *a, const struct profile *b
         }
     }
 
-    assert_same_bytes(a, b, counters);
+    assert_same(a, b, counters.count);
+    assert_memory_equal(a->counters.items, b->counters.items,
+                        a->counters.count * sizeof(*a->counters.items));
     assert_same(a, b, readings.count);
     for (size_t i = 0; i < a->readings.count; i++) {
         const struct profile_reading *x = &a->readings.items[i], *y = &b->readings.items[i];
