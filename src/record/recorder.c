@@ -3,6 +3,7 @@
 
 #include <sys/utsname.h>
 
+#include "base/boot_id.h"
 #include "base/clock.h"
 #include "profile/writer.h"
 #include "record/live.h"
@@ -195,17 +196,14 @@ static void describe_run(struct recorder *recorder)
     struct utsname system = { 0 };
     uname(&system);
     SCOPED_FREE char *release = alloc_format("%s %s", system.sysname, system.release);
-    char boot_id[64] = "";
-    SCOPED_FILE FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
-    if (file && fgets(boot_id, sizeof(boot_id), file))
-        boot_id[strcspn(boot_id, "\n")] = '\0';
+    char boot_id[BOOT_ID_SIZE];
 
     profile->meta = (struct profile_meta){
         .engine = profile_intern_string(profile, recorder->engine->type->name),
         .command = profile_intern_string(profile, recorder->options.command),
         .arch = profile_intern_string(profile, ARCH_NAME),
         .system = profile_intern_string(profile, release),
-        .boot_id = profile_intern_string(profile, boot_id),
+        .boot_id = profile_intern_string(profile, boot_id_read(boot_id)),
         .period_ns = recorder->options.engine.period_ns,
         .start_unix_ns = clock_read_ns(CLOCK_REALTIME),
     };
