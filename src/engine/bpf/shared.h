@@ -61,6 +61,7 @@ struct bpf_workspace {
     struct capture capture;
     struct capture_sent sent;
     uint64_t sent_epoch;
+    uint64_t has_missed_page; // of rules, in this sample
     uint32_t space_slot;
     uint32_t frames_offset;     // in body
     uint64_t copy_allowance_ns; // the time up to which the budget for copies is spent

@@ -121,8 +121,10 @@ NOINLINE int fetch_rule(uint64_t addr)
         uint32_t epoch = READ_ONCE(shared->epoch);
         uint64_t index = (uint32_t)find_rule_index(range.module, addr - range.bias);
         OPAQUE(index);
-        if (index >= BPF_RULE_CAPACITY)
+        if (index >= BPF_RULE_CAPACITY) {
+            workspace->has_missed_page = true;
             return RULE_UNKNOWN;
+        }
         rule = shared->rules[index];
         __asm__ volatile("" ::: "memory");
         if (READ_ONCE(shared->epoch) != epoch)

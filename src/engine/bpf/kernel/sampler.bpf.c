@@ -97,6 +97,7 @@ int on_timer(struct bpf_perf_event_data *context)
         .tid = visible_id(task, shared),
         .image = target->image,
     };
+    workspace->has_missed_page = false;
     sample->generation = find_space(shared, target->image, &workspace->space_slot);
 
     if (!ARCH_IS_USER_MODE(&context->regs)) {
@@ -113,9 +114,10 @@ int on_timer(struct bpf_perf_event_data *context)
         return 0;
 
     // A wake-up costs the target another interrupt. The recorder comes by itself soon enough,
-    // unless it has rules to teach for a space that is new, or the ring is filling up.
-    bool is_urgent =
-        !sample->generation || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > config.ring_size / 4;
+    // unless it has something to teach, or the ring is filling up.
+    bool is_urgent = (!sample->generation && sample->end == WALK_SUSPENDED) ||
+                     workspace->has_missed_page ||
+                     bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > config.ring_size / 4;
     if (bpf_ringbuf_output(&ring, sample, sizeof(*sample) + size,
                            is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP)) {
         __sync_fetch_and_add(&shared->lost_samples, 1);
