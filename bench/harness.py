@@ -12,6 +12,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 WORKLOADS = ROOT / "bench" / "workloads"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+TOOLS = Path(os.environ.get("CAIRN_TEST_TOOLS") or CACHE / "cairn-test-tools")
+ADDED_CPU_PERCENT = {"bpf": 3, "signal": 5}  # the most that sampling a runtime may add
 
 Word = str | Path
 Command = Sequence[Word]
@@ -78,6 +81,40 @@ class Bench:
         print(f"  {name:<34}{figure:<38}{verdict}".rstrip(), flush=True)
         if not is_met:
             self.missed.append(name)
+
+    def show_added_time(self, program: Command, rivals: Mapping[str, Command]) -> None:
+        """Compares a program that prints "cpu_s N wall_s N" alone, recorded, and under rivals."""
+        commands = {engine: [*self.record(engine), *program] for engine in self.engines()}
+        ratios: dict[str, list[dict[str, float]]] = {}
+        for _ in range(self.rounds):
+            alone = self.times_of(program)
+            for name, command in {**commands, **rivals}.items():
+                times = self.times_of(command)
+                ratios.setdefault(name, []).append({key: times[key] / alone[key] for key in alone})
+
+        for name, rounds in ratios.items():
+            cpu, wall = (
+                100 * (statistics.median(each[key] for each in rounds) - 1)
+                for key in ("cpu_s", "wall_s")
+            )
+            figure = f"{cpu:+.1f}% CPU time, {wall:+.1f}% wall time"
+            if limit := ADDED_CPU_PERCENT.get(name):
+                self.show(name, figure, f"{limit}%", cpu <= limit)
+            else:
+                self.show(name, figure)
+
+    def times_of(self, command: Command) -> dict[str, float]:
+        """Picks out the program's line: other profilers may write to standard output too."""
+        lines = self.run(command).stdout.splitlines()
+        return parse_figures(next(line for line in lines if line.startswith("cpu_s ")))
+
+
+def find_tool(name: str) -> str | None:
+    """A program on the PATH or from scripts/install-test-tools. Says so if there is none."""
+    path = shutil.which(name) or shutil.which(TOOLS / name / "bin" / name)
+    if not path:
+        print(f"  ({name} is left out: it is not installed)")
+    return str(path) if path else None
 
 
 def require_program(name: str) -> str:

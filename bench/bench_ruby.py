@@ -1,0 +1,17 @@
+"""the time that sampling at 1,000 Hz adds to a Ruby program"""
+
+from __future__ import annotations
+
+from harness import WORKLOADS, Bench, Command, find_tool, require_program
+
+
+def run(bench: Bench) -> None:
+    program: Command = [require_program("ruby"), WORKLOADS / "markup.rb"]
+    rivals: dict[str, Command] = {}
+    if find_tool("stackprof"):
+        rivals["stackprof"] = [*program, "stackprof"]
+    if rbspy := find_tool("rbspy"):
+        outputs = ["--file", "rbspy.txt", "--format", "collapsed", "--raw-file", "rbspy.gz"]
+        options = ["--silent", "--no-drop-root", "--rate", "1000", *outputs]
+        rivals["rbspy"] = [rbspy, "record", *options, "--", *program]
+    bench.show_added_time(program, rivals)

@@ -1,0 +1,33 @@
+# frozen_string_literal: true
+
+# Turns text into HTML with RDoc, and prints the time that this took.
+# usage: markup.rb [stackprof]
+require "rdoc"
+
+SECTION = <<~TEXT
+  = A heading
+
+  Some *bold* and _emphatic_ words, with +code+ and a link[https://example.com].
+
+  * an item
+    1. a nested item
+  * another item
+
+      some(:verbatim).code { |block| block + 1 }
+
+TEXT
+
+def convert
+  150.times { RDoc::Markup::ToHtml.new(RDoc::Options.new).convert(SECTION * 10) }
+end
+
+def now
+  [Process::CLOCK_PROCESS_CPUTIME_ID, Process::CLOCK_MONOTONIC].map { Process.clock_gettime(_1) }
+end
+
+require "stackprof" if ARGV.include?("stackprof")
+start = now
+# Its CPU mode samples only at the scheduler's tick, whatever the interval.
+defined?(StackProf) ? StackProf.run(mode: :wall, interval: 1000, raw: true) { convert } : convert
+cpu_s, wall_s = now.zip(start).map { |after, before| after - before }
+puts "cpu_s #{cpu_s} wall_s #{wall_s}"
