@@ -84,7 +84,9 @@ class Bench:
 
     def show_added_time(self, program: Command, rivals: Mapping[str, Command]) -> None:
         """Compares a program that prints "cpu_s N wall_s N" alone, recorded, and under rivals."""
-        commands = {engine: [*self.record(engine), *program] for engine in self.engines()}
+        commands: dict[str, Command] = {
+            engine: [*self.record(engine), *program] for engine in self.engines()
+        }
         ratios: dict[str, list[dict[str, float]]] = {}
         for _ in range(self.rounds):
             alone = self.times_of(program)
@@ -111,10 +113,10 @@ class Bench:
 
 def find_tool(name: str) -> str | None:
     """A program on the PATH or from scripts/install-test-tools. Says so if there is none."""
-    path = shutil.which(name) or shutil.which(TOOLS / name / "bin" / name)
+    path = shutil.which(name) or shutil.which(name, path=TOOLS / name / "bin")
     if not path:
         print(f"  ({name} is left out: it is not installed)")
-    return str(path) if path else None
+    return path
 
 
 def require_program(name: str) -> str:
