@@ -13,6 +13,9 @@
 
 enum { HELPER_STACK_SIZE = 3072 };
 
+/** clone() by its other name, which no sanitizer takes for a fork. */
+extern __typeof__(clone) __clone;
+
 struct job {
     void (*function)(void *);
     void *argument;
@@ -53,10 +56,10 @@ bool private_fds_run(void (*function)(void *), void *argument)
         function(argument);
     } else {
         _Alignas(16) char stack[HELPER_STACK_SIZE];
-        clone(run_helper, stack + sizeof(stack),
-              CLONE_VM | CLONE_VFORK | CLONE_THREAD | CLONE_SIGHAND | CLONE_FILES | CLONE_FS |
-                  CLONE_SYSVSEM,
-              &job);
+        __clone(run_helper, stack + sizeof(stack),
+                CLONE_VM | CLONE_VFORK | CLONE_THREAD | CLONE_SIGHAND | CLONE_FILES | CLONE_FS |
+                    CLONE_SYSVSEM,
+                &job);
     }
     errno = saved_errno;
     return job.is_done;

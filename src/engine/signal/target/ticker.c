@@ -101,11 +101,10 @@ static void begin_run(struct ticker *ticker, uint64_t period_ns, uint32_t signal
         private_fds_run(open_event, &request);
     ticker->event = request.event;
     ticker->signals_left = signals;
-    if (!request.event)
-        ticker->accounted_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    ticker->accounted_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     ticker->ticked_ns = read_ticked(ticker, clock_read_ns(CLOCK_TICKED_USER));
-    ticker->due_ns =
-        (request.event ? clock_read_ns(CLOCK_THREAD_CPUTIME_ID) : ticker->ticked_ns) + period_ns;
+    ticker->due_ns = ticker->accounted_ns + period_ns;
+    ticker->signal_ns = 0;
 }
 
 static int start_timer(struct ticker *ticker)
@@ -148,40 +147,41 @@ static uint64_t take_due(struct ticker *ticker, uint64_t now_ns)
 
 static uint32_t take_missed(struct ticker *ticker)
 {
-    uint64_t now_ns = ticker->ticked_ns;
-    if (ticker->event) {
-        // A period that has only just ended may yet bring its own signal.
-        now_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t now_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + ticker->advance_ns;
+    if (ticker->event) // A period that has only just ended may yet bring its own signal.
         now_ns -= MIN(now_ns, SHORTEST_PERIOD_NS);
-    }
-    ticker->missed += take_due(ticker, now_ns);
+    uint64_t due = take_due(ticker, now_ns);
+    if (due)
+        ticker->signal_ns = 0;
+    ticker->missed += due;
     uint32_t weight = MIN(ticker->missed, UINT16_MAX);
     ticker->missed -= weight;
     ticker->accounted_ns += weight * ticker->period_ns;
     return weight;
 }
 
-/** Reads the clocks that advance by ticks. Returns whether the timer has anything to sample. */
-static bool count_ticks(struct ticker *ticker)
+/** Reads the clocks that advance by ticks. Returns how much of their gain is the timer's. */
+static uint64_t count_ticks(struct ticker *ticker)
 {
     uint64_t earlier_ns = ticker->ticked_ns, earlier_user_ns = ticker->user_ns;
     ticker->user_ns = clock_read_ns(CLOCK_TICKED_USER);
     ticker->ticked_ns = read_ticked(ticker, ticker->user_ns);
-    if (ticker->user_ns <= earlier_user_ns + LONGEST_SILENCE_NS)
-        return ticker->ticked_ns > earlier_ns;
+    bool has_timer = ticker->timer >= 0;
+    if (has_timer && ticker->user_ns <= earlier_user_ns + LONGEST_SILENCE_NS)
+        return ticker->ticked_ns - MIN(ticker->ticked_ns, earlier_ns);
 
-    // Our signal has been blocked. The time since is not that of the code which runs now.
+    // No signal has got through, so the time since is not that of the code which runs now.
     for (uint32_t weight; (weight = take_missed(ticker));) {
         channel_count_lost(weight);
-        channel_report(OBSTACLE_BLOCKED_SIGNAL);
+        channel_report(has_timer ? OBSTACLE_BLOCKED_SIGNAL : OBSTACLE_NO_TIMER);
     }
-    return false;
+    return 0;
 }
 
 uint32_t ticker_take_missed(struct ticker *ticker)
 {
     count_ticks(ticker);
-    return take_missed(ticker);
+    return ticker->event ? take_missed(ticker) : 0;
 }
 
 int64_t ticker_take_shortfall(struct ticker *ticker)
@@ -190,13 +190,44 @@ int64_t ticker_take_shortfall(struct ticker *ticker)
         return 0;
     uint64_t accounted_ns = ticker->accounted_ns;
     ticker->accounted_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    ticker->due_ns = ticker->accounted_ns + ticker->advance_ns + ticker->run_period_ns;
     return (int64_t)(ticker->accounted_ns - accounted_ns);
+}
+
+/**
+ * A tick says when to sample, and the precise clock for how much: on a busy machine, a thread may
+ * meet far fewer ticks than its share.
+ */
+static uint32_t weigh_tick(struct ticker *ticker)
+{
+    uint64_t tick_ns = count_ticks(ticker);
+    if (tick_ns && !ticker->event && !ticker->has_ticked) {
+        // It stands in for the time after the last one too, and for threads that meet none.
+        uint64_t lived_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - ticker->accounted_ns;
+        ticker->advance_ns = tick_ns - MIN(tick_ns, lived_ns);
+        ticker->has_ticked = true;
+    }
+    return tick_ns ? take_missed(ticker) : 0;
+}
+
+/**
+ * The thread's CPU time at a signal of the event. Reading it is a system call, and one at which a
+ * busy scheduler preempts, so that the thread would seldom meet a tick. There is no need if this
+ * signal has followed the last one on time.
+ */
+static uint64_t time_of_signal(struct ticker *ticker)
+{
+    uint64_t earlier_ns = ticker->signal_ns, period_ns = ticker->run_period_ns;
+    ticker->signal_ns = clock_now_ns();
+    uint64_t gap_ns = ticker->signal_ns - earlier_ns;
+    bool is_on_time = gap_ns > period_ns / 2 && gap_ns < period_ns + period_ns / 2;
+    return is_on_time ? ticker->due_ns : clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
 static uint32_t weigh_event(struct ticker *ticker, bool use_perf)
 {
     // The event's clock and the thread's drift apart, so round, and go by this signal from now on.
-    uint64_t now_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t now_ns = time_of_signal(ticker);
     uint64_t due = take_due(ticker, now_ns + ticker->run_period_ns / 2);
     if (due) {
         ticker->missed += due - 1;
@@ -212,7 +243,7 @@ static uint32_t weigh_event(struct ticker *ticker, bool use_perf)
 uint32_t ticker_weigh(struct ticker *ticker, const siginfo_t *info, bool use_perf)
 {
     if (info->si_code == SI_TIMER)
-        return count_ticks(ticker) ? take_missed(ticker) : 0;
+        return weigh_tick(ticker);
     return ticker->event ? weigh_event(ticker, use_perf) : 0;
 }
 

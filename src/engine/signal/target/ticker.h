@@ -24,11 +24,16 @@ struct ticker {
     uint64_t run_period_ns;
     uint32_t signals_left; // until the event is replaced
 
-    uint64_t accounted_ns; // without a perf event: the CPU time that samples have stood for
-    uint64_t due_ns;       // the thread's CPU time at which the next sample is due
-    uint64_t missed;       // periods that have ended in the kernel
-    uint64_t ticked_ns;    // the kernel's count of time by ticks, at the last of them
-    uint64_t user_ns;      // likewise, of user time alone
+    uint64_t signal_ns; // the wall clock at the event's last signal; 0 if a tick has come between
+    uint64_t due_ns;    // the thread's CPU time at which the next sample is due
+    uint64_t missed;    // periods that have ended in the kernel
+    uint64_t ticked_ns; // the kernel's count of time by ticks, at the last of them
+    uint64_t user_ns;   // likewise, of user time alone
+
+    // Without a perf event:
+    uint64_t accounted_ns; // the CPU time that samples have stood for
+    uint64_t advance_ns; // by how much the first tick has counted for more than the time before it
+    bool has_ticked;
 };
 
 enum ticker_kind { TICKER_NONE, TICKER_COARSE, TICKER_FINE };
