@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import subprocess
+import threading
 import time
 from collections import Counter
 from pathlib import Path
@@ -21,6 +22,8 @@ TOOLS = Path(os.environ.get("CAIRN_TEST_TOOLS") or CACHE / "cairn-test-tools")
 ENGINES = ["bpf", "signal"]
 TIME_LIMIT_S = 120
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+AS_USER = NOBODY if os.geteuid() == 0 else []
+IN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc"]
 
 
 def environment(extra=None):
@@ -50,12 +53,20 @@ def started(command, env=None, **options):
     """Runs a command in the background, in a session of its own that does not outlive the test."""
     pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
     options = {**pipes, "text": True, "bufsize": 1, "start_new_session": True, **options}
+    command = ["env", "--default-signal", *command]  # We may be a background job, or under nohup.
     with subprocess.Popen(command, env=environment(env), **options) as process:
+
+        def end():
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+        watchdog = threading.Timer(TIME_LIMIT_S, end)
+        watchdog.start()
         try:
             yield process
         finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            watchdog.cancel()
+            end()
 
 
 def wait_until(condition):
@@ -97,8 +108,8 @@ def require_root():
         pytest.skip("this needs root")
 
 
-def require_namespaces():
-    if run(["unshare", "--pid", "--fork", "--mount-proc", "true"], status=None).returncode:
+def require_namespaces(unshare=IN_PID_NAMESPACE):
+    if run([*unshare, "true"], status=None).returncode:
         pytest.skip("this needs the privilege to make namespaces")
 
 
@@ -192,9 +203,10 @@ class Recording:
         """The CPU time of the samples that hold these names."""
         return self.stacks().having(*chain).total * self.report()["period_ns"] / 1e9
 
-    def assert_true_total(self):
-        """It adds up to the CPU time that a program with modes has printed."""
-        sampled, used = self.seconds(), float(self.result.stdout.split()[-1])
+    def assert_true_time(self, leaf=None):
+        """It adds up to what a program with modes has printed, in all or for its only leaf."""
+        in_leaf, in_all = map(float, self.result.stdout.split()[-2:])
+        sampled, used = (self.seconds(leaf), in_leaf) if leaf else (self.seconds(), in_all)
         assert sampled == about(used), f"{sampled} s of {used} s: {self.result.stderr}"
 
 

@@ -4,9 +4,16 @@ import os
 
 import pytest
 
-from support import NOBODY, Recording, about, record, record_command, require_namespaces, started
-
-IN_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc"]
+from support import (
+    AS_USER,
+    IN_PID_NAMESPACE,
+    Recording,
+    about,
+    record,
+    record_command,
+    require_namespaces,
+    started,
+)
 
 
 @pytest.fixture
@@ -32,7 +39,7 @@ def pids_in(recording, function):
 def test_exec(work, engine, families, way):
     recording = record(work, [families, "replace", way], engine)
     assert_both_worked(recording)
-    recording.assert_true_total()
+    recording.assert_true_time()
 
 
 def test_exec_from_a_second_thread(work, engine, families):
@@ -43,7 +50,7 @@ def test_exec_from_a_second_thread(work, engine, families):
 def test_failed_execs_change_nothing(work, engine, families):
     recording = record(work, [families, "fail_to_replace"], engine)
     recording.stacks().assert_whole("main", "fail_to_replace", "parent_work")
-    recording.assert_true_total()
+    recording.assert_true_time()
     assert recording.notes() == ""
 
 
@@ -74,7 +81,7 @@ def test_a_forked_child_has_no_thread_of_ours(work, families):
 def test_a_child_that_runs_a_program(work, engine, families, how):
     recording = record(work, [families, *how.split()], engine)
     assert_both_worked(recording)
-    recording.assert_true_total()
+    recording.assert_true_time()
 
 
 def test_a_script(work, engine, families):
@@ -88,7 +95,7 @@ def test_a_script(work, engine, families):
 def test_short_processes(work, engine, families):
     recording = record(work, [families, "short_processes"], engine)
     recording.stacks().assert_whole("main", "child", "child_work", least=200)
-    recording.assert_true_total()
+    recording.assert_true_time()
     assert len(pids_in(recording, "child_work")) > 90
 
 
@@ -96,7 +103,7 @@ def test_short_threads(work, engine, families):
     recording = record(work, [families, "short_threads"], engine)
     for entry in ("end_by_exit", "end_by_return"):
         recording.stacks().assert_whole(entry, least=100)
-    recording.assert_true_total()
+    recording.assert_true_time("child_work")
 
 
 def test_a_thread_that_outlives_the_main_one(work, engine, families):
@@ -126,27 +133,28 @@ def test_other_processes_are_left_out(work, engine, program, families):
         recording = record(work, [families, "copy", "fork"], engine)
         assert stranger.poll() is None
     assert {thread["process"] for thread in recording.report()["threads"]} == {"families"}
-    recording.assert_true_total()
+    recording.assert_true_time()
 
 
 def test_a_recorder_that_is_being_recorded(work, engine, families):
     inner = [*record_command(work, "signal"), "-o", "inner.cairn", "--", families, "copy", "fork"]
     # The outer recorder's user runs the inner one.
-    outer = record(work, [word for word in inner if word not in NOBODY], engine)
+    outer = record(work, [word for word in inner if word not in AS_USER], engine)
     assert_both_worked(Recording(work / "inner.cairn"), child=("run_cloned",))
     assert "cairn" in {thread["process"] for thread in outer.report()["threads"]}
 
 
 def test_a_recorder_inside_a_pid_namespace(work, engine, families):
     require_namespaces()
-    recording = record(work, [families, "spawn", "vfork"], engine, under=IN_NAMESPACE)
+    recording = record(work, [families, "spawn", "vfork"], engine, under=IN_PID_NAMESPACE)
     assert_both_worked(recording)
     assert max(pids_in(recording, "child_work")) < 20
 
 
 def test_targets_inside_pid_namespaces(work, engine, families):
-    require_namespaces()
-    inside = " ".join([*IN_NAMESPACE, "--map-root-user", str(families), "copy", "fork"])
+    unshare = [*IN_PID_NAMESPACE, "--map-root-user"]
+    require_namespaces([*AS_USER, *unshare])
+    inside = " ".join([*unshare, str(families), "copy", "fork"])
     recording = record(work, ["sh", "-c", f"{inside} & {inside}; wait"], engine)
     recording.stacks().assert_whole("main", "parent_work")
     assert len(pids_in(recording, "parent_work") | pids_in(recording, "child_work")) == 4

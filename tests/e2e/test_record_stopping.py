@@ -125,6 +125,6 @@ def test_a_paused_recorder_counts_what_it_loses(work, engine, program):
         recorder.send_signal(signal.SIGCONT)
         seconds, summary = recorder.communicate("\n")
     report = Recording(work / "profile.cairn").report()
-    assert (report["samples"] + report["lost"]) / 1000 == about(float(seconds))
+    assert (report["samples"] + report["lost"]) / 1000 == about(float(seconds.split()[-1]))
     assert bool(report["lost"]) == ("Lost: " in summary)
     assert report["lost"] + report["stacks"]["truncated"] > 0

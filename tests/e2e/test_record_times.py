@@ -27,7 +27,7 @@ def test_no_lockstep_with_the_program(work, engine, shares, rate):
 
 def test_system_time_goes_to_its_cause(work, engine, shares):
     recording = record(work, [shares, "thirds"], engine)
-    recording.assert_true_total()
+    recording.assert_true_time()
     for function in ("in_user_mode", "in_system_calls", "in_page_faults"):
         assert recording.seconds("main", "thirds", function) == about(0.2)
 

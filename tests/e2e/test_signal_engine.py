@@ -6,15 +6,16 @@ import shutil
 import pytest
 
 from support import (
+    AS_USER,
     BUILD,
     CAIRN,
-    NOBODY,
     Recording,
     about,
     compile_program,
     record,
     require_root,
     run,
+    started,
     unprivileged_cairn,
 )
 
@@ -58,7 +59,7 @@ def test_the_program_is_sampled_and_undisturbed(work, program, source, mode):
     command = [program(source, "-Wl,-z,now"), *mode.split()]
     recording = record(work, command, options=FAST)
     recording.stacks().assert_whole("leaf")
-    recording.assert_true_total()
+    recording.assert_true_time("leaf")
 
 
 def test_time_behind_a_mask_is_lost_rather_than_misplaced(work, program):
@@ -66,6 +67,13 @@ def test_time_behind_a_mask_is_lost_rather_than_misplaced(work, program):
     assert recording.seconds() == about(0.2) and recording.seconds("leaf") == about(0.2)
     assert recording.report()["lost"] == about(600)
     assert "blocked" in recording.notes()
+
+
+def test_a_program_that_can_have_no_timer_is_named(work, steady):
+    recording = record(work, ["prlimit", "--sigpending=0", *steady])
+    assert f"{steady[0]} has threads that were not sampled" in recording.notes()
+    assert "blocked" not in recording.notes()
+    assert recording.report()["lost"] == about(200)
 
 
 def test_the_programs_own_preloads_come_first(work, program):
@@ -100,16 +108,24 @@ def test_sanitized_programs(work, program, sanitizer):
 def test_timers_serve_where_perf_events_are_forbidden(work, program, sandbox, penalty):
     under = [sandbox, "around", penalty]
     recording = record(work, [program("time_shares.c"), "thirds"], under=under)
-    recording.assert_true_total()
+    recording.assert_true_time()
     for function in ("in_user_mode", "in_system_calls", "in_page_faults"):
         assert recording.seconds("main", "thirds", function) == about(0.2)
     assert "perf events" in recording.notes()
 
 
+def test_timers_give_true_times_on_a_contested_processor(work, program, sandbox):
+    pinned = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    command = [*pinned, program("time_shares.c")]
+    with started([*command, "steady", "100"]):
+        recording = record(work, [*command, "clock_watcher"], under=[sandbox, "around", "refuse"])
+    recording.assert_true_time("watching_its_clock")
+
+
 @pytest.mark.parametrize("mode", ["short_threads", "short_processes"])
 def test_timers_miss_no_short_life(work, program, sandbox, mode):
     recording = record(work, [program("families.c"), mode], under=[sandbox, "around", "refuse"])
-    recording.assert_true_total()
+    recording.assert_true_time()
     walked = recording.stacks().where(lambda frames: not frames[0].endswith("_[k]"))
     assert walked.share("child_work") > 0.3
 
@@ -182,8 +198,7 @@ def test_a_32_bit_program_is_named(work):
 
 
 def record_with(work, cairn, command):
-    user = NOBODY if os.geteuid() == 0 else []
-    result = run([*user, cairn, "record", "--engine", "signal", "--", *command], cwd=work)
+    result = run([*AS_USER, cairn, "record", "--engine", "signal", "--", *command], cwd=work)
     assert "ld.so" not in result.stderr
     return Recording(work / "profile.cairn", result)
 

@@ -1,9 +1,10 @@
-// The main() of a program that does one of several things. It ends by printing the CPU time that it
-// and its children have used, which is what a profile has to add up to.
+// The main() of a program that does one of several things. It ends by printing what a profile has
+// to add up to: the CPU seconds of its leaves, and those of the whole process and its children.
 // usage: PROGRAM MODE [ARGUMENT...]
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -13,11 +14,15 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+static atomic_long leaves_ns;
+
 /** Defines a function that computes for some CPU seconds, to be looked for in a profile. */
 #define DEFINE_LEAF(name)                                                                          \
     FRAME static void name(double seconds)                                                         \
     {                                                                                              \
+        double start = clock_seconds(CLOCK_THREAD_CPUTIME_ID);                                     \
         burn(seconds);                                                                             \
+        leaves_ns += (long)((clock_seconds(CLOCK_THREAD_CPUTIME_ID) - start) * 1e9);               \
     }
 
 struct mode {
@@ -76,6 +81,7 @@ int main(int argc, char **argv)
         mode++;
     REQUIRE(mode < __stop_modes);
     mode->run();
-    printf("%f\n", used_seconds(RUSAGE_SELF) + used_seconds(RUSAGE_CHILDREN));
+    printf("%f %f\n", (double)leaves_ns * 1e-9,
+           used_seconds(RUSAGE_SELF) + used_seconds(RUSAGE_CHILDREN));
     return 0;
 }

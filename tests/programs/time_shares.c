@@ -4,7 +4,29 @@
 
 #include "modes.h"
 
-DEFINE_LEAF(in_user_mode)
+/**
+ * Like FOR_CPU_SECONDS, but it mostly goes by the wall clock. A busy scheduler preempts a thread
+ * that reads its CPU clock, which would keep this one from meeting ticks.
+ */
+#define FOR_UNDISTURBED_SECONDS(seconds)                                                           \
+    for (double left_, end_ = clock_seconds(CLOCK_THREAD_CPUTIME_ID) + (seconds);                  \
+         (left_ = end_ - clock_seconds(CLOCK_THREAD_CPUTIME_ID)) > 0;)                             \
+        for (double until_ = clock_seconds(CLOCK_MONOTONIC) + left_;                               \
+             clock_seconds(CLOCK_MONOTONIC) < until_;)
+
+DEFINE_LEAF(watching_its_clock)
+
+FRAME static void in_user_mode(double seconds)
+{
+    FOR_UNDISTURBED_SECONDS (seconds)
+        spin(10000);
+}
+
+MODE(clock_watcher)
+{
+    watching_its_clock(0.5);
+    NO_TAIL_CALL();
+}
 
 MODE(steady)
 {
@@ -26,7 +48,7 @@ DEFINE_PHASE(other_quarters)
 MODE(cycles)
 {
     double length = atof(arguments[0]);
-    FOR_CPU_SECONDS (0.8) {
+    FOR_UNDISTURBED_SECONDS (0.8) {
         for (int i = 0; i < 20; i++) {
             double start = (double)(long)(clock_seconds(CLOCK_MONOTONIC) / length) * length;
             first_quarter(start + length / 4);
@@ -39,7 +61,7 @@ FRAME static void in_system_calls(double seconds)
 {
     static char buffer[1 << 18];
     int fd = open("/dev/zero", O_RDONLY);
-    FOR_CPU_SECONDS (seconds)
+    FOR_UNDISTURBED_SECONDS (seconds)
         REQUIRE(read(fd, buffer, sizeof(buffer)) > 0);
     close(fd);
 }
@@ -47,7 +69,7 @@ FRAME static void in_system_calls(double seconds)
 FRAME static void in_page_faults(double seconds)
 {
     enum { SIZE = 1 << 20, PAGE = 4096 };
-    FOR_CPU_SECONDS (seconds) {
+    FOR_UNDISTURBED_SECONDS (seconds) {
         char *memory = mmap(NULL, SIZE, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         REQUIRE(memory != MAP_FAILED);
         for (size_t offset = 0; offset < SIZE; offset += PAGE)
@@ -58,11 +80,12 @@ FRAME static void in_page_faults(double seconds)
 
 MODE(thirds)
 {
-    for (int i = 0; i < 4; i++) {
-        in_user_mode(0.05);
-        in_system_calls(0.05);
-        in_page_faults(0.05);
+    for (int i = 0; i < 2; i++) {
+        in_user_mode(0.1);
+        in_system_calls(0.1);
+        in_page_faults(0.1);
     }
+    NO_TAIL_CALL();
 }
 
 /** Leaves the kernel a large address space to tear down. */
