@@ -141,7 +141,7 @@ def test_the_command_inherits_what_cairn_did(work, engine):
 
 
 def assert_stopped_early(recording, cause):
-    assert float(recording.result.stdout.split()[0]) > 1  # The program ran to its end.
+    assert float(recording.result.stdout.split()[-1]) > 1  # The program ran to its end.
     assert f"{recording.path.name}: {cause}; recording has stopped" in recording.result.stderr
     assert recording.report()["command"].endswith("steady 1.2")
 
