@@ -2,6 +2,7 @@
 // The walker's environment in the kernel.
 #pragma once
 
+#include "engine/bpf/kernel/kernel.h"
 #include "engine/bpf/kernel/lookup.h"
 #include "walk/walker.h"
 
@@ -50,16 +51,7 @@ static ALWAYS_INLINE bool env_read(struct walk_env *env, uint64_t addr, uint64_t
 
 static ALWAYS_INLINE void env_find_rule(struct walk_env *env, uint64_t addr, struct walk_rule *rule)
 {
-    uint64_t generation = env->workspace->sample.generation;
-    const struct bpf_recent_rule *recent = recent_rule(env->workspace, addr, generation);
-    if (UNLIKELY(recent->addr != addr || recent->generation != generation)) {
-        int kind = fetch_rule(addr);
-        if (kind < RULE_GENERATED) {
-            *rule = (struct walk_rule){ .kind = kind == RULE_NOT_CODE ? kind : RULE_UNKNOWN };
-            return;
-        }
-    }
-    *rule = recent->rule;
+    find_rule(env->workspace, addr, rule);
 }
 
 static ALWAYS_INLINE enum walk_end env_apply_cfi(struct walk_env *env, uint64_t addr,

@@ -8,8 +8,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-#include "base/macros.h"
-#include "engine/bpf/shared.h"
+#include "engine/bpf/kernel/access.h"
 
 // libbpf finds the offsets of these fields in the running kernel.
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -95,9 +94,3 @@ static ALWAYS_INLINE struct bpf_workspace *get_workspace(void)
 {
     return bpf_map_lookup_elem(&workspaces, &(uint32_t){ bpf_get_smp_processor_id() });
 }
-
-/** Hides a value's origin, so that the compiler keeps a bounds check that the verifier needs. */
-#define OPAQUE(value) __asm__ volatile("" : "+r"(value))
-
-/** Reads memory that the recorder may be writing. */
-#define READ_ONCE(place) (*(const volatile __typeof__(place) *)&(place))

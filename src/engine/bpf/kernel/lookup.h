@@ -2,7 +2,7 @@
 // Looks rules up in the tables that the recorder fills.
 #pragma once
 
-#include "engine/bpf/kernel/kernel.h"
+#include "engine/bpf/kernel/access.h"
 
 /** All ones if a <= b, for values below 2^63. The verifier would follow both sides of a branch. */
 static ALWAYS_INLINE uint64_t mask_if_at_most(uint64_t a, uint64_t b)
@@ -132,4 +132,20 @@ NOINLINE int fetch_rule(uint64_t addr)
     }
     *recent_rule(workspace, addr, generation) = (struct bpf_recent_rule){ addr, generation, rule };
     return rule.kind;
+}
+
+/** As env_find_rule(), in the space of the sample that is being taken. */
+static ALWAYS_INLINE void find_rule(struct bpf_workspace *workspace, uint64_t addr,
+                                    struct walk_rule *rule)
+{
+    uint64_t generation = workspace->sample.generation;
+    const struct bpf_recent_rule *recent = recent_rule(workspace, addr, generation);
+    if (UNLIKELY(recent->addr != addr || recent->generation != generation)) {
+        int kind = fetch_rule(addr);
+        if (kind < RULE_GENERATED) {
+            *rule = (struct walk_rule){ .kind = kind == RULE_NOT_CODE ? kind : RULE_UNKNOWN };
+            return;
+        }
+    }
+    *rule = recent->rule;
 }
