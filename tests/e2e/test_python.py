@@ -9,16 +9,7 @@ from pathlib import Path
 import pytest
 
 from script_frames import frames_of, script_view
-from support import (
-    CAIRN,
-    PROGRAMS,
-    ROOT,
-    TOOLS,
-    Recording,
-    compile_program,
-    record,
-    run
-)
+from support import CAIRN, PROGRAMS, ROOT, TOOLS, Recording, compile_program, record, run
 
 VERSIONS = ["3.9", "3.10", "system", "3.12", "3.13", "3.13t", "3.14", "3.14t"]
 EVALUATOR = "_PyEval_EvalFrameDefault"

@@ -1,0 +1,23 @@
+"""Does a fixed amount of ordinary work in Python and its built-ins, and prints its times."""
+
+import ast
+import difflib
+import inspect
+import json
+import time
+import zlib
+
+SOURCE = inspect.getsource(difflib)
+
+
+def work() -> None:
+    tree = ast.parse(SOURCE)
+    lines = ast.unparse(tree).splitlines()
+    changes = list(difflib.unified_diff(SOURCE.splitlines(), lines))
+    zlib.compress(json.dumps(sorted(changes), indent=1).encode())
+
+
+cpu_start, wall_start = time.process_time(), time.monotonic()
+for _ in range(30):
+    work()
+print("cpu_s", time.process_time() - cpu_start, "wall_s", time.monotonic() - wall_start)
