@@ -33,7 +33,7 @@ static ALWAYS_INLINE enum python_phase python_enter_cframe(struct python_state *
                                                            const struct python_layout *layout,
                                                            struct capture_env *env)
 {
-    state->outer_top = 0;
+    state->outer_top = state->frame_count = 0;
     if (!python_read_word(env, state->cframe + layout->cframe_frame, &state->frame) ||
         !python_read_word(env, state->cframe + layout->cframe_previous, &state->outer_cframe) ||
         (state->outer_cframe &&
@@ -57,6 +57,15 @@ static ALWAYS_INLINE enum python_phase python_end_frames(struct python_state *st
     return PYTHON_ENTER_CFRAME;
 }
 
+/** Stale links can form a cycle. Brent's method finds it within a few rounds. */
+static ALWAYS_INLINE bool python_is_in_cycle(struct python_state *state, uint64_t frame)
+{
+    uint32_t count = state->frame_count++;
+    if (!(count & (count - 1)))
+        state->milestone = frame;
+    return state->frame == state->milestone;
+}
+
 static ALWAYS_INLINE enum python_phase python_read_frame(struct python_state *state,
                                                          const struct python_layout *layout,
                                                          struct capture_env *env)
@@ -67,7 +76,7 @@ static ALWAYS_INLINE enum python_phase python_read_frame(struct python_state *st
     if (!frame || frame == state->outer_top || !python_load(state, env, frame, layout->frame_size))
         return PYTHON_END_FRAMES;
     state->frame = python_word(state, layout->frame_previous);
-    if (state->frame == frame)
+    if (python_is_in_cycle(state, frame))
         return PYTHON_END_FRAMES;
 
     if (layout->frame_owner &&

@@ -36,6 +36,8 @@ struct python_state {
     uint64_t cframe, outer_cframe, outer_top; // all 0 in versions that have no cframes
     uint64_t frame;                           // the next one to read
     uint64_t position;
+    uint64_t milestone; // a frame that has been passed
+    uint32_t frame_count;
 
     uint64_t code, key; // of that frame; `code` is 0 if it is unreadable
     uint64_t parts[PYTHON_PART_COUNT];
