@@ -93,11 +93,11 @@ def test_names_and_lines_are_those_of_traceback(target):
 def test_python_builtins_and_c_share_one_stack(main_target):
     recording = main_target.record("mixed.py")
     stacks = recording.stacks()
-    stacks.assert_chain("run", "rank", "sorted", EVALUATOR, "score")
-    stacks.assert_chain(EVALUATOR, "run", "pack", "zlib.compress", "deflate")
-    stacks.assert_chain("run", "consume", "sum", EVALUATOR, "produce")
-    stacks.assert_chain("call_c", "ffi_call", EVALUATOR, "compare")
-    stacks.assert_chain("finalize", "gc.collect", COLLECTOR, EVALUATOR, "Cycle.__del__")
+    stacks.assert_chain("run", "rank", EVALUATOR, "sorted", "score")
+    stacks.assert_chain("run", "pack", EVALUATOR, "zlib.compress", "deflate")
+    stacks.assert_chain("run", "consume", EVALUATOR, "sum", "produce")
+    stacks.assert_chain("call_c", EVALUATOR, "ffi_call", "compare")
+    stacks.assert_chain("finalize", EVALUATOR, "gc.collect", COLLECTOR, "Cycle.__del__")
     for frames in stacks.having("compare").counts:
         between = frames[frames.index("ffi_call") : frames.index("compare")]
         assert any("qsort" in name for name in between)

@@ -79,15 +79,19 @@ static void add_frame(struct decoder *decoder, uint64_t key, int32_t offset)
     vec_push(&decoder->frames, frame);
 }
 
-static void place_from(struct decoder *decoder, size_t first, size_t position)
+/**
+ * Frames go above the evaluator that runs them, as a built-in function's goes above its C function.
+ * Below it, they would seem to be called by whatever the compiler has inlined there.
+ */
+static void place_above(struct decoder *decoder, size_t first, size_t evaluator)
 {
     for (size_t i = first; i < decoder->frames.count; i++)
-        decoder->frames.items[i].position = position;
+        decoder->frames.items[i].position = MIN(evaluator + 1, decoder->meanings.count);
 }
 
 static void read_items(struct decoder *decoder, const struct runtime_sample *sample)
 {
-    size_t placed = 0, position = 0;
+    size_t placed = 0, evaluator = 0;
     struct cursor items = sample->items, bytes;
     for (struct capture_item item; runtime_next_item(&items, RUNTIME_PYTHON, &item, &bytes);) {
         if (item.tag == PYTHON_ITEM_FRAME) {
@@ -99,15 +103,15 @@ static void read_items(struct decoder *decoder, const struct runtime_sample *sam
                 decoder->frames.count = placed;
                 vec_push(&decoder->frames, unreadable_frame);
             }
-            position = place_by_address(sample->native, sample->native_count, sample->is_complete,
-                                        position, cursor_u64(&bytes));
-            place_from(decoder, placed, position);
+            evaluator = place_by_address(sample->native, sample->native_count, sample->is_complete,
+                                         evaluator, cursor_u64(&bytes));
+            place_above(decoder, placed, evaluator);
             placed = decoder->frames.count;
         } else {
             python_codes_learn(&decoder->codes, &item, bytes);
         }
     }
-    place_from(decoder, placed, position);
+    place_above(decoder, placed, evaluator);
 }
 
 /** Gives each frame the next call of the evaluator, for versions that leave no address to go by. */
@@ -130,7 +134,7 @@ static void place_by_order(struct decoder *decoder, const struct runtime_sample 
         while (next < count && !meanings[next].is_evaluator)
             next++;
         if (next < count)
-            position = next++;
+            position = ++next;
         else if (!sample->is_complete)
             position = count;
         frame->position = position;

@@ -240,11 +240,11 @@ static void assert_inner_name(struct capture_env *env, const char *name)
     const struct runtime_frame *frames = env->stack.frames.items;
     assert_int_equal(env->stack.frames.count, 2);
     assert_string_equal(frames[0].name, name);
-    assert_int_equal(frames[0].position, 0);
+    assert_int_equal(frames[0].position, 1);
     assert_string_equal(frames[1].name, "outer");
     assert_string_equal(frames[1].file, "file");
     assert_int_equal(frames[1].first_line, 7);
-    assert_int_equal(frames[1].position, 2);
+    assert_int_equal(frames[1].position, 3);
 }
 
 static void describes_code_only_once(void **state)
@@ -332,6 +332,21 @@ static void shows_where_the_chain_of_frames_breaks(void **state)
     }
 }
 
+static void leaves_a_cycle_of_frames(void **state)
+{
+    (void)state;
+    for (size_t row = 0; row < python_release_count; row++) {
+        SCOPED(capture_env) struct capture_env *env = capture_env_create(&python_releases[row]);
+        uint64_t stale = allocate(env);
+        put(env, env->inner_frame + env->layout->frame_previous, stale);
+        put(env, stale + env->layout->frame_previous, env->inner_frame);
+        take_sample(env);
+        assert_in_range(env->stack.frames.count, 2, 8);
+        assert_string_equal(env->stack.frames.items[env->stack.frames.count - 1].name,
+                            env->layout->cframe_previous ? "outer" : UNREADABLE);
+    }
+}
+
 static void ignores_the_state_of_another_thread(void **state)
 {
     (void)state;
@@ -376,6 +391,7 @@ int main(void)
         cmocka_unit_test(gives_utf8_for_any_characters),
         cmocka_unit_test(shows_a_placeholder_for_what_is_not_code),
         cmocka_unit_test(shows_where_the_chain_of_frames_breaks),
+        cmocka_unit_test(leaves_a_cycle_of_frames),
         cmocka_unit_test(ignores_the_state_of_another_thread),
         cmocka_unit_test(keeps_its_contract_on_any_memory),
     };
