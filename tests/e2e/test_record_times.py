@@ -1,13 +1,28 @@
 """Samples add up to the true CPU time, and fall on the code that has used it."""
 
+import os
+
 import pytest
 
-from support import about, record, require_root
+from support import about, record, require_root, started
 
 
 @pytest.fixture
 def shares(program):
     return program("time_shares.c")
+
+
+@pytest.fixture
+def contested(shares):
+    """Like `shares`, but a command that has to share its processor with a busy process."""
+    command = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0))), shares]
+    with started([*command, "steady", "100"]):
+        yield command
+
+
+def assert_first_quarter_has_its_share(recording):
+    # Neighbouring samples fall on nearly the same phase, so they vary like a few hundred.
+    assert recording.stacks().share("first_quarter") == pytest.approx(0.25, abs=0.12)
 
 
 @pytest.mark.parametrize("rate, seconds", [(10, 1.5), (100, 0.4), (1000, 0.3), (10000, 0.3)])
@@ -21,8 +36,18 @@ def test_any_rate(work, engine, shares, rate, seconds):
 
 @pytest.mark.parametrize("rate", [1000, 2000])
 def test_no_lockstep_with_the_program(work, engine, shares, rate):
-    stacks = record(work, [shares, "cycles", 1 / rate], engine, ["-r", rate]).stacks()
-    assert 0.15 < stacks.share("first_quarter") < 0.35
+    assert_first_quarter_has_its_share(
+        record(work, [shares, "cycles", 1 / rate], engine, ["-r", rate])
+    )
+
+
+def test_no_lockstep_with_the_scheduler(work, engine, contested):
+    assert_first_quarter_has_its_share(record(work, [*contested, "cycles", 0.001], engine))
+
+
+def test_timers_alone_give_true_times_on_a_busy_processor(work, program, contested):
+    under = [program("sandbox.c"), "around", "refuse"]
+    record(work, [*contested, "clock_watcher"], under=under).assert_true_time("watching_its_clock")
 
 
 def test_system_time_goes_to_its_cause(work, engine, shares):

@@ -15,7 +15,6 @@ from support import (
     record,
     require_root,
     run,
-    started,
     unprivileged_cairn,
 )
 
@@ -112,14 +111,6 @@ def test_timers_serve_where_perf_events_are_forbidden(work, program, sandbox, pe
     for function in ("in_user_mode", "in_system_calls", "in_page_faults"):
         assert recording.seconds("main", "thirds", function) == about(0.2)
     assert "perf events" in recording.notes()
-
-
-def test_timers_give_true_times_on_a_contested_processor(work, program, sandbox):
-    pinned = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
-    command = [*pinned, program("time_shares.c")]
-    with started([*command, "steady", "100"]):
-        recording = record(work, [*command, "clock_watcher"], under=[sandbox, "around", "refuse"])
-    recording.assert_true_time("watching_its_clock")
 
 
 @pytest.mark.parametrize("mode", ["short_threads", "short_processes"])
