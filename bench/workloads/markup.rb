@@ -18,7 +18,7 @@ SECTION = <<~TEXT
 TEXT
 
 def convert
-  150.times { RDoc::Markup::ToHtml.new(RDoc::Options.new).convert(SECTION * 10) }
+  100.times { RDoc::Markup::ToHtml.new(RDoc::Options.new).convert(SECTION * 10) }
 end
 
 def now

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // The items that the reader of Ruby frames emits.
 //
-// A frame is only a key, which stands for a site: one instruction of one method of one class. The
-// first time that a key is sent, the items that describe its site come before it.
+// A frame stands at a site: one instruction of one method of one class. It is sent in the cheapest
+// of three ways. Mostly it is only an alias, which is made of the addresses in the frame and holds
+// for one epoch. A new alias comes with the site's key, and a new key with a description.
 #pragma once
 
 #include <stdint.h>
@@ -34,13 +35,15 @@ enum ruby_frame_flags {
     RUBY_FRAME_CFUNC = 1 << 0,
     RUBY_FRAME_RESCUE = 1 << 1,
     RUBY_FRAME_FINISH = 1 << 2,
-    RUBY_FRAME_DESCRIBED = 1 << 3, // by the items just before it
-    RUBY_FRAME_UNREADABLE = 1 << 4,
+    RUBY_FRAME_HAS_KEY = 1 << 3,
+    RUBY_FRAME_LASTING = 1 << 4,   // the key holds beyond the epoch
+    RUBY_FRAME_DESCRIBED = 1 << 5, // by the items just before it
+    RUBY_FRAME_UNREADABLE = 1 << 6,
 };
 
 struct ruby_frame {
-    uint64_t key;
-    uint32_t epoch; // a description from another one does not hold
+    uint64_t alias, key;
+    uint32_t epoch; // nothing that is in use is freed without a change of it
     uint32_t flags;
 };
 

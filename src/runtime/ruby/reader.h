@@ -59,7 +59,7 @@ static ALWAYS_INLINE bool ruby_read_environment(struct ruby_state *state, uint64
 static ALWAYS_INLINE enum ruby_phase
 ruby_read_frame(struct ruby_state *state, const struct ruby_config *config, struct capture_env *env)
 {
-    state->frame = (struct ruby_frame){ 0 };
+    state->frame = (struct ruby_frame){ .epoch = state->epoch };
     if (state->cfp + config->layout.frame_size >= state->cfp_end) { // The outermost is a dummy.
         capture_emit(env, RUBY_ITEM_ROOT, 0, &state->frame, 0);
         return RUBY_END;
@@ -75,32 +75,61 @@ ruby_read_frame(struct ruby_state *state, const struct ruby_config *config, stru
 
     state->pc = control.pc;
     state->iseq = control.iseq;
+    state->ep = control.ep;
     state->magic = state->environment.flags & RUBY_MAGIC_MASK;
     state->frame.flags = state->environment.flags & RUBY_ENV_FINISH ? RUBY_FRAME_FINISH : 0;
-    state->has_method = state->is_in_eval = false;
     state->links_left = RUBY_MAX_LINKS;
     switch (state->magic) {
     case RUBY_MAGIC_IFUNC: // a block that is written in C
     case RUBY_MAGIC_DUMMY:
         return RUBY_READ_FRAME;
     case RUBY_MAGIC_TOP: // Without a pc, it stands for the set-up of a C extension.
-        return control.pc ? RUBY_FIND_METHOD : RUBY_READ_FRAME;
+        return control.pc ? RUBY_RECOGNIZE : RUBY_READ_FRAME;
     case RUBY_MAGIC_CFUNC:
         state->pc = state->iseq = 0; // Compiled code leaves junk there.
         state->frame.flags = RUBY_FRAME_CFUNC;
-        return RUBY_FIND_METHOD;
+        return RUBY_RECOGNIZE;
     case RUBY_MAGIC_RESCUE:
         state->frame.flags |= RUBY_FRAME_RESCUE;
-        return RUBY_FIND_METHOD;
+        return RUBY_RECOGNIZE;
     case RUBY_MAGIC_METHOD:
     case RUBY_MAGIC_BLOCK:
     case RUBY_MAGIC_CLASS:
     case RUBY_MAGIC_EVAL:
-        return RUBY_FIND_METHOD;
+        return RUBY_RECOGNIZE;
     default:
         state->frame.flags = 0;
         return RUBY_GIVE_UP;
     }
+}
+
+static ALWAYS_INLINE bool ruby_read_outer_environment(struct ruby_state *state,
+                                                      struct capture_env *env)
+{
+    const uint64_t tag_mask = 3;
+    return ruby_read_environment(state, state->environment.previous & ~tag_mask, env);
+}
+
+/**
+ * Folds one environment into the frame's alias. This follows no pointer into the heap of objects,
+ * whose pages are scattered, and so it is all that most frames of most samples cost.
+ */
+static ALWAYS_INLINE enum ruby_phase ruby_recognize(struct ruby_state *state,
+                                                    struct capture_env *env)
+{
+    struct ruby_frame *frame = &state->frame;
+    frame->alias = hash_combine(frame->alias, state->environment.me_or_cref);
+    if (!(state->environment.flags & RUBY_ENV_LOCAL))
+        return state->links_left-- && ruby_read_outer_environment(state, env) ? RUBY_RECOGNIZE
+                                                                              : RUBY_GIVE_UP;
+
+    frame->alias = hash_combine(hash_combine(frame->alias + frame->epoch, state->iseq), state->pc);
+    if (!capture_is_new(env, frame->alias))
+        return RUBY_EMIT_FRAME;
+    frame->flags |= RUBY_FRAME_HAS_KEY;
+    state->has_method = state->is_in_eval = false;
+    state->links_left = RUBY_MAX_LINKS;
+    return ruby_read_environment(state, state->ep, env) ? RUBY_FIND_METHOD : RUBY_GIVE_UP;
 }
 
 static ALWAYS_INLINE enum ruby_phase
@@ -125,7 +154,6 @@ ruby_read_method(struct ruby_state *state, const struct ruby_object *entry, stru
 static ALWAYS_INLINE enum ruby_phase ruby_find_method(struct ruby_state *state,
                                                       struct capture_env *env)
 {
-    enum { POINTER_TAG_MASK = 3 };
     struct ruby_environment *environment = &state->environment;
     if (!state->links_left--)
         return RUBY_GIVE_UP;
@@ -152,9 +180,7 @@ static ALWAYS_INLINE enum ruby_phase ruby_find_method(struct ruby_state *state,
     }
     if (environment->flags & RUBY_ENV_LOCAL)
         return RUBY_IDENTIFY;
-    return ruby_read_environment(state, environment->previous & ~(uint64_t)POINTER_TAG_MASK, env)
-               ? RUBY_FIND_METHOD
-               : RUBY_GIVE_UP;
+    return ruby_read_outer_environment(state, env) ? RUBY_FIND_METHOD : RUBY_GIVE_UP;
 }
 
 /** A frame that is half written has the parts of two calls. */
@@ -169,7 +195,7 @@ static ALWAYS_INLINE bool ruby_is_consistent(const struct ruby_state *state)
 
 static ALWAYS_INLINE uint64_t ruby_sent_key(const struct ruby_frame *frame)
 {
-    return frame->key + frame->epoch;
+    return frame->flags & RUBY_FRAME_LASTING ? frame->key : frame->key + frame->epoch;
 }
 
 /**
@@ -181,11 +207,12 @@ static ALWAYS_INLINE enum ruby_phase ruby_identify(struct ruby_state *state,
 {
     if (!ruby_is_consistent(state))
         return RUBY_GIVE_UP;
-    uint64_t key = hash_combine(hash_combine(0, state->iseq), state->pc);
+    uint64_t key = hash_combine(hash_combine(state->magic, state->iseq), state->pc);
     if (state->has_method)
         key = hash_combine(hash_combine(key, state->method.serial), state->method.klass);
     state->frame.key = key;
-    state->frame.epoch = state->has_method && !state->is_in_eval ? 0 : state->epoch;
+    if (state->has_method && !state->is_in_eval)
+        state->frame.flags |= RUBY_FRAME_LASTING;
     if (!capture_is_new(env, ruby_sent_key(&state->frame)))
         return RUBY_EMIT_FRAME;
     state->frame.flags |= RUBY_FRAME_DESCRIBED;
@@ -194,6 +221,8 @@ static ALWAYS_INLINE enum ruby_phase ruby_identify(struct ruby_state *state,
 
 static ALWAYS_INLINE enum ruby_phase ruby_give_up(struct ruby_state *state, struct capture_env *env)
 {
+    if (state->frame.flags & RUBY_FRAME_HAS_KEY)
+        capture_forget(env, state->frame.alias);
     if (state->frame.flags & RUBY_FRAME_DESCRIBED)
         capture_forget(env, ruby_sent_key(&state->frame));
     state->frame.flags |= RUBY_FRAME_UNREADABLE;
@@ -217,6 +246,8 @@ static ALWAYS_INLINE enum ruby_phase ruby_step(struct ruby_state *state, uint64_
         return ruby_begin(state, thread_pointer, config, env);
     case RUBY_READ_FRAME:
         return ruby_read_frame(state, config, env);
+    case RUBY_RECOGNIZE:
+        return ruby_recognize(state, env);
     case RUBY_FIND_METHOD:
         return ruby_find_method(state, env);
     case RUBY_IDENTIFY:

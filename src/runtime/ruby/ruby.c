@@ -49,11 +49,9 @@ static void add_frame(struct decoder *decoder, struct cursor bytes,
     struct ruby_frame frame = { .flags = RUBY_FRAME_UNREADABLE };
     if (cursor_left(&bytes) == sizeof(frame))
         memcpy(&frame, bytes.at, sizeof(frame));
-    if (frame.flags & RUBY_FRAME_DESCRIBED) {
-        if (!(frame.flags & RUBY_FRAME_UNREADABLE))
-            ruby_sites_add(&decoder->sites, &frame, description);
+    ruby_sites_learn(&decoder->sites, &frame, description);
+    if (frame.flags & RUBY_FRAME_DESCRIBED)
         *description = (struct ruby_description){ 0 };
-    }
     vec_push(&decoder->frames, frame);
 }
 

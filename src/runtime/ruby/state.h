@@ -9,10 +9,13 @@
 enum ruby_phase {
     RUBY_BEGIN,
     RUBY_READ_FRAME,
+    RUBY_RECOGNIZE,
+
+    // Only for an alias that is new.
     RUBY_FIND_METHOD,
     RUBY_IDENTIFY,
 
-    // Only for a site that is new.
+    // Only for a key that is new.
     RUBY_DESCRIBE_CFUNC,
     RUBY_DESCRIBE_ISEQ,
     RUBY_FIND_LABELS,
@@ -35,13 +38,13 @@ struct ruby_method {
 /** Laid over capture.state. */
 struct ruby_state {
     uint32_t phase;
-    uint32_t epoch; // nothing that is in use is freed without a change of it
+    uint32_t epoch;
     uint64_t cfp, cfp_end;
     struct ruby_method method; // the last one found, which recursion finds again
 
     // The current frame.
     struct ruby_frame frame;
-    uint64_t pc, iseq;
+    uint64_t pc, iseq, ep;
     struct ruby_environment environment;
     uint32_t magic;
     uint16_t links_left; // of the chain that is being followed

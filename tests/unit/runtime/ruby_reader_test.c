@@ -236,6 +236,10 @@ static void sends_names_only_once(void **state)
     assert_sample(env, "Report#run;");
     assert_sample(env, "Report#run;");
     assert_int_equal(env->size, 2 * sizeof(struct capture_item) + sizeof(struct ruby_frame));
+
+    ++*AT(uint64_t, config_of(env)->gc_count);
+    assert_sample(env, "Report#run;");
+    assert_int_equal(env->size, 2 * sizeof(struct capture_item) + sizeof(struct ruby_frame));
 }
 
 static void a_half_written_frame_is_a_placeholder(void **state)
@@ -272,6 +276,7 @@ static void a_method_at_the_same_addresses_has_its_own_name(void **state)
     push_method(env, "Early", "work");
     assert_sample(env, "Early#work;");
 
+    ++*AT(uint64_t, config_of(env)->gc_count);
     env->used = used;
     context_of(env)->cfp += config_of(env)->layout.frame_size;
     push_method(env, "Late", "work");
