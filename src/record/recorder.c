@@ -28,6 +28,7 @@ struct recorder {
     struct profile *profile;
     struct profile_writer *writer;
     uint64_t flush_ns;
+    uint64_t doubt_end_ns; // Samples before this time may have run in mappings that were lost.
 
     struct module_set modules;
     struct tasks tasks;
@@ -104,6 +105,8 @@ static void on_sample(struct recorder *recorder, const struct event *event)
     struct process *process = tasks_process(&recorder->tasks, event);
     struct thread *thread = tasks_thread(&recorder->tasks, process, event);
     struct event_sample finished = finish_walk(recorder, process, event);
+    if (event->time_ns < recorder->doubt_end_ns && finished.end != WALK_KERNEL_ONLY)
+        finished.end = WALK_STALE_RULES;
     decode_runtimes(recorder, process, &finished);
 
     struct profile_sample sample = {
@@ -144,7 +147,8 @@ static void on_labels(struct recorder *recorder, const struct event *event)
 static void on_lost_mappings(struct recorder *recorder)
 {
     profile_add_note(recorder->profile, "The recorder fell behind and missed some changes to "
-                                        "processes. Code that they ran only then may lack names.");
+                                        "processes. The stacks of that time count as truncated.");
+    recorder->doubt_end_ns = clock_now_ns();
     VEC_FOR_EACH (task, &recorder->tasks.processes.tasks)
         ((struct process *)*task)->space.is_stale = true;
 }

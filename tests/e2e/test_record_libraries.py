@@ -1,5 +1,6 @@
 """Libraries that come and go, and whose files do not stay as they were."""
 
+import os
 import shutil
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from support import record
 
 VERSION_B = ("-DWORK=work_b", "-DFRAME_BYTES=1000")
+HOLD_UP_RECORDER = ["sh", "-c", 'kill -STOP $PPID; "$@"; kill -CONT $PPID', "sh"]
 
 
 @pytest.fixture(params=["sha1", "none"], ids=["build_id", "no_build_id"])
@@ -48,11 +50,19 @@ def test_a_file_that_does_not_last(work, engine, program, versions, mode):
 def test_a_late_recorder_may_lack_names_but_gives_no_wrong_ones(
     work, engine, program, versions, mode, rounds
 ):
-    hold_up_recorder = ["sh", "-c", 'kill -STOP $PPID; "$@"; kill -CONT $PPID', "sh"]
-    command = [*hold_up_recorder, program("plugin_host.c"), mode, rounds, *versions]
+    command = [*HOLD_UP_RECORDER, program("plugin_host.c"), mode, rounds, *versions]
     stacks = record(work, command, engine).stacks()
     assert stacks.total > 200
     assert_never_confused(stacks)
+
+
+def test_stacks_in_lost_mappings_do_not_pass_as_complete(work, program, versions):
+    one_processor = ["taskset", "-c", min(os.sched_getaffinity(0))]  # Each has its own ring.
+    host = [program("plugin_host.c"), "replaced", 5000, *versions]
+    recording = record(work, [*HOLD_UP_RECORDER, *one_processor, *host], "bpf")
+    assert "fell behind" in recording.notes()
+    assert recording.stacks().complete().total > 0
+    assert_never_confused(recording.stacks().complete())
 
 
 def test_a_program_that_is_deleted_as_it_starts(work, engine, program, versions):

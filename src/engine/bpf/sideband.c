@@ -2,6 +2,7 @@
 #include "engine/bpf/sideband.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 
@@ -9,7 +10,11 @@
 #include "base/cursor.h"
 #include "engine/perf_event.h"
 
-enum { RING_SIZE = 512 * KIB, KERNEL_BUILD_ID_SIZE = 20 };
+enum {
+    RING_SIZE = 512 * KIB,
+    MAX_RECORD_SIZE = PATH_MAX + 128,
+    KERNEL_BUILD_ID_SIZE = 20,
+};
 
 static size_t mapping_size(void)
 {
@@ -64,6 +69,18 @@ static void copy_out(const struct sideband_ring *ring, uint64_t position, void *
     memcpy((uint8_t *)out + before_wrap, data, size - before_wrap);
 }
 
+/** The kernel reports a loss only along with its next record, which may be late or never come. */
+static void presume_loss(struct sideband *sideband, uint64_t time_ns)
+{
+    struct sideband_record record = {
+        .time_ns = time_ns,
+        .serial = sideband->next_serial++,
+        .header = alloc_zeroed(1, sizeof(*record.header)),
+    };
+    *record.header = (struct perf_event_header){ PERF_RECORD_LOST, 0, sizeof(*record.header) };
+    vec_push(&sideband->pending, record);
+}
+
 static void read_ring(struct sideband *sideband, const struct sideband_ring *ring)
 {
     // Acquire and release: the protocol of perf_event_open(2) with the kernel.
@@ -79,6 +96,9 @@ static void read_ring(struct sideband *sideband, const struct sideband_ring *rin
         tail += header.size;
         copy_out(ring, tail - sizeof(record.time_ns), &record.time_ns, sizeof(record.time_ns));
         vec_push(&sideband->pending, record);
+        // From here on, a large record may have been dropped although smaller ones follow.
+        if (tail - ring->control->data_tail > RING_SIZE - MAX_RECORD_SIZE)
+            presume_loss(sideband, record.time_ns);
     }
     __atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
 }
