@@ -87,6 +87,9 @@ static struct event_sample finish_walk(struct recorder *recorder, struct process
         runtimes_detect(&process->runtimes, space);
     }
     stacks_cut_stale(space, &checked.sample);
+    // A rescan may have replaced the code, and no walk through it would get far enough to teach.
+    if (checked.sample.end == WALK_STALE_RULES && space->taught_image && space->needs_teaching)
+        teach_ranges(recorder->engine, space, space->taught_image, event->time_ns);
     if (checked.sample.end != WALK_SUSPENDED)
         return checked.sample;
 
