@@ -74,7 +74,7 @@ struct event_sample {
     bool is_copy_short; // there was more stack than the copies hold
 
     // For an engine that learns rules:
-    uint32_t image;      // its name for the address space
+    uint32_t image;      // its name for the address space; a later one has a higher number
     uint32_t generation; // of the code ranges that it went by; 0: none
 };
 

@@ -158,9 +158,18 @@ static struct process *begin_unreported_process(struct tasks *tasks, const struc
     return process;
 }
 
+/** The kernel reports no fork or exec after that of a set-user-id program, and may lose others. */
+static bool is_later_image(const struct process *process, const struct event *event)
+{
+    uint32_t image = process->space.taught_image;
+    return event->type == EVENT_SAMPLE && image && event->sample.image > image;
+}
+
 struct process *tasks_process(struct tasks *tasks, const struct event *event)
 {
-    return table_find(&tasks->processes, event->pid) ?: begin_unreported_process(tasks, event);
+    struct process *process = table_find(&tasks->processes, event->pid);
+    return process && !is_later_image(process, event) ? process
+                                                      : begin_unreported_process(tasks, event);
 }
 
 struct thread *tasks_thread(struct tasks *tasks, struct process *process, const struct event *event)

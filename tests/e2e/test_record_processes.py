@@ -1,6 +1,7 @@
 """Following a command into its threads and processes, and nowhere else."""
 
 import os
+import shutil
 
 import pytest
 
@@ -12,6 +13,7 @@ from support import (
     record,
     record_command,
     require_namespaces,
+    require_root,
     started,
 )
 
@@ -45,6 +47,17 @@ def test_exec(work, engine, families, way):
 def test_exec_from_a_second_thread(work, engine, families):
     recording = record(work, [families, "replace_from_thread"], engine)
     assert_both_worked(recording, parent=("exec_in_thread",))
+
+
+def test_exec_from_a_set_user_id_program(work, program):
+    require_root()
+    first = shutil.copy(program("families.c", "-no-pie"), work)
+    shutil.chown(first, 65534)
+    os.chmod(first, 0o4755)
+    second = [program("time_shares.c", "-no-pie"), "steady", 0.2]  # at the same addresses
+    stacks = record(work, [first, "replace_by", *second], "bpf").stacks()
+    stacks.assert_whole("main", "parent_work")
+    stacks.assert_whole("main", "steady", "in_user_mode")
 
 
 def test_failed_execs_change_nothing(work, engine, families):

@@ -51,6 +51,12 @@ MODE(replace)
     exec_by(arguments[0]);
 }
 
+MODE(replace_by)
+{
+    parent_work(0.15);
+    REQUIRE(!execv(arguments[0], arguments));
+}
+
 static void *exec_in_thread(void *unused)
 {
     parent_work(0.15);
