@@ -156,6 +156,16 @@ static void on_lost_mappings(struct recorder *recorder)
         ((struct process *)*task)->space.is_stale = true;
 }
 
+static void on_thread_exit(struct recorder *recorder, const struct event *event)
+{
+    tasks_update(&recorder->tasks, event);
+    // We run late, and may have taught the engine after it had cleared up behind the process.
+    const struct process *process = tasks_process(&recorder->tasks, event);
+    if (process->task.end_ns && process->runtimes.configs)
+        recorder->engine->type->teach_runtimes(recorder->engine, event->pid, process->task.start_ns,
+                                               NULL);
+}
+
 static void on_event(void *context, const struct event *event)
 {
     struct recorder *recorder = context;
@@ -191,8 +201,10 @@ static void on_event(void *context, const struct event *event)
     case EVENT_EXEC:
     case EVENT_THREAD:
     case EVENT_NAME:
-    case EVENT_EXIT:
         tasks_update(&recorder->tasks, event);
+        break;
+    case EVENT_EXIT:
+        on_thread_exit(recorder, event);
         break;
     }
 }
