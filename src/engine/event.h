@@ -26,6 +26,9 @@ enum event_type {
     EVENT_NOTE,          // `text` is for the user
 };
 
+/** An engine makes up ids from here on for processes in other namespaces: above PID_MAX_LIMIT. */
+enum { EVENT_FIRST_FOREIGN_PID = 1 << 22 };
+
 /** Executable memory. */
 struct event_map {
     uint64_t start, end, file_offset;

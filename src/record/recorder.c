@@ -279,6 +279,7 @@ struct cairn_error *recorder_poll(struct recorder *recorder)
     }
     if (now - recorder->flush_ns < FLUSH_INTERVAL_NS)
         return NULL;
+    tasks_end_vanished(&recorder->tasks, clock_now_ns());
     tasks_forget_ended(&recorder->tasks, now - MIN(now, exit_grace_ns));
     return flush(recorder);
 }

@@ -1,6 +1,9 @@
 // Follows processes and threads through fork, exec, renaming and exit.
 #include "record/tasks.h"
 
+#include <errno.h>
+#include <signal.h>
+
 typedef void task_destroy_fn(struct task *task);
 
 static uint32_t table_position(const struct task_table *table, uint32_t id)
@@ -237,6 +240,16 @@ uint32_t tasks_thread_row(struct tasks *tasks, struct process *process, struct t
     vec_push(&profile->threads, (struct profile_thread){ 0 });
     write_rows(tasks, process, thread);
     return thread->task.row;
+}
+
+void tasks_end_vanished(struct tasks *tasks, uint64_t time_ns)
+{
+    VEC_FOR_EACH (entry, &tasks->processes.tasks) {
+        struct task *task = *entry;
+        if (!task->end_ns && task->id < EVENT_FIRST_FOREIGN_PID && kill((pid_t)task->id, 0) &&
+            errno == ESRCH)
+            task->end_ns = time_ns;
+    }
 }
 
 void tasks_forget_ended(struct tasks *tasks, uint64_t time_ns)

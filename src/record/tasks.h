@@ -61,6 +61,9 @@ void tasks_choose_name(struct tasks *tasks, const struct event *event, const cha
 /** The thread's row in the profile, which is added at the first call. */
 uint32_t tasks_thread_row(struct tasks *tasks, struct process *process, struct thread *thread);
 
+/** Ends the processes that are gone without a report, as is usual with the signal engine. */
+void tasks_end_vanished(struct tasks *tasks, uint64_t time_ns);
+
 /** Frees the tasks that ended before @p time_ns. Samples trail an exit for a while. */
 void tasks_forget_ended(struct tasks *tasks, uint64_t time_ns);
 

@@ -13,11 +13,12 @@
 
 #include "base/clock.h"
 #include "buffer/record.h"
+#include "engine/event.h"
 #include "engine/signal/common/preload.h"
 #include "engine/signal/target/machine.h"
 #include "engine/signal/target/private_fds.h"
 
-enum { NAME_SIZE = 16, FIRST_FOREIGN_PID = 1 << 22 }; // above the kernel's PID_MAX_LIMIT
+enum { NAME_SIZE = 16 };
 
 enum { AWAIT_STEP_NS = 200 * NS_PER_US, MAX_AWAIT_NS = 100 * NS_PER_MS };
 
@@ -71,7 +72,7 @@ void channel_begin_process(bool is_forked)
     struct stat namespace;
     if (channel_is_heard() && !stat("/proc/self/ns/pid", &namespace) &&
         namespace.st_ino != session->pid_namespace)
-        channel.pid = FIRST_FOREIGN_PID + ++session->last_foreign_pid;
+        channel.pid = EVENT_FIRST_FOREIGN_PID + ++session->last_foreign_pid;
     reported_obstacles = 0;
     if (!channel_is_open())
         return;
