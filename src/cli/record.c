@@ -157,7 +157,7 @@ static void print_summary(struct run *run)
     }
     view_summary(stderr, recorder_totals(run->recorder));
 
-    const char *name = run->request->output;
+    const char *name = run->destination.name;
     bool is_default = !strcmp(name, CLI_DEFAULT_FILE);
     if (run->destination.format)
         cli_say("saved %s in the %s format", name, run->destination.format->name);

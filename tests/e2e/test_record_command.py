@@ -77,6 +77,17 @@ def test_the_earlier_recording_is_kept(work):
     assert Recording(work / "profile.cairn.old").report()["command"] == "echo second"
 
 
+@pytest.mark.parametrize("output, status", [("x.cairn", 0), ("x.folded", 125)])
+def test_a_recording_that_cannot_get_its_name_is_pointed_to(work, output, status):
+    (work / output).write_text("earlier")
+    (work / output).chmod(0o666)
+    (work / f"{output}.old").mkdir()
+    said = record(work, ["true"], output=output, status=status).result.stderr
+    (kept,) = work.glob(".cairn-*")
+    assert f"{output}.old: Is a directory" in said and str(kept) in said.splitlines()[-1]
+    assert (work / output).read_text() == "earlier"
+
+
 @pytest.mark.parametrize("umask", [0, 0o777])
 @pytest.mark.parametrize("output", ["x.cairn", "x.folded"])
 def test_a_recording_is_private(work, umask, output):

@@ -10,7 +10,7 @@
 
 struct cairn_error *destination_init(struct destination *destination, const char *name)
 {
-    *destination = (struct destination){ name, NULL, export_format_for_path(name), -1 };
+    *destination = (struct destination){ name, NULL, export_format_for_path(name), -1, NULL };
     struct cairn_error *err = output_file_create(name, &destination->file);
     if (err)
         return err;
@@ -24,24 +24,28 @@ void destination_deinit(struct destination *destination)
     if (destination->file)
         fd_release(&destination->fd);
     output_file_release(&destination->file);
+    free(destination->kept_path);
 }
 
 /** Gives the file its name, and the earlier one another. */
-static struct cairn_error *publish(struct output_file *file)
+static struct cairn_error *publish(struct destination *destination)
 {
+    struct output_file *file = destination->file;
     SCOPED_FREE char *old_path = file->path ? alloc_format("%s.old", file->path) : NULL;
+    SCOPED(error)
     struct cairn_error *err = old_path && rename(file->path, old_path) && errno != ENOENT
                                   ? error_from_errno("cannot keep the earlier one as %s", old_path)
                                   : output_file_commit(file);
     if (!err || !file->temp_path)
-        return err;
-    SCOPED_FREE char *kept = TAKE(file->temp_path);
-    return error_wrap(err, "the recording is in %s instead", kept);
+        return TAKE(err);
+    destination->name = destination->kept_path = TAKE(file->temp_path);
+    return error_create("%s; the recording is in %s instead", error_message(err),
+                        destination->name);
 }
 
 void destination_begin(struct destination *destination)
 {
-    SCOPED(error) struct cairn_error *err = destination->format ? NULL : publish(destination->file);
+    SCOPED(error) struct cairn_error *err = destination->format ? NULL : publish(destination);
     if (err)
         cli_warn("%s", error_message(err));
 }
@@ -59,5 +63,5 @@ struct cairn_error *destination_finish(struct destination *destination)
     lseek(destination->fd, 0, SEEK_SET);
     return profile_read(destination->fd, &(struct profile_damage){ 0 }, &profile)
                ?: export_profile(profile, destination->format, &options, destination->file->fd)
-               ?: publish(destination->file);
+               ?: publish(destination);
 }

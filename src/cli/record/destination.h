@@ -5,10 +5,11 @@
 #include "export/export.h"
 
 struct destination {
-    const char *name; // as the user gave it
+    const char *name; // as the user gave it, or else kept_path
     struct output_file *file;
     const struct export_format *format; // NULL: a .cairn file
     int fd;                             // for the recorder
+    char *kept_path;                    // where the file stays if it cannot get its name
 };
 
 /** Checks that @p name can be written, and leaves an earlier file alone for now. */
