@@ -73,7 +73,8 @@ struct engine_type {
     void (*waive_cfi)(struct engine *engine, uint64_t cookie);
 
     const struct engine_cache *cache; // or NULL
-    bool reports_all_mappings;
+    bool
+        reports_generated_code; // Its mappings include those that the dynamic loader does not know.
 };
 
 /** Whether engine_create() accepts @p name. */

@@ -47,7 +47,7 @@ static bool is_rescan_due(const struct recorder *recorder, const struct space *s
         event->time_ns < space->rescan_ns + RESCAN_INTERVAL_NS)
         return false;
     // Even an engine that reports mappings misses some: after mremap(), or a set-user-id exec.
-    return !recorder->engine->type->reports_all_mappings ||
+    return !recorder->engine->type->reports_generated_code ||
            !space_find(space, walk_address(event->sample.walk));
 }
 

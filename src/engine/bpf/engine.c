@@ -265,5 +265,5 @@ const struct engine_type bpf_engine_type = {
     .stop = stop,
     .teach_runtimes = teach_runtimes,
     .cache = &cache,
-    .reports_all_mappings = true,
+    .reports_generated_code = true,
 };

@@ -41,8 +41,7 @@ static long pass_on(long number, const long args[MAX_ARGUMENTS])
     return -1;
 }
 
-/** Keeps our signal out of the mask, as the C library does. Pending, it could be read as a stray.
- */
+/** Keeps our signal out of the mask, as the C library does: pending, it could pass for a stray. */
 static long set_mask(long args[MAX_ARGUMENTS])
 {
     const uint64_t ours = SIGNAL_BIT(SAMPLE_SIGNAL);
