@@ -125,6 +125,14 @@ def test_threads_forks_and_deep_stacks(main_target):
     assert {frames.count("descend") for frames in deep.counts} == {801}
 
 
+@pytest.mark.parametrize("version", ["3.10", "system", "3.14"])
+def test_a_stack_beyond_the_limit_keeps_its_innermost_frames_in_place(work, version):
+    command = [Target(work, version, "bpf").python, "workers.py"]
+    deep = record(work, command, "bpf", ["--max-depth", "200"]).stacks().having("descend", "spin")
+    deep.assert_chain("(truncated)", "descend", "leaf", "spin")
+    assert deep.share("spin", EVALUATOR) > 0.95
+
+
 def test_code_at_a_reused_address_has_its_own_name(main_target):
     calls = Counter()
     for frames, weight in frames_of(main_target.record("churn.py")).items():

@@ -89,6 +89,14 @@ static void place_above(struct decoder *decoder, size_t first, size_t evaluator)
         decoder->frames.items[i].position = MIN(evaluator + 1, decoder->meanings.count);
 }
 
+/** The index of the first call of the evaluator from @p least on, or the number of frames. */
+static size_t next_evaluator(const struct decoder *decoder, size_t least)
+{
+    while (least < decoder->meanings.count && !decoder->meanings.items[least].is_evaluator)
+        least++;
+    return MIN(least, decoder->meanings.count);
+}
+
 static void read_items(struct decoder *decoder, const struct runtime_sample *sample)
 {
     size_t placed = 0, evaluator = 0;
@@ -111,28 +119,26 @@ static void read_items(struct decoder *decoder, const struct runtime_sample *sam
             python_codes_learn(&decoder->codes, &item, bytes);
         }
     }
-    place_above(decoder, placed, evaluator);
+
+    // The reader was cut off, or lost its way, before it came to these frames' entry.
+    size_t next = next_evaluator(decoder, placed ? evaluator + 1 : evaluator);
+    place_above(decoder, placed,
+                next < sample->native_count || !sample->is_complete ? next : evaluator);
 }
 
 /** Gives each frame the next call of the evaluator, for versions that leave no address to go by. */
 static void place_by_order(struct decoder *decoder, const struct runtime_sample *sample)
 {
-    const struct python_native *meanings = decoder->meanings.items;
-    size_t count = decoder->meanings.count, calls = 0, next = 0;
-    for (size_t i = count; i-- > 0;) {
-        if (meanings[i].is_evaluator) {
-            calls++;
-            next = i;
-        }
-    }
+    size_t count = decoder->meanings.count, calls = 0, next = next_evaluator(decoder, 0);
+    VEC_FOR_EACH (meaning, &decoder->meanings)
+        calls += meaning->is_evaluator;
     // The innermost call may not have linked its frame yet, or may have unlinked it.
     if (sample->is_complete && calls == decoder->frames.count + 1 && next <= 1)
         next++;
 
     size_t position = 0;
     VEC_FOR_EACH (frame, &decoder->frames) {
-        while (next < count && !meanings[next].is_evaluator)
-            next++;
+        next = next_evaluator(decoder, next);
         if (next < count)
             position = ++next;
         else if (!sample->is_complete)
