@@ -11,7 +11,7 @@
 enum ruby_item {
     RUBY_ITEM_GC,    // this thread is collecting garbage
     RUBY_ITEM_FRAME, // struct ruby_frame; innermost first
-    RUBY_ITEM_ROOT,  // there are no more frames
+    RUBY_ITEM_ROOT,  // there are no more frames; holds an address on their native stack, or 0
     RUBY_ITEM_SITE,  // struct ruby_site; begins a description
 
     // Strings without a final zero. The item's value is the index of their encoding, and may have

@@ -100,7 +100,9 @@ enum { RUBY_YJIT_FRAME_WORDS = 3 };
 
 /** rb_execution_context_t: one for each thread and each fiber. Frames grow down from the end. */
 struct ruby_context {
-    uint64_t vm_stack, vm_stack_size, cfp, unused[3], thread_ptr;
+    uint64_t vm_stack, vm_stack_size, cfp;
+    uint64_t tag; // the innermost handler of exceptions, which is on the native stack
+    uint64_t unused[2], thread_ptr;
 };
 
 /** rb_control_frame_t */

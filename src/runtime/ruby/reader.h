@@ -26,6 +26,7 @@ static ALWAYS_INLINE enum ruby_phase ruby_begin(struct ruby_state *state, uint64
 
     // A thread that is starting or ending has no stack.
     state->cfp = context.cfp;
+    state->tag = context.tag;
     state->cfp_end = context.vm_stack + context.vm_stack_size * sizeof(uint64_t);
     if (!context.vm_stack || context.cfp < context.vm_stack || context.cfp > state->cfp_end ||
         (state->cfp_end - context.cfp) % config->layout.frame_size)
@@ -61,7 +62,7 @@ ruby_read_frame(struct ruby_state *state, const struct ruby_config *config, stru
 {
     state->frame = (struct ruby_frame){ .epoch = state->epoch };
     if (state->cfp + config->layout.frame_size >= state->cfp_end) { // The outermost is a dummy.
-        capture_emit(env, RUBY_ITEM_ROOT, 0, &state->frame, 0);
+        capture_emit(env, RUBY_ITEM_ROOT, 0, &state->tag, sizeof(state->tag));
         return RUBY_END;
     }
     struct ruby_control_frame control;

@@ -19,6 +19,7 @@ struct decoder {
     VEC(struct ruby_frame) frames;
     VEC(struct ruby_call) calls;
     bool is_collecting, has_root;
+    uint64_t stack_addr;
 };
 
 static void *decoder_create(const void *facts, const struct runtime_config *config)
@@ -84,6 +85,7 @@ static void read_items(struct decoder *decoder, const struct runtime_process *pr
             decoder->is_collecting = true;
         } else if (item.tag == RUBY_ITEM_ROOT) {
             decoder->has_root = true;
+            decoder->stack_addr = cursor_u64(&bytes);
         } else if (item.tag == RUBY_ITEM_SITE && item.size == sizeof(description.site)) {
             memcpy(&description.site, bytes.at, sizeof(description.site));
         } else if (item.tag < RUBY_ITEM_COUNT) {
@@ -140,11 +142,28 @@ static void add_collection(struct decoder *decoder, const struct runtime_process
     };
 }
 
+/** Ruby switches to a fiber's frames a few instructions before it switches to its native stack. */
+static bool is_of_another_fiber(const struct decoder *decoder, const struct runtime_sample *sample)
+{
+    if (!sample->is_complete || !decoder->has_root || !decoder->stack_addr)
+        return false;
+    const struct walk_frame *native = sample->native;
+    for (size_t i = 0; i + 1 < sample->native_count; i++)
+        if (native[i].sp <= decoder->stack_addr && decoder->stack_addr < native[i + 1].sp)
+            return false;
+    return true;
+}
+
 static void decode(void *state, const struct runtime_process *process,
                    const struct runtime_sample *sample, struct runtime_stack *stack)
 {
     struct decoder *decoder = state;
     read_items(decoder, process, sample->items);
+
+    if (decoder->frames.count && is_of_another_fiber(decoder, sample)) {
+        decoder->frames.count = 1;
+        decoder->frames.items[0] = (struct ruby_frame){ .flags = RUBY_FRAME_UNREADABLE };
+    }
 
     decoder->calls.count = 0;
     VEC_FOR_EACH (frame, &decoder->frames) {

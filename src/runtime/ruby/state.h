@@ -39,7 +39,7 @@ struct ruby_method {
 struct ruby_state {
     uint32_t phase;
     uint32_t epoch;
-    uint64_t cfp, cfp_end;
+    uint64_t cfp, cfp_end, tag;
     struct ruby_method method; // the last one found, which recursion finds again
 
     // The current frame.

@@ -232,14 +232,16 @@ static void assert_sample(struct capture_env *env, const char *expected)
 static void sends_names_only_once(void **state)
 {
     struct capture_env *env = *state;
+    const size_t size_of_one_frame =
+        2 * sizeof(struct capture_item) + sizeof(struct ruby_frame) + sizeof(uint64_t);
     push_method(env, "Report", "run");
     assert_sample(env, "Report#run;");
     assert_sample(env, "Report#run;");
-    assert_int_equal(env->size, 2 * sizeof(struct capture_item) + sizeof(struct ruby_frame));
+    assert_int_equal(env->size, size_of_one_frame);
 
     ++*AT(uint64_t, config_of(env)->gc_count);
     assert_sample(env, "Report#run;");
-    assert_int_equal(env->size, 2 * sizeof(struct capture_item) + sizeof(struct ruby_frame));
+    assert_int_equal(env->size, size_of_one_frame);
 }
 
 static void a_half_written_frame_is_a_placeholder(void **state)
