@@ -124,10 +124,10 @@ def unprivileged_cairn(work):
     return [*NOBODY, folder / "cairn"]
 
 
-def record_command(work, engine):
-    """The start of a command line that records. The signal engine gets no privileges."""
+def record_command(work, engine, keeps_privileges=False):
+    """The start of a command line that records. By default `signal` gets no privileges."""
     require_engine(engine)
-    program = unprivileged_cairn(work) if engine == "signal" else [CAIRN]
+    program = unprivileged_cairn(work) if engine == "signal" and not keeps_privileges else [CAIRN]
     return [*program, "record", "--engine", engine]
 
 
@@ -223,5 +223,7 @@ def record(
     `under` is a command that runs cairn.
     """
     path = work / output
-    line = [*under, *record_command(work, engine), *options, "-o", path, "--", *command]
+    # The tools may be in a home folder that an unprivileged recorder cannot enter.
+    uses_tools = any(Path(word).is_relative_to(TOOLS) for word in map(str, command))
+    line = [*under, *record_command(work, engine, uses_tools), *options, "-o", path, "--", *command]
     return Recording(path, run(line, cwd=work, **run_options))

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from script_frames import frames_of, script_view
-from support import CAIRN, PROGRAMS, ROOT, TOOLS, Recording, compile_program, record, run
+from support import PROGRAMS, ROOT, TOOLS, compile_program, record, run
 
 VERSIONS = ["3.9", "3.10", "system", "3.12", "3.13", "3.13t", "3.14", "3.14t"]
 EVALUATOR = "_PyEval_EvalFrameDefault"
@@ -37,12 +37,7 @@ class Target:
 
     def record(self, *arguments):
         command = [self.python, *arguments]
-        if self.engine == "bpf" or self.version == "system":
-            return record(self.work, command, self.engine)
-        # The tools may be in a home folder that an unprivileged recorder cannot enter.
-        path = self.work / "test.cairn"
-        line = [CAIRN, "record", "--engine", self.engine, "-o", path, "--", *command]
-        return Recording(path, run(line, cwd=self.work))
+        return record(self.work, command, self.engine)
 
     def require_module(self, name):
         if run([self.python, "-c", f"import {name}"], status=None).returncode:

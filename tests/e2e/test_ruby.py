@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from script_frames import frames_of, script_view
-from support import CAIRN, PROGRAMS, ROOT, TOOLS, Recording, record, run
+from support import PROGRAMS, ROOT, TOOLS, record, run
 
 VERSIONS = ["system", "3.2", "3.3", "3.4", "4.0"]
 COLLECTOR = "(garbage collection)"
@@ -38,12 +38,7 @@ class Target:
         """`setting` is a variable for the environment of Ruby alone."""
         command = [*(["env", setting] if setting else []), self.ruby]
         command += [*(YJIT if self.jit else []), *arguments]
-        if self.engine == "bpf" or self.version == "system":
-            return record(self.work, command, self.engine, options)
-        # The tools may be in a home folder that an unprivileged recorder cannot enter.
-        path = self.work / "test.cairn"
-        line = [CAIRN, "record", "--engine", self.engine, *options, "-o", path, "--", *command]
-        return Recording(path, run(line, cwd=self.work))
+        return record(self.work, command, self.engine, options)
 
     def ask(self, expression):
         return run([self.ruby, "--disable-gems", "-rrbconfig", "-e", f"print {expression}"]).stdout
@@ -154,6 +149,13 @@ def test_threads_fibers_forks_and_deep_stacks(target):
     assert not stacks.having("<main>", "Object#in_fiber").total
     stacks.assert_whole("<main>", *["Object#descend"] * 801, "Object#at_bottom")
     assert not stacks.having(*["Object#descend"] * 802).total
+
+
+def test_a_fibers_frames_are_never_on_the_stack_of_another(system_target):
+    stacks = system_target.record("switching.rb", options=["-r", "4000"]).stacks().complete()
+    assert stacks.having("Object#inside").total >= 20
+    assert not stacks.having("ruby_run_node", "Object#inside").total
+    stacks.assert_chain("ruby_run_node", "Object#outside", right=1)
 
 
 def test_a_stack_beyond_the_depth_limit_is_truncated(system_target):
