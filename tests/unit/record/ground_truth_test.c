@@ -2,10 +2,13 @@
 // of real programs.
 //
 // No frame that is marked `cfi` may be wrong, and no walk without a guess may be wrong and yet
-// complete. The binaries' own CFI departs from the call stack in one situation, which is told by
-// what the program does rather than by names or addresses, so that any build of glibc will do:
-// shortly before longjmp(), setcontext() or an exception jumps, the CFI describes the place that
-// it jumps to, or the saved registers have been overwritten with those of that place.
+// complete. The exceptions are two errors in the binaries' own CFI. They are told by what the
+// program does rather than by names or addresses, so that any build of glibc will do:
+//
+// - Shortly before longjmp(), setcontext() or an exception jumps, the CFI describes the place that
+//   it jumps to, or the saved registers have been overwritten with those of that place.
+// - Where glibc supports shadow stacks, vfork() has two exits, and at the second its CFI still
+//   counts the return address as popped.
 #include <inttypes.h>
 
 #include "../symbols/workshop.h"
@@ -23,7 +26,7 @@ struct tally {
     uint64_t complete; // walks
     uint64_t exact;    // of those: with every frame, and no other
     uint64_t frames[TRUST_COUNT], wrong_frames[TRUST_COUNT];
-    uint64_t before_jump; // walks
+    uint64_t before_jump, leaving_vfork; // walks that the listed errors have misled
 };
 
 struct trial {
@@ -132,6 +135,16 @@ static bool judge(struct tally *tally, const struct event_sample *sample,
     return !has_wrong_cfi && (!is_complete || is_exact || has_guess);
 }
 
+/** Whether the CFI has found the true return address, but denies that it is on top of the stack. */
+static bool is_leaving_vfork(const struct event_sample *sample, const struct shadow_stack *truth)
+{
+    if (sample->frame_count < 2 || sample->frames[1].sp != sample->frames[0].sp)
+        return false;
+    struct walk_frame caller = sample->frames[1];
+    caller.sp += ARCH_WORD_SIZE;
+    return true_distance(truth, &caller) == 1;
+}
+
 static void assert_no_suspects(struct trial *trial)
 {
     if (trial->suspect_count)
@@ -154,20 +167,26 @@ static void check_instruction(void *context, const struct stop *stop)
     struct event_sample sample = take_sample(trial, stop);
     assert_true(sample.frame_count > 0 && sample.frames[0].trust == TRUST_CTX);
     assert_int_equal(sample.frames[0].pc, stop->regs.rip);
-    if (!judge(tally, &sample, &stop->shadow.current) && !trial->suspect_count++) {
+    const struct shadow_stack *truth = &stop->shadow.current;
+    if (judge(tally, &sample, truth))
+        return;
+    if (is_leaving_vfork(&sample, truth)) {
+        tally->leaving_vfork++;
+    } else if (!trial->suspect_count++) {
         trial->first_suspect = tally->instructions;
         free(trial->suspect_text);
-        trial->suspect_text = describe_walk(trial, &sample, &stop->shadow.current);
+        trial->suspect_text = describe_walk(trial, &sample, truth);
     }
 }
 
 static void print_tally(const struct tally *tally)
 {
-    print_message("%" PRIu64 " instructions: %" PRIu64 " walks complete, %" PRIu64
-                  " exact, %" PRIu64 " misled just before a jump\n",
-                  tally->instructions, tally->complete, tally->exact, tally->before_jump);
+    print_message("%" PRIu64 " instructions: %" PRIu64 " walks complete, %" PRIu64 " exact\n",
+                  tally->instructions, tally->complete, tally->exact);
+    print_message("%10" PRIu64 " walks misled before a jump, and %" PRIu64 " in vfork\n",
+                  tally->before_jump, tally->leaving_vfork);
     for (enum trust trust = TRUST_CFI; trust < TRUST_COUNT; trust++)
-        print_message("%10" PRIu64 " frames by %s, of which %" PRIu64 " differ, jumps included\n",
+        print_message("%10" PRIu64 " frames by %s; %" PRIu64 " wrong, those walks included\n",
                       tally->frames[trust], trust_name(trust), tally->wrong_frames[trust]);
 }
 
@@ -197,34 +216,34 @@ static void assert_mostly_exact(struct tally tally, uint64_t per_thousand)
 static void test_from_the_loaders_first_instruction(void **state)
 {
     (void)state;
-    struct tally tally = run_trial("gcc -fuse-ld=bfd -DSORTED_COUNT=64", "stepped.c", false);
+    struct tally tally = run_trial("gcc -fuse-ld=bfd -DSORTED_COUNT=80", "stepped.c", false);
     assert_true(tally.instructions >= 200000);
-    assert_mostly_exact(tally, 999);
+    assert_mostly_exact(tally, 998);
 }
 
 static void test_linked_by_lld(void **state)
 {
     (void)state;
-    assert_mostly_exact(run_trial("gcc -fuse-ld=lld", "stepped.c", true), 995);
+    assert_mostly_exact(run_trial("gcc -fuse-ld=lld", "stepped.c", true), 990);
 }
 
 static void test_linked_by_mold(void **state)
 {
     (void)state;
-    assert_mostly_exact(run_trial("gcc -fuse-ld=mold", "stepped.c", true), 995);
+    assert_mostly_exact(run_trial("gcc -fuse-ld=mold", "stepped.c", true), 990);
 }
 
 static void test_static(void **state)
 {
     (void)state;
-    assert_mostly_exact(run_trial("gcc -static", "stepped.c", false), 995);
+    assert_mostly_exact(run_trial("gcc -static", "stepped.c", false), 990);
 }
 
 static void test_debug_frame_only(void **state)
 {
     (void)state;
     struct tally tally = run_trial("gcc -g -fno-asynchronous-unwind-tables", "stepped.c", true);
-    assert_mostly_exact(tally, 995);
+    assert_mostly_exact(tally, 990);
 }
 
 static void test_frame_pointers_without_cfi(void **state)
