@@ -102,17 +102,19 @@ uint64_t unwind_tables_find_rule(struct unwind_tables *tables, uint64_t elf_addr
     return MIN(end, tables->startup_end);
 }
 
-static const struct cfi_reader *find_row(struct indexed_table *in, uint64_t elf_addr)
+static bool seek(struct indexed_table *in, uint64_t elf_addr)
 {
-    return cfi_reader_seek(&in->reader, &in->table, elf_addr) ? &in->reader : NULL;
+    return cfi_reader_seek(&in->reader, &in->table, elf_addr);
 }
 
 enum walk_end unwind_tables_apply(struct unwind_tables *tables, uint64_t elf_addr,
                                   const struct cfi_frame *frame, struct walk_regs *caller)
 {
-    const struct cfi_reader *reader =
-        find_row(&tables->eh_frame, elf_addr) ?: find_row(debug_frame(tables), elf_addr);
-    return reader ? cfi_apply_row(reader, frame, caller) : WALK_BAD_CFI;
+    if (seek(&tables->eh_frame, elf_addr))
+        return cfi_apply_row(&tables->eh_frame.reader, frame, caller);
+    if (seek(debug_frame(tables), elf_addr))
+        return cfi_apply_row(&tables->debug_frame.reader, frame, caller);
+    return WALK_BAD_CFI;
 }
 
 bool unwind_tables_exceed_memory(struct unwind_tables *tables)

@@ -77,7 +77,7 @@ static ALWAYS_INLINE void walk_abandon(struct walk *walk, struct walk_env *env)
 static ALWAYS_INLINE void walk_suspend(struct walk *walk, struct walk_env *env)
 {
     walk->rule.kind = RULE_UNKNOWN;
-#pragma GCC unroll 64
+#pragma GCC unroll 1 // The kernel takes milliseconds longer to load a copy for each register.
     for (unsigned reg = 0; reg < ARCH_REG_COUNT; reg++) {
         uint64_t *value = &walk->regs.values[reg];
         if (((walk->regs.known & walk->regs.in_slot) >> reg & 1) && !env_read(env, *value, value))

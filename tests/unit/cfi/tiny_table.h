@@ -15,11 +15,11 @@ enum { TINY_SECTION_ADDR = 0x2000, TINY_MAX_FUNCTIONS = 8 };
 
 /** All zeros is an .eh_frame with no augmentation, whose CIE has the usual program. */
 struct tiny_format {
-    bool is_debug_frame, is_64_bit;
-    uint8_t version;          // 0: 1
     const char *augmentation; // of the letters z, P, L, R and S, or any other without data
     uint8_t pointer_encoding; // with an R
+    uint8_t version;          // 0: 1
     uint8_t code_alignment;   // 0: 1
+    bool is_debug_frame, is_64_bit;
 };
 
 struct tiny_table {
