@@ -8,6 +8,14 @@
 
 static const struct engine_type *const engines[] = { &bpf_engine_type, &signal_engine_type };
 
+size_t engine_buffer_size(size_t least)
+{
+    size_t wanted = MAX(sysconf(_SC_NPROCESSORS_ONLN) * MIB, least), size = 8 * MIB;
+    while (size < MIN(wanted, 64 * MIB))
+        size *= 2;
+    return size;
+}
+
 static bool is_meant(const struct engine_type *type, const char *name)
 {
     return !strcmp(name, "auto") || !strcmp(name, type->name);

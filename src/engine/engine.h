@@ -77,6 +77,9 @@ struct engine_type {
         reports_generated_code; // Its mappings include those that the dynamic loader does not know.
 };
 
+/** For engines: a power of two of bytes, for all processors' samples and at least @p least. */
+size_t engine_buffer_size(size_t least);
+
 /** Whether engine_create() accepts @p name. */
 bool engine_exists(const char *name);
 

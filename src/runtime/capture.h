@@ -38,6 +38,7 @@ struct capture {
     uint64_t thread_pointer;
     uint32_t depth;                 // a reader that counts its frames here is cut off at the limit
     uint32_t generated_frame_words; // for the walk that follows; see struct walk
+    uint64_t is_contended; // set by a reader: another thread may unmap or protect what it reads
     uint64_t state[CAPTURE_STATE_WORDS]; // the reader's own; all zeros at the first step
 };
 

@@ -23,8 +23,10 @@ static const struct end_words {
     [WALK_COPY_LIMIT] = { STACK_TRUNCATED, "copy_limit",
                           "the rest of the stack was too much to copy",
                           "record for longer or at a lower --rate" },
-    [WALK_STALE_RULES] = { STACK_TRUNCATED, "stale_rules", "the code had just been replaced",
-                           "record for longer: only the first moments of new code are affected" },
+    [WALK_STALE_RULES] = { STACK_TRUNCATED, "stale_rules",
+                           "the code had been replaced, and that was not known in time",
+                           "record for longer, as only the first moments of new code are affected; "
+                           "if a note says that the recorder fell behind, give it more CPU time" },
     [WALK_BUFFER_FULL] = { STACK_TRUNCATED, "buffer_full", "the sample buffer was full",
                            "record at a lower --rate" },
     [WALK_NO_CALLER] = { STACK_BROKEN, "no_caller",

@@ -74,3 +74,10 @@ def test_samples_never_wait_for_the_dynamic_loader(work, engine, program, versio
     stacks = record(work, [program("plugin_host.c"), "contended", 100, *versions], engine).stacks()
     stacks.assert_whole("hold_loader_lock", "locked_work")
     assert_both_named(stacks, 0.1)
+
+
+def test_generated_code_in_the_place_of_a_library(work, engine, program, versions):
+    command = [program("plugin_host.c"), "succeeded_by_generated", 1, *versions]
+    stacks = record(work, command, engine).stacks()
+    assert stacks.having("plugin_run").complete().share("use_a") == 1
+    assert stacks.where(lambda frames: frames[-1].startswith("[anonymous]")).total > 100

@@ -159,6 +159,13 @@ def test_generated_code_with_frame_pointers(work, engine, program):
     assert inside.total >= 20 and inside.share("main", "generated") > 0.95
 
 
+def test_generated_code_that_pushes_its_own_return_addresses(work, engine, program):
+    stacks = record(work, [program("missing_cfi.c"), "interpreted"], engine).stacks()
+    stacks.assert_whole("main", "interpreted", "callback", "leaf")
+    whole = stacks.where(lambda frames: sum(name.startswith("[anon") for name in frames) == 6)
+    assert whole.total >= 0.98 * stacks.having("leaf").total
+
+
 def test_verbose_logs_trust_every_5000_frames(work, engine, shapes):
     recording = record(work, [shapes, "recursion", 100], engine, ["-v"])
     pattern = r"TOTAL\D+(\d+)\W+CTX.*CFI.*FP.*SCAN.*NONE"

@@ -52,6 +52,15 @@ MODE(switched)
     NO_TAIL_CALL();
 }
 
+static caller_fn *generate(const unsigned char *code, size_t size)
+{
+    void *page = mmap(NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(page != MAP_FAILED);
+    memcpy(page, code, size);
+    REQUIRE(!mprotect(page, size, PROT_READ | PROT_EXEC));
+    return (caller_fn *)page;
+}
+
 /** Generated code counts down, and then calls back. */
 MODE(generated)
 {
@@ -64,10 +73,21 @@ MODE(generated)
         0x5d,             // pop %rbp
         0xc3,             // ret
     };
-    void *page = mmap(NULL, sizeof(code), PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    REQUIRE(page != MAP_FAILED);
-    memcpy(page, code, sizeof(code));
-    REQUIRE(!mprotect(page, sizeof(code), PROT_READ | PROT_EXEC));
-    ((caller_fn *)page)(callback, 300000000);
+    generate(code, sizeof(code))(callback, 300000000);
+    NO_TAIL_CALL();
+}
+
+/** An interpreter pushes its own return addresses, so no call precedes them. */
+MODE(interpreted)
+{
+    static const unsigned char code[] = {
+        0x55, 0x48, 0x89, 0xe5,             // enter: push %rbp; mov %rsp, %rbp
+        0x48, 0xff, 0xce, 0x74, 0x0a,       // dec %rsi; jz innermost
+        0x48, 0x8d, 0x05, 5,    0,    0, 0, // lea leave(%rip), %rax
+        0x50, 0xeb, 0xed,                   // push %rax; jmp enter
+        0xff, 0xd7,                         // innermost: call *%rdi
+        0x5d, 0xc3,                         // leave: pop %rbp; ret
+    };
+    generate(code, sizeof(code))(callback, 6);
     NO_TAIL_CALL();
 }

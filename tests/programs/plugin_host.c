@@ -136,3 +136,20 @@ MODE(contended)
     is_done = 1;
     join_thread(holder);
 }
+
+/** Generated code takes the very place of a function of a library that has gone. */
+MODE(succeeded_by_generated)
+{
+    static const unsigned char countdown[] = { 0x48, 0xff, 0xcf, 0x75, 0xfb, 0xc3 };
+    void *library = load(arguments[1]);
+    char *place = dlsym(library, "plugin_run");
+    use_a(library, 0.05);
+
+    enum { PAGE = 4096 };
+    void *page = place - (size_t)place % PAGE;
+    REQUIRE(mmap(page, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == page);
+    memcpy(place, countdown, sizeof(countdown));
+    FOR_CPU_SECONDS (0.2)
+        ((void (*)(long))place)(1000000);
+}

@@ -20,17 +20,6 @@ static int print_if_asked(enum libbpf_print_level level, const char *format, va_
     return level <= LIBBPF_INFO && getenv("CAIRN_BPF_LOG") ? vfprintf(stderr, format, args) : 0;
 }
 
-/** Room for the copies of a storm of misses, and for a while of the deepest stacks. */
-static uint32_t choose_ring_size(const struct engine_options *options)
-{
-    uint64_t wanted =
-        MAX(sysconf(_SC_NPROCESSORS_ONLN) * MIB, 16 * bpf_body_size(options->max_depth));
-    uint32_t size = 8 * MIB;
-    while (size < MIN(wanted, 64 * MIB))
-        size *= 2;
-    return size;
-}
-
 static struct bpf_map *map_named(const struct program *program, const char *name)
 {
     return bpf_object__find_map_by_name(program->object, name);
@@ -43,7 +32,7 @@ static struct cairn_error *configure(struct program *program, const struct engin
         return error_from_errno("it needs /proc, and cannot read /proc/self/ns/pid");
     struct bpf_config config = {
         .max_depth = options->max_depth,
-        .ring_size = choose_ring_size(options),
+        .ring_size = engine_buffer_size(16 * bpf_body_size(options->max_depth)),
         .pid_namespace_device =
             major(namespace.st_dev) << KERNEL_MINOR_BITS | minor(namespace.st_dev),
         .pid_namespace_inode = namespace.st_ino,

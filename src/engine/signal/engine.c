@@ -61,6 +61,7 @@ static struct cairn_error *create(const struct engine_options *options, struct e
     struct session *session = engine->host.session;
     session->wants_samples = true;
     session->is_perf_forbidden = seccomp_is_fatal(SYS_perf_event_open);
+    session->is_vm_read_forbidden = seccomp_is_fatal(SYS_process_vm_readv);
     snprintf(session->library, sizeof(session->library), "%s", engine->library);
     base->wake_fd = engine->host.socket_fd;
     *out = TAKE(base);

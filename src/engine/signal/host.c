@@ -15,21 +15,12 @@ enum {
     PATIENCE_NS = 150 * NS_PER_MS,
 };
 
-static uint64_t choose_block_count(const struct engine_options *options)
-{
-    uint64_t wanted = MAX(sysconf(_SC_NPROCESSORS_ONLN) * MIB, 4 * messages_max_size(options));
-    uint64_t size = 8 * MIB;
-    while (size < MIN(wanted, 64 * MIB))
-        size *= 2;
-    return size / QUEUE_BLOCK_SIZE;
-}
-
 struct cairn_error *host_init(struct host *host, const struct engine_options *options)
 {
     *host = (struct host){ .socket_fd = -1, .messages.options = *options };
     if (seccomp_is_fatal(SYS_shmget))
         return error_create("a seccomp filter forbids shared memory");
-    uint64_t block_count = choose_block_count(options);
+    uint64_t block_count = engine_buffer_size(4 * messages_max_size(options)) / QUEUE_BLOCK_SIZE;
     int id = shmget(IPC_PRIVATE, session_queue_offset() + queue_memory_size(block_count), 0600);
     if (id < 0)
         return error_from_errno("cannot create shared memory");

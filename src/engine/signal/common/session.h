@@ -45,7 +45,7 @@ struct session {
     bool wants_samples; // or else only what programs send through libcairn's API
 
     _Atomic bool is_stopped;
-    _Atomic bool is_perf_forbidden;
+    _Atomic bool is_perf_forbidden, is_vm_read_forbidden;
     _Atomic uint32_t last_foreign_pid;
     _Atomic uint64_t lost_weight;
     _Atomic uint64_t lost_records;

@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "engine/signal/target/demand.h"
 #include "engine/signal/target/machine.h"
+#include "engine/signal/target/new_thread.h"
 #include "engine/signal/target/private_fds.h"
 #include "engine/signal/target/sampler.h"
 #include "engine/signal/target/thread.h"
@@ -145,7 +146,7 @@ void census_take(bool is_continuous)
     pthread_t watcher;
     if (is_continuous && !watcher_tid) {
         uint64_t mask = machine_set_mask(SIG_UNBLOCK, SIGNAL_BIT(SETXID_SIGNAL));
-        if (!pthread_create(&watcher, NULL, watch, NULL) && !pthread_detach(watcher))
+        if (!new_thread_create(&watcher, NULL, watch, NULL) && !pthread_detach(watcher))
             watcher_tid = -1;
         machine_set_mask(SIG_SETMASK, mask);
     }

@@ -1,10 +1,14 @@
 // The environment of the runtimes' readers inside the profiled process.
 #include "engine/signal/target/local_capture.h"
 
+#include <errno.h>
 #include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 #include "engine/signal/target/channel.h"
 #include "engine/signal/target/local_walk.h"
+#include "engine/signal/target/machine.h"
 #include "runtime/readers.h"
 
 static struct runtime_configs own_configs;
@@ -42,67 +46,122 @@ static const struct runtime_configs *current_configs(void)
     return taught_configs;
 }
 
-static bool is_readable(struct capture_env *env, uint64_t addr, uint32_t size)
+/** Has the kernel copy a page, which cannot fault whatever other threads do to it meanwhile. */
+static const uint8_t *copy_page(struct capture_env *env, uint64_t page)
 {
-    if (addr + size < addr)
-        return false;
-    for (uint64_t page = addr / ARCH_PAGE_SIZE; size && page <= (addr + size - 1) / ARCH_PAGE_SIZE;
-         page++) {
-        uint64_t *known = &env->readable_pages[page % LOCAL_CAPTURE_PAGES];
-        if (!page || (*known != page && !local_walk_is_readable(page * ARCH_PAGE_SIZE)))
+    for (size_t i = 0; i < LOCAL_CAPTURE_COPIES; i++)
+        if (env->copied_pages[i] == page)
+            return env->copies[i];
+
+    size_t slot = env->copy_count++ % LOCAL_CAPTURE_COPIES;
+    struct iovec local = { env->copies[slot], ARCH_PAGE_SIZE },
+                 remote = { (void *)page, ARCH_PAGE_SIZE };
+    long result = MACHINE_SYSCALL(SYS_process_vm_readv, gettid(), &local, 1, &remote, 1, 0);
+    env->copied_pages[slot] = result == ARCH_PAGE_SIZE ? page : 0;
+    if (result < 0 && result != -EFAULT)
+        channel.session->is_vm_read_forbidden = true;
+    return result == ARCH_PAGE_SIZE ? env->copies[slot] : NULL;
+}
+
+/** Where the bytes from @p addr to the end of its page can be read, or NULL. */
+static inline const uint8_t *view_of(struct capture_env *env, uint64_t addr)
+{
+    uint64_t page = ALIGN_DOWN(addr, ARCH_PAGE_SIZE);
+    if (!page)
+        return NULL;
+    if (UNLIKELY(env->capture.is_contended) && channel.session &&
+        !channel.session->is_vm_read_forbidden) {
+        const uint8_t *copy = copy_page(env, page);
+        return copy ? copy + (addr - page) : NULL;
+    }
+    uint64_t *known = &env->readable_pages[page / ARCH_PAGE_SIZE % LOCAL_CAPTURE_PAGES];
+    if (*known != page && !local_walk_is_readable(page))
+        return NULL;
+    *known = page;
+    return (const uint8_t *)addr;
+}
+
+static uint32_t size_in_page(uint64_t addr, uint32_t size)
+{
+    return MIN(size, ARCH_PAGE_SIZE - addr % ARCH_PAGE_SIZE);
+}
+
+static NOINLINE bool read_across_pages(struct capture_env *env, uint64_t addr, uint8_t *out,
+                                       uint32_t size)
+{
+    for (uint32_t step; size; addr += step, out += step, size -= step) {
+        const uint8_t *view = view_of(env, addr);
+        if (!view)
             return false;
-        *known = page;
+        step = size_in_page(addr, size);
+        memcpy(out, view, step);
     }
     return true;
 }
 
 static bool capture_read(struct capture_env *env, uint64_t addr, void *out, uint32_t size)
 {
-    if (!is_readable(env, addr, size))
-        return false;
-    memcpy(out, (const void *)addr, size);
+    if (UNLIKELY(size_in_page(addr, size) != size))
+        return read_across_pages(env, addr, out, size);
+    const uint8_t *view = view_of(env, addr);
+    if (view)
+        memcpy(out, view, size);
+    return view;
+}
+
+/** Where the bytes of the next item go, or NULL if there is no room for @p size. */
+static uint8_t *next_bytes(struct capture_env *env, uint32_t size)
+{
+    if (size > CAPTURE_MAX_ITEM_SIZE)
+        return NULL;
+    size_t start = env->size + sizeof(struct capture_item);
+    env->is_cut |= start + ALIGN_UP(size, CAPTURE_ALIGNMENT) > capture_capacity(env->max_depth);
+    return env->is_cut ? NULL : env->items + start;
+}
+
+static bool add_item(struct capture_env *env, uint8_t tag, uint32_t value, uint32_t size)
+{
+    struct capture_item item = { env->runtime, tag, size, value };
+    memcpy(env->items + env->size, &item, sizeof(item));
+    env->size += sizeof(item) + ALIGN_UP(size, CAPTURE_ALIGNMENT);
     return true;
 }
 
 static bool capture_emit(struct capture_env *env, uint8_t tag, uint32_t value, const void *bytes,
                          uint32_t size)
 {
-    struct capture_item item = { env->runtime, tag, size, value };
-    size_t end = env->size + sizeof(item) + ALIGN_UP(size, CAPTURE_ALIGNMENT);
-    env->is_cut |= end > capture_capacity(env->max_depth);
-    if (env->is_cut || size > CAPTURE_MAX_ITEM_SIZE)
-        return false;
-    memcpy(env->items + env->size, &item, sizeof(item));
-    if (size)
-        memcpy(env->items + env->size + sizeof(item), bytes, size);
-    env->size = end;
-    return true;
+    uint8_t *out = next_bytes(env, size);
+    if (out && size)
+        memcpy(out, bytes, size);
+    return out && add_item(env, tag, value, size);
 }
 
 static bool capture_emit_memory(struct capture_env *env, uint8_t tag, uint32_t value, uint64_t addr,
                                 uint32_t size)
 {
-    return size <= CAPTURE_MAX_ITEM_SIZE && is_readable(env, addr, size) &&
-           capture_emit(env, tag, value, (const void *)addr, size);
+    uint8_t *out = next_bytes(env, size);
+    return out && read_across_pages(env, addr, out, size) && add_item(env, tag, value, size);
 }
 
 static bool capture_emit_string(struct capture_env *env, uint8_t tag, uint32_t value, uint64_t addr,
                                 uint32_t max_size)
 {
+    uint8_t *out = max_size ? next_bytes(env, max_size) : NULL;
+    if (!out)
+        return false;
     uint32_t size = 0;
     for (bool has_ended = false; !has_ended && size < max_size;) {
-        uint32_t span = MIN(max_size - size, ARCH_PAGE_SIZE - (addr + size) % ARCH_PAGE_SIZE);
-        if (!is_readable(env, addr + size, span))
+        const uint8_t *view = view_of(env, addr + size);
+        if (!view)
             return false;
-        size_t length = strnlen((const char *)addr + size, span);
+        uint32_t span = size_in_page(addr + size, max_size - size);
+        size_t length = strnlen((const char *)view, span);
         has_ended = length < span;
+        memcpy(out + size, view, length);
         size += length + has_ended;
     }
-    size_t start = env->size + sizeof(struct capture_item);
-    if (!size || !capture_emit(env, tag, value, (const void *)addr, size))
-        return false;
-    env->items[start + size - 1] = '\0';
-    return true;
+    out[size - 1] = '\0';
+    return add_item(env, tag, value, size);
 }
 
 static bool capture_is_new(struct capture_env *env, uint64_t key)
@@ -124,7 +183,8 @@ static bool begin_runtime(struct capture_env *env, const struct runtime_configs 
     env->runtime = kind;
     if (!env->config->serial)
         return false;
-    env->capture.depth = 0;
+    env->capture.depth = env->capture.is_contended = 0;
+    memset(env->copied_pages, 0, sizeof(env->copied_pages));
     memset(env->capture.state, 0, sizeof(env->capture.state));
     memset(env->readable_pages, 0, sizeof(env->readable_pages));
     return true;

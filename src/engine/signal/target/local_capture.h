@@ -4,8 +4,9 @@
 #include <stddef.h>
 
 #include "runtime/capture.h"
+#include "walk/arch.h"
 
-enum { LOCAL_CAPTURE_PAGES = 256 };
+enum { LOCAL_CAPTURE_PAGES = 256, LOCAL_CAPTURE_COPIES = 8 };
 
 /** One thread's storage for its captures. */
 struct capture_env {
@@ -23,6 +24,9 @@ struct capture_env {
     uint8_t runtime;
     struct capture capture;
     uint64_t readable_pages[LOCAL_CAPTURE_PAGES];
+    uint64_t copied_pages[LOCAL_CAPTURE_COPIES];
+    size_t copy_count;
+    uint8_t copies[LOCAL_CAPTURE_COPIES][ARCH_PAGE_SIZE];
     struct capture_sent sent;
 };
 

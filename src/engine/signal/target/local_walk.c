@@ -8,6 +8,7 @@
 
 #include "base/hash.h"
 #include "cfi/rules.h"
+#include "engine/signal/target/generated.h"
 #include "engine/signal/target/machine.h"
 #include "walk/walker.h"
 
@@ -18,6 +19,7 @@ extern void *__libc_stack_end;
 struct walk_env {
     struct local_walk *local;
     const struct loaded_code *last_code;
+    bool has_met_unconfirmed;
 };
 
 /** Threads share the cache without a lock: `check` fails for an entry that is half written. */
@@ -147,8 +149,10 @@ static ALWAYS_INLINE void find_rule(struct walk_env *env, uint64_t addr, struct 
     enum loaded_result result =
         env->last_code && holds(env->last_code, addr) ? LOADED_CODE : find_code(env, addr);
     if (UNLIKELY(result != LOADED_CODE)) {
-        *rule =
-            (struct walk_rule){ .kind = result == LOADED_DATA ? RULE_NOT_CODE : RULE_UNCONFIRMED };
+        *rule = (struct walk_rule){ .kind = result == LOADED_DATA      ? RULE_NOT_CODE
+                                            : generated_contains(addr) ? RULE_GENERATED
+                                                                       : RULE_UNCONFIRMED };
+        env->has_met_unconfirmed |= rule->kind == RULE_UNCONFIRMED;
         return;
     }
     uint64_t key = hash_combine(env->last_code->instance, addr);
@@ -184,6 +188,13 @@ static enum walk_end env_apply_cfi(struct walk_env *env, uint64_t addr,
 
 static bool env_emit(struct walk_env *env, uint32_t index, struct walk_frame frame)
 {
+    // A scan meets many such addresses. Only one that has become a frame shows that there is new
+    // code.
+    uint64_t addr = walk_frame_address(&frame);
+    if (UNLIKELY(env->has_met_unconfirmed) && find_code(env, addr) == LOADED_NOTHING &&
+        !generated_contains(addr))
+        generated_refresh();
+
     if (env->local->on_frame)
         env->local->on_frame(env->local, index, frame);
     else

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/single_threaded.h>
 #include <unistd.h>
@@ -16,7 +17,7 @@
 
 struct demand demand;
 
-/** The shared library has its own. The static one has no wrappers. */
+/** The shared library has its own. The static one lacks most wrappers. */
 __attribute__((weak)) bool process_has_wrappers(void)
 {
     return false;
@@ -98,6 +99,12 @@ static int introduce_module(struct dl_phdr_info *info, size_t size, void *contex
     return 0;
 }
 
+/** Its samples would be of emulated code, and it reports our probes as the program's errors. */
+static bool is_under_valgrind(void)
+{
+    return strstr(getenv("LD_PRELOAD") ?: "", "/vgpreload_");
+}
+
 __attribute__((constructor)) void process_start(void)
 {
     static atomic_bool has_run;
@@ -108,7 +115,7 @@ __attribute__((constructor)) void process_start(void)
     loaded_prepare();
     channel.is_abandoned = !thread_prepare() || pthread_atfork(NULL, NULL, process_after_fork);
     if (!channel.is_abandoned)
-        channel_attach(sampler_in_charge() == &own_sampler);
+        channel_attach(sampler_in_charge() == &own_sampler && !is_under_valgrind());
     channel_begin_process(false);
     if (channel_is_open()) {
         dl_iterate_phdr(introduce_module, NULL);

@@ -236,6 +236,8 @@ static uint32_t weigh_event(struct ticker *ticker, bool use_perf)
     if (--ticker->signals_left == 0) {
         ticker->run_period_ns = dither_next_period(&ticker->dither, ticker->period_ns);
         begin_run(ticker, ticker->run_period_ns, DITHER_RUN_LENGTH, use_perf);
+        if (!ticker->event)
+            channel_report(OBSTACLE_COARSE_TIMER);
     }
     return due > 0;
 }

@@ -42,6 +42,8 @@ static void before_filter(const struct sock_fprog *program, bool binds_all_threa
         // The filter outlives exec, and the session is all that a new program inherits from us.
         if (filter_judge(program, SYS_perf_event_open) == FILTER_MAY_KILL)
             channel.session->is_perf_forbidden = true;
+        if (filter_judge(program, SYS_process_vm_readv) == FILTER_MAY_KILL)
+            channel.session->is_vm_read_forbidden = true;
         return;
     }
 
