@@ -77,6 +77,20 @@ def test_the_earlier_recording_is_kept(work):
     assert Recording(work / "profile.cairn.old").report()["command"] == "echo second"
 
 
+def test_only_a_recording_or_an_empty_file_is_replaced(work):
+    path = work / "app.py"
+    path.write_text("print()\n")
+    path.chmod(0o666)
+    result = record(work, ["echo", "started"], output="app.py", status=125).result
+    assert "not a recording" in result.stderr and result.stdout == ""
+    assert path.read_text() == "print()\n"
+    assert {path.name for path in work.iterdir()} - {"bin"} == {"app.py"}
+
+    path.write_text("")
+    for word in ("first", "second"):
+        assert record(work, ["echo", word], output="app.py").report()["command"] == f"echo {word}"
+
+
 @pytest.mark.parametrize("output, status", [("x.cairn", 0), ("x.folded", 125)])
 def test_a_recording_that_cannot_get_its_name_is_pointed_to(work, output, status):
     (work / output).write_text("earlier")

@@ -5,8 +5,21 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "base/text.h"
 #include "cli/cli.h"
+#include "profile/chunk.h"
 #include "profile/reader.h"
+
+/** Whether the regular file at @p path, if there is one, is empty or a recording. */
+static bool is_replaceable(const char *path)
+{
+    SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT;
+    char magic[sizeof(FILE_MAGIC) - 1];
+    ssize_t size = read(fd, magic, sizeof(magic));
+    return size == 0 || (size == sizeof(magic) && !memcmp(magic, FILE_MAGIC, sizeof(magic)));
+}
 
 struct cairn_error *destination_init(struct destination *destination, const char *name)
 {
@@ -14,6 +27,10 @@ struct cairn_error *destination_init(struct destination *destination, const char
     struct cairn_error *err = output_file_create(name, &destination->file);
     if (err)
         return err;
+    bool is_named_as_profile = destination->format || text_ends_with(name, ".cairn");
+    if (!is_named_as_profile && destination->file->path && !is_replaceable(destination->file->path))
+        return error_create("will not replace %s, which is not a recording; give -o another name",
+                            name);
     destination->fd = destination->format ? memfd_create("recording", MFD_CLOEXEC)
                                           : fcntl(destination->file->fd, F_DUPFD_CLOEXEC, 0);
     return destination->fd < 0 ? error_from_errno("cannot write %s", name) : NULL;
