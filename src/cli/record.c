@@ -70,6 +70,14 @@ static void reserve_standard_streams(void)
             open("/", O_PATH | O_CLOEXEC);
 }
 
+/** The other end of a pipe sees the command close it only if we do not hold it too. */
+static void let_go_of_input_and_output(void)
+{
+    SCOPED_FD int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int fd = STDIN_FILENO; null_fd >= 0 && fd <= STDOUT_FILENO; fd++)
+        dup2(null_fd, fd);
+}
+
 static char *join_words(char **words)
 {
     char *line = alloc_string(*words);
@@ -222,6 +230,7 @@ int record_main(int argc, char **argv)
     SCOPED(error) struct cairn_error *exec_err = launch_release(&run.launch);
     if (exec_err)
         return fail_to_run(name, error_errno(exec_err), "the interpreter that it names is missing");
+    let_go_of_input_and_output();
     destination_begin(&run.destination);
 
     bool is_whole = record(&run);

@@ -15,6 +15,7 @@ from support import (
     record_command,
     require_namespaces,
     run,
+    started,
     unprivileged_cairn,
 )
 
@@ -137,6 +138,16 @@ def test_the_standard_streams_are_the_commands(work, engine):
     result = record(work, command, engine, input="\0\udcff\n").result
     assert result.stdout == "\0\udcff\n0\n1\n2\n"
     assert result.stderr.startswith("complaint\n") and "\033" not in result.stderr
+
+
+def test_a_pipe_ends_when_the_command_closes_it(work, engine):
+    script = "exec <&- >&-; until test -e seen; do sleep 0.05; done"
+    with started([*record_command(work, engine), "sh", "-c", script], cwd=work) as process:
+        assert process.stdout.read() == ""
+        with pytest.raises(BrokenPipeError):
+            os.write(process.stdin.fileno(), b"unread")
+        (work / "seen").touch()
+        assert process.wait() == 0
 
 
 @pytest.mark.parametrize("closed", [(2,), (0, 1, 2)])
