@@ -179,6 +179,8 @@ static bool record(struct run *run)
 {
     SCOPED(error) struct cairn_error *early = record_until_stopped(run);
     progress_clear(&run->progress);
+    if (!run->launch.pid)
+        recorder_mark_command_ended(run->recorder);
     SCOPED(error)
     struct cairn_error *err =
         recorder_finish(run->recorder) ?: destination_finish(&run->destination);

@@ -29,6 +29,7 @@ struct recorder {
     struct profile_writer *writer;
     uint64_t flush_ns;
     uint64_t doubt_end_ns; // Samples before this time may have run in mappings that were lost.
+    bool has_command_ended;
 
     struct module_set modules;
     struct tasks tasks;
@@ -293,9 +294,42 @@ static struct elf_file *borrow_file(void *context, uint32_t row)
     return NULL;
 }
 
+void recorder_mark_command_ended(struct recorder *recorder)
+{
+    recorder->has_command_ended = true;
+}
+
+/** Not every exit is reported, and an orphan may stay a zombie for long. */
+static bool is_running(const struct task *task)
+{
+    if (task->end_ns)
+        return false;
+    SCOPED_FREE char *path = alloc_format("/proc/%u/stat", task->id);
+    SCOPED_FILE FILE *file = fopen(path, "re");
+    char text[128] = ""; // "PID (NAME) STATE", and then only numbers
+    if (!file || !fread(text, 1, sizeof(text) - 1, file))
+        return false;
+    const char *name_end = strrchr(text, ')');
+    return name_end && name_end[1] && !strchr("ZX", name_end[2]);
+}
+
+static void note_survivors(struct recorder *recorder)
+{
+    size_t count = 0;
+    VEC_FOR_EACH (task, &recorder->tasks.processes.tasks)
+        count += is_running(*task);
+    if (count)
+        profile_add_note(recorder->profile,
+                         "%zu of the command's processes %s still running when it ended. To "
+                         "record the rest, have the command wait for %s.",
+                         count, count == 1 ? "was" : "were", count == 1 ? "it" : "them");
+}
+
 struct cairn_error *recorder_finish(struct recorder *recorder)
 {
     recorder->engine->type->stop(recorder->engine, &(struct event_sink){ on_event, recorder });
+    if (recorder->has_command_ended)
+        note_survivors(recorder);
     struct cairn_error *err = flush(recorder); // Symbols can take a while; the samples are safe.
     symbols_resolve(recorder->profile, &(struct symbols_source){ borrow_file, recorder });
     return err ?: profile_writer_finish(recorder->writer, recorder->profile);

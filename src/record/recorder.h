@@ -33,6 +33,9 @@ DEFINE_SCOPED(recorder)
 /** Takes in what the engine has, and saves if that is due. After an error, only finish. */
 MUST_USE struct cairn_error *recorder_poll(struct recorder *recorder);
 
+/** Has recorder_finish() note the processes that outlive the command, which has ended. */
+void recorder_mark_command_ended(struct recorder *recorder);
+
 /** Stops the engine, adds symbols and completes the recording. */
 MUST_USE struct cairn_error *recorder_finish(struct recorder *recorder);
 

@@ -133,6 +133,14 @@ def test_the_exit_status_is_the_commands(work, engine, script, status):
     assert recording.report()["engine"] == engine
 
 
+def test_processes_that_outlive_the_command_are_counted(work, engine):
+    script = "mkfifo up; /bin/true; (echo >up; read line <&3) & read line <up; exit 3"
+    command = [*record_command(work, engine), "sh", "-c", f"exec 3<&0; {script}"]
+    with started(command, cwd=work) as process:
+        assert process.wait() == 3
+    assert "1 of the command's processes was still" in Recording(work / "profile.cairn").notes()
+
+
 def test_the_standard_streams_are_the_commands(work, engine):
     command = ["sh", "-c", "cat; echo complaint >&2; ls /proc/$$/fd"]
     result = record(work, command, engine, input="\0\udcff\n").result
