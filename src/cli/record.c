@@ -163,15 +163,17 @@ static void print_summary(struct run *run)
         cli_say("%" PRIu64 " of %" PRIu64 " samples needed a copy of the stack", counts->resumed,
                 counts->samples);
     }
-    view_summary(stderr, recorder_totals(run->recorder));
+    bool is_script = view_summary(stderr, recorder_totals(run->recorder));
 
     const char *name = run->destination.name;
     bool is_default = !strcmp(name, CLI_DEFAULT_FILE);
     if (run->destination.format)
         cli_say("saved %s in the %s format", name, run->destination.format->name);
+    else if (!run->destination.file->path) // A device or a pipe cannot be read back.
+        cli_say("wrote the recording to %s", name);
     else
-        cli_say("saved %s; next, try: cairn report --tree%s%s", name, is_default ? "" : " ",
-                is_default ? "" : name);
+        cli_say("saved %s; next, try: cairn report --tree%s%s%s", name,
+                is_script ? " --script" : "", is_default ? "" : " ", is_default ? "" : name);
 }
 
 /** Returns whether the recording is whole. */

@@ -208,3 +208,19 @@ def test_a_full_disk_stops_only_the_recording(work, engine, program):
     command = [program("time_shares.c"), "steady", 1.2]
     recording = record(work, command, engine, ["-r", 10000], "disk/x.cairn", under, status=125)
     assert_stopped_early(Recording(work / "x.cairn", recording.result), "No space left on device")
+
+
+def test_the_summary_leads_with_where_the_time_is(work, steady):
+    python = "/usr/bin/python3 -c 'for i in range(2_000_000): pass'"
+    said = record(work, ["sh", "-c", python]).result.stderr
+    assert said.count("Self%") == 1 and "try: cairn report --tree --script " in said
+
+    said = record(work, ["sh", "-c", f"{python}; {steady[0]} steady 1"]).result.stderr
+    _, native, script = said.split("Self%")
+    assert "time_shares" in native and "<module>" in script
+    assert "of the samples have no frame in it" in script and "--tree --script" not in script
+
+
+def test_a_discarded_recording_has_no_next_step(work):
+    said = record(work, ["true"], output=os.devnull).result.stderr
+    assert said.endswith("wrote the recording to /dev/null\n")

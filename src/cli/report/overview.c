@@ -3,7 +3,7 @@
 
 #include "cli/report/views.h"
 
-enum { SUMMARY_FUNCTIONS = 5 };
+enum { SUMMARY_FUNCTIONS = 5, NOTABLE_PERCENT = 5 };
 
 /** @p where follows the amount of time. */
 static void print_heading(struct terminal *terminal, const struct report *report, const char *where)
@@ -44,25 +44,42 @@ void view_notes(struct terminal *terminal, const struct report *report)
     }
 }
 
-void view_summary(FILE *out, const struct profile *profile)
+static void print_hottest(struct terminal *terminal, const struct report *report)
+{
+    size_t hot = 0;
+    VEC_FOR_EACH (row, &report->functions.rows)
+        hot += row->self > 0;
+    terminal_end_line(terminal);
+    view_functions(terminal, report, MIN(hot, SUMMARY_FUNCTIONS));
+}
+
+bool view_summary(FILE *out, const struct profile *profile)
 {
     SCOPED_DEINIT(stack_weights) struct stack_weights weights = stack_weights_of(profile);
-    struct view_options options = { .is_script_view =
-                                        stack_weights_reach(&weights, profile, FUNCTION_SCRIPT) };
+    bool has_script = stack_weights_reach(&weights, profile, FUNCTION_SCRIPT);
+    struct view_options options = { .is_script_view = has_script };
     SCOPED_DEINIT(report) struct report report = report_of(profile, &options);
+    double outside_percent = percent_of(report.outside_script, report.quality.samples);
+    bool is_mostly_native = has_script && outside_percent > 50;
+
     struct terminal terminal = terminal_for(out);
     print_heading(&terminal, &report, "");
+    if (is_mostly_native) {
+        struct view_options all_frames = { 0 };
+        SCOPED_DEINIT(report) struct report native = report_of(profile, &all_frames);
+        print_hottest(&terminal, &native);
+    }
     if (report.quality.samples) {
-        size_t hot = 0;
-        VEC_FOR_EACH (row, &report.functions.rows)
-            hot += row->self > 0;
-        terminal_end_line(&terminal);
-        view_functions(&terminal, &report, MIN(hot, SUMMARY_FUNCTIONS));
-        if (options.is_script_view)
+        print_hottest(&terminal, &report);
+        if (has_script)
             terminal_print_hint(&terminal,
                                 "This is the script view, as in `cairn report --script`.");
+        if (has_script && outside_percent >= NOTABLE_PERCENT)
+            terminal_print_hint(&terminal, "%.1f%% of the samples have no frame in it.",
+                                outside_percent);
         terminal_end_line(&terminal);
     }
     view_quality(&terminal, &report);
     view_notes(&terminal, &report);
+    return has_script && !is_mostly_native;
 }

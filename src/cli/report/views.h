@@ -92,6 +92,7 @@ void view_json(FILE *out, const struct report *report);
 
 /**
  * Prints what a user wants to know right after recording. All locations must be resolved. It
- * shows no threads or times of samples, so samples may be summed by stack.
+ * shows no threads or times of samples, so samples may be summed by stack. Returns whether it
+ * led with the script view.
  */
-void view_summary(FILE *out, const struct profile *profile);
+bool view_summary(FILE *out, const struct profile *profile);
