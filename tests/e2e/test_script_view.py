@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 
 import pytest
@@ -10,7 +11,7 @@ import firefox_profile
 import recording_format
 from live_format import RELEVANT, SCRIPT, Label, LiveFile, Native
 from recording_format import CTX, DEPTH_LIMIT, FP
-from support import Recording, cairn, require_root, run
+from support import Recording, cairn, record, require_root, run
 
 SOURCE = 'def run\n\tsort("é")\n\trun\nend\n'
 WEIGHTS = {"<main>": (0, 9), "run": (3, 9), "Array#sort": (4, 6), "(gc)": (2, 2)}
@@ -60,6 +61,12 @@ def test_the_report_keeps_script_frames_and_relevant_ones(script):
         ("<main>", "run", "run", "run"): 3,
         ("(truncated)",): 1,
     }
+
+
+def test_the_table_says_where_a_script_function_is(work):
+    (work / "app.py").write_text("\ndef spin():\n    for i in range(3_000_000): pass\nspin()\n")
+    recording = record(work, ["/usr/bin/python3", work / "app.py"])
+    assert re.search(r" spin +app\.py:2\n", cairn("report", "--script", recording.path).stdout)
 
 
 def test_the_firefox_client_keeps_the_same_frames(script, work):

@@ -32,6 +32,15 @@ void view_weights(struct terminal *terminal, const struct report *report, uint64
                        weights[i]);
 }
 
+/** What the Module column says. A script function has no module, but a place in a file. */
+static char *origin_of(const struct shown_function *function)
+{
+    if (*function->module_name || !*function->file)
+        return alloc_string(function->module_name);
+    const char *file = basename(function->file);
+    return function->line ? alloc_format("%s:%" PRIu32, file, function->line) : alloc_string(file);
+}
+
 /** Columns of the line. */
 struct layout {
     size_t name_end;     // names are cut here
@@ -49,7 +58,8 @@ static struct layout plan_layout(const struct terminal *terminal, const struct r
         struct shown_function function =
             shown_function(report->profile, report->functions.rows.items[i].function);
         size_t name = terminal_measure(function.name);
-        size_t module = terminal_measure(function.module_name);
+        SCOPED_FREE char *origin = origin_of(&function);
+        size_t module = terminal_measure(origin);
         names = MAX(names, name);
         modules = MAX(modules, MIN(module, MAX_MODULE));
     }
@@ -86,7 +96,8 @@ size_t view_functions(struct terminal *terminal, const struct report *report, si
         const struct function_weight *row = &report->functions.rows.items[i];
         view_weights(terminal, report, row->self, row->total);
         struct shown_function function = shown_function(report->profile, row->function);
-        print_names(terminal, &layout, STYLE_PLAIN, function.name, function.module_name);
+        SCOPED_FREE char *origin = origin_of(&function);
+        print_names(terminal, &layout, STYLE_PLAIN, function.name, origin);
     }
     return report->functions.rows.count - count;
 }
