@@ -55,7 +55,17 @@ void terminal_print(struct terminal *terminal, enum style style, const char *for
     terminal_print_cut(terminal, style, bytes, SIZE_MAX);
 }
 
-void terminal_print_cut(struct terminal *terminal, enum style style, const char *bytes, size_t end)
+/** The longest end of @p printable that fits in @p width columns, which the whole does not. */
+static const char *tail_of(const char *printable, size_t width)
+{
+    size_t excess = text_width(printable) - width;
+    const char *tail = printable + text_fit(printable, excess);
+    // A wide character may lie across the cut.
+    return text_width(tail) <= width ? tail : printable + text_fit(printable, excess + 1);
+}
+
+static void print_within(struct terminal *terminal, enum style style, const char *bytes, size_t end,
+                         bool keeps_tail)
 {
     SCOPED_FREE char *printable = text_printable(bytes);
     size_t room = end - MIN(terminal->column, end);
@@ -66,9 +76,24 @@ void terminal_print_cut(struct terminal *terminal, enum style style, const char 
     const char *mark = terminal->has_unicode ? "…" : "...";
     if (room < text_width(mark))
         return;
-    printable[text_fit(printable, room - text_width(mark))] = '\0';
-    put(terminal, style, printable);
+    room -= text_width(mark);
+    size_t tail_room = keeps_tail ? room * 2 / 3 : 0;
+    SCOPED_FREE char *head =
+        alloc_format("%.*s", (int)text_fit(printable, room - tail_room), printable);
+    put(terminal, style, head);
     put(terminal, STYLE_DIM, mark);
+    if (tail_room)
+        put(terminal, style, tail_of(printable, tail_room));
+}
+
+void terminal_print_cut(struct terminal *terminal, enum style style, const char *bytes, size_t end)
+{
+    print_within(terminal, style, bytes, end, false);
+}
+
+void terminal_print_name(struct terminal *terminal, enum style style, const char *bytes, size_t end)
+{
+    print_within(terminal, style, bytes, end, true);
 }
 
 void terminal_print_wrapped(struct terminal *terminal, enum style style, const char *bytes)

@@ -26,6 +26,10 @@ void terminal_print(struct terminal *terminal, enum style style, const char *for
 /** Like terminal_print(), but cuts @p bytes short, with a mark, before column @p end. */
 void terminal_print_cut(struct terminal *terminal, enum style style, const char *bytes, size_t end);
 
+/** Like terminal_print_cut(), but cuts the middle: a name's end says the most. */
+void terminal_print_name(struct terminal *terminal, enum style style, const char *bytes,
+                         size_t end);
+
 /** Adds the words of @p bytes, and indents further lines as far as the first word. */
 void terminal_print_wrapped(struct terminal *terminal, enum style style, const char *bytes);
 

@@ -149,6 +149,14 @@ def test_output_suits_the_terminal(work, view):
     assert max(len(re.sub("[日本]", "  ", line)) for line in plain.splitlines()) <= 60
 
 
+@pytest.mark.parametrize("view", ["--limit=5", "--tree", "--trust"])
+def test_a_long_name_keeps_both_ends(work, view):
+    recording = recording_format.Recording()
+    recording.sample(["main", "outer::" + "inner::" * 30 + "own_name"], caller_trust=3)
+    text = on_terminal("report", view, recording.save(work / "x.cairn"), NO_COLOR="1", COLUMNS="70")
+    assert re.search(r"outer::\S*…\S*::own_name", text)
+
+
 def test_the_default_file_and_standard_input(two_processes, work):
     assert "cairn record" in cairn("report", cwd=work, status=1).stderr
     data = two_processes.path.read_bytes()

@@ -76,11 +76,11 @@ static struct layout plan_layout(const struct terminal *terminal, const struct r
 static void print_names(struct terminal *terminal, const struct layout *layout, enum style style,
                         const char *function, const char *module)
 {
-    terminal_print_cut(terminal, style, function, layout->name_end);
+    terminal_print_name(terminal, style, function, layout->name_end);
     if (layout->module_start && *module) {
         terminal_move_to(terminal, MAX(layout->module_start, terminal->column + GAP));
-        terminal_print_cut(terminal, style == STYLE_BOLD ? style : STYLE_DIM, module,
-                           terminal->width);
+        terminal_print_name(terminal, style == STYLE_BOLD ? style : STYLE_DIM, module,
+                            terminal->width);
     }
     terminal_end_line(terminal);
 }

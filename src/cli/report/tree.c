@@ -79,7 +79,7 @@ static void print_row(const struct printer *printer, uint32_t id)
     struct shown_function function = shown_function(profile, node->function);
 
     print_figures(printer, node->total, node->self);
-    terminal_print_cut(terminal, STYLE_PLAIN, function.name, terminal->width);
+    terminal_print_name(terminal, STYLE_PLAIN, function.name, terminal->width);
 
     char recursion[64] = "";
     if (node->recursion > 1)

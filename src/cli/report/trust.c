@@ -98,9 +98,9 @@ static void print_group(struct terminal *terminal, const struct report *report,
     for (size_t i = 0; i < MIN(count, FUNCTIONS_PER_GROUP); i++) {
         terminal_print(terminal, STYLE_DIM, "  %-6s ", i ? "" : "Where");
         terminal_print(terminal, STYLE_PLAIN, "%*" PRIu64 "  ", width, faults[i].weight);
-        terminal_print_cut(terminal, STYLE_PLAIN,
-                           shown_function(report->profile, faults[i].function).name,
-                           terminal->width);
+        terminal_print_name(terminal, STYLE_PLAIN,
+                            shown_function(report->profile, faults[i].function).name,
+                            terminal->width);
         terminal_end_line(terminal);
     }
     if (count > FUNCTIONS_PER_GROUP) {
