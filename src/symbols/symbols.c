@@ -51,8 +51,12 @@ static void resolve_elf(const struct batch *batch, const struct symbols_source *
 
 static void resolve_unnamed(const struct batch *batch)
 {
+    const struct profile_module *module = &batch->profile->modules.items[batch->module];
     VEC_FOR_EACH (entry, &batch->entries) {
-        struct code code = batch_unnamed_code(batch, entry->address, 0);
+        // A run-time address tells nothing, and a function for each would scatter the samples.
+        struct code code = module->kind == MODULE_ANONYMOUS
+                               ? (struct code){ module->path, FUNCTION_UNNAMED, entry->address, 0 }
+                               : batch_unnamed_code(batch, entry->address, 0);
         batch_resolve(batch, entry, &code, 0, 0);
     }
 }

@@ -155,7 +155,7 @@ def test_a_broken_stack_is_marked_and_blamed(work, engine, program):
 def test_generated_code_with_frame_pointers(work, engine, program):
     stacks = record(work, [program("missing_cfi.c"), "generated"], engine).stacks()
     stacks.assert_whole("main", "generated", "callback", "leaf")
-    inside = stacks.where(lambda frames: frames[-1].startswith("[anonymous]"))
+    inside = stacks.where(lambda frames: frames[-1] == "[anonymous]")
     assert inside.total >= 20 and inside.share("main", "generated") > 0.95
 
 

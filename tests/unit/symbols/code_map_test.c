@@ -200,7 +200,7 @@ static void code_without_a_file_is_named_by_its_address(void **state)
     symbols_resolve(profile, NULL);
     symbols_resolve(profile, NULL);
     assert_string_equal(describe(profile, a), "gone.so+0x40");
-    assert_string_equal(describe(profile, b), "[anonymous]+0x7f");
+    assert_string_equal(describe(profile, b), "[anonymous]");
     assert_int_equal(profile->locations.items[script].call_count, 0);
     assert_int_equal(profile->calls.count, 2);
 }
