@@ -2,10 +2,42 @@
 #include "profile/quality.h"
 
 #include "base/key_set.h"
+#include "base/text.h"
 
 static uint32_t cause_of(const struct fault *fault)
 {
-    return fault->end * TRUST_COUNT + fault->guess;
+    return (fault->end * TRUST_COUNT + fault->guess) * 2 + fault->is_glue;
+}
+
+static bool lacks_cfi(const struct fault *fault)
+{
+    return fault_is_guess(fault) || fault->end == WALK_NO_CALLER || fault->end == WALK_SCAN_LIMIT;
+}
+
+/** Whether this is how a walk can fare in code without CFI, where a guess may lead astray. */
+static bool may_lack_cfi(const struct fault *fault)
+{
+    return lacks_cfi(fault) || fault->end == WALK_UNREADABLE || fault->end == WALK_BAD_RETURN ||
+           fault->end == WALK_NO_PROGRESS;
+}
+
+/** Whether the toolchain or the C library supplies this function to start or link a program. */
+static bool is_glue(const char *name)
+{
+    static const char *const names[] = {
+        "clone3",
+        "__clone3",
+        "_init",
+        "_fini",
+        "__do_global_dtors_aux",
+        "frame_dummy",
+        "register_tm_clones",
+        "deregister_tm_clones",
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        if (!strcmp(name, names[i]))
+            return true;
+    return text_ends_with(name, "@plt");
 }
 
 static uint64_t group_of(const struct fault *fault)
@@ -20,6 +52,7 @@ static void blame(struct quality *quality, struct key_set *known, const struct p
     const struct profile_location *location = stack_location(profile, stack);
     fault.module = location->module;
     fault.function = location_function(profile, location, 0);
+    fault.is_glue = may_lack_cfi(&fault) && is_glue(shown_function(profile, fault.function).name);
     uint32_t row = key_set_add(known, key_pair(cause_of(&fault), fault.function));
     if (row == quality->faults.count)
         vec_push(&quality->faults, fault);
@@ -124,12 +157,11 @@ const char *fault_reason(const struct fault *fault)
 
 const char *fault_remedy(const struct profile *profile, const struct fault *fault)
 {
-    bool lacks_cfi =
-        fault_is_guess(fault) || fault->end == WALK_NO_CALLER || fault->end == WALK_SCAN_LIMIT;
-    if (!lacks_cfi)
-        return walk_end_remedy(fault->end);
-    if (fault->module != PROFILE_NONE &&
+    if (fault->is_glue)
+        return "such start-up and linkage code never has usable CFI, and needs no mending";
+    if (may_lack_cfi(fault) && fault->module != PROFILE_NONE &&
         profile->modules.items[fault->module].kind == MODULE_ANONYMOUS)
-        return "code that is made at run time has no CFI: have its compiler keep frame pointers";
-    return walk_end_remedy(WALK_NO_CALLER);
+        return "this code was made at run time: have the JIT compiler keep frame pointers, as Java "
+               "does with -XX:+PreserveFramePointer";
+    return walk_end_remedy(lacks_cfi(fault) ? WALK_NO_CALLER : fault->end);
 }

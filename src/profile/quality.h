@@ -12,6 +12,7 @@ struct fault {
     uint32_t function;
     uint64_t weight;       // of the samples that ended early, or of the frames that were guessed
     uint64_t group_weight; // of all faults with this cause in this module
+    bool is_glue;          // for want of CFI in start-up or linkage code, which nobody can mend
 };
 
 struct quality {

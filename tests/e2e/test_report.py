@@ -9,6 +9,7 @@ from collections import Counter
 import pytest
 
 import recording_format
+from live_format import LiveFile, Native
 from support import CAIRN, Recording, cairn, environment, run
 
 HOSTILE_NAME = 'a;"\\x0a\\x1b[2J\\xff'
@@ -121,6 +122,26 @@ def test_trust_names_what_is_to_blame(work):
     roots = {row["name"]: row["total"] for row in report["tree"] if row["depth"] == 0}
     assert roots == {"main": 90, "(truncated)": 7, "(broken)": 3}
     assert [fault["cause"] for fault in report["faults"]] == "depth_limit no_caller fp scan".split()
+
+
+def test_start_up_code_needs_no_mending(work):
+    recording = recording_format.Recording()
+    recording.sample(["main", "sort"], 1000)
+    for name in ("_init", "puts@plt", "by_hand"):
+        recording.sample(["main", name], caller_trust=recording_format.FP)
+    path = recording.save(work / "glue.cairn")
+    faults = Recording(path).report()["faults"]
+    assert {row["name"] for row in faults if "no mending" in row["remedy"]} == {"_init", "puts@plt"}
+    text = cairn("report", "--trust", path).stdout
+    assert "no mending" in text and "-fasynchronous-unwind-tables" in text
+    assert "Stacks: 100.0% complete\n" in cairn("report", path).stdout
+
+
+def test_generated_code_is_mended_in_its_compiler(work):
+    file = LiveFile()
+    file.sample(1, [Native(None, 0x1000, recording_format.CTX)], end=recording_format.UNREADABLE)
+    (fault,) = Recording(file.save(work / "jit.cairn")).report()["faults"]
+    assert fault["cause"] == "unreadable" and "JIT compiler keep frame pointers" in fault["remedy"]
 
 
 @pytest.mark.parametrize("view", ["--tree", "--invert"])

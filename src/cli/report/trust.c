@@ -3,6 +3,8 @@
 
 #include "cli/report/views.h"
 
+#define NOTABLE_GUESSED_PERCENT 0.5
+
 enum { FUNCTIONS_PER_GROUP = 5 };
 
 static const char *const status_words[STACK_STATUS_COUNT] = {
@@ -39,10 +41,13 @@ void view_quality(struct terminal *terminal, const struct report *report)
                         honest_percent(quality->stacks[status], quality->samples),
                         status_words[status]);
         uint64_t guessed = quality->trust.frames[TRUST_FP] + quality->trust.frames[TRUST_SCAN];
-        if (guessed)
+        bool has_notable_guesses =
+            percent_of(guessed, trust_total(&quality->trust)) >= NOTABLE_GUESSED_PERCENT;
+        if (has_notable_guesses)
             fprintf(text, "; %.1f%% of the frames were guessed",
                     honest_percent(guessed, trust_total(&quality->trust)));
-        if (quality->faults.count)
+        if (has_notable_guesses || quality->stacks[STACK_TRUNCATED] ||
+            quality->stacks[STACK_BROKEN])
             fputs("; `cairn report --trust` says why", text);
         fclose(text);
 
