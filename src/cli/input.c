@@ -74,6 +74,17 @@ static bool is_resolved(const struct profile *profile)
     return true;
 }
 
+static void warn_about_no_samples(const struct profile *profile, const struct filter *filter)
+{
+    bool has_patterns = filter->processes.count || filter->threads.count ||
+                        filter->functions.count || filter->tags.count;
+    if (has_patterns && (!filter->from_ns || filter->from_ns < profile->meta.duration_ns))
+        cli_warn("no sample passes the filters; to match part of a name, write '*part*'");
+    else
+        cli_warn("no sample passes the filters; the recording is %.2f s long",
+                 (double)profile->meta.duration_ns / NS_PER_S);
+}
+
 static void prepare(struct profile *profile, const struct filter *filter)
 {
     // The recorder adds symbols last, so a recording that was cut off has none. Nor has one that
@@ -84,7 +95,7 @@ static void prepare(struct profile *profile, const struct filter *filter)
     bool had_samples = profile->samples.count;
     filter_apply(filter, profile);
     if (had_samples && !profile->samples.count)
-        cli_warn("no sample passes the filters; to match part of a name, write '*part*'");
+        warn_about_no_samples(profile, filter);
 }
 
 const char *input_name(const char *path)

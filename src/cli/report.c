@@ -81,7 +81,7 @@ static struct cairn_error *parse_options(int argc, char **argv, struct report_op
     };
 
     struct cairn_error *err = NULL;
-    for (int option; !err && (option = cli_next_option(argc, argv, ":n:h", table, &err)) != -1;) {
+    for (int option; !err && (option = cli_next_option(argc, argv, ":n:hi", table, &err)) != -1;) {
         switch (option) {
         case '?':
             break;
@@ -115,6 +115,8 @@ static struct cairn_error *parse_options(int argc, char **argv, struct report_op
         case MIN_PERCENT:
             err = cli_parse_percent("--min-percent", optarg, &options->view.min_percent);
             break;
+        case 'i': // perf's
+            return error_create("there is no option -i: use cairn report FILE");
         case 'h':
             options->wants_help = true;
             return NULL;

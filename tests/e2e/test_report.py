@@ -103,6 +103,11 @@ def test_a_filter_that_passes_nothing_says_so(two_processes):
     assert "0 samples" in result.stdout
 
 
+def test_a_time_past_the_end_gets_the_length(two_processes):
+    said = cairn("report", "--from", "100", two_processes.path).stderr
+    assert re.search(r"no sample passes the filters; the recording is [\d.]+ s long\n", said)
+
+
 def test_trust_names_what_is_to_blame(work):
     path = recording_format.mixed_quality(work / "mixed.cairn")
     text = cairn("report", "--trust", path).stdout
@@ -198,6 +203,7 @@ def test_a_full_disk_is_a_failure(two_processes):
         ("frobnicate", "no command 'frobnicate'"),
         ("report --\033[2J", "no option --\\x1b[2J"),
         ("report --json -xh", "no option -x"),
+        ("report -i x.cairn", "use cairn report FILE"),
         ("report --t", "several options"),
         ("report --tree=1", "--tree takes no value"),
         ("report --limit", "--limit needs a value"),

@@ -24,9 +24,11 @@ static bool is_replaceable(const char *path)
 struct cairn_error *destination_init(struct destination *destination, const char *name)
 {
     *destination = (struct destination){ name, NULL, export_format_for_path(name), -1, NULL };
-    struct cairn_error *err = output_file_create(name, &destination->file);
+    SCOPED(error) struct cairn_error *err = output_file_create(name, &destination->file);
+    if (err && (error_errno(err) == EACCES || error_errno(err) == EROFS))
+        return error_create("%s; choose another place with -o FILE", error_message(err));
     if (err)
-        return err;
+        return TAKE(err);
     bool is_named_as_profile = destination->format || text_ends_with(name, ".cairn");
     if (!is_named_as_profile && destination->file->path && !is_replaceable(destination->file->path))
         return error_create("will not replace %s, which is not a recording; give -o another name",

@@ -65,6 +65,14 @@ static struct cairn_error *take_option(struct record_request *request, int optio
     case 'v':
         request->is_verbose = true;
         return NULL;
+    // These three are perf's.
+    case 'F':
+        return error_create("there is no option -F: use --rate HZ");
+    case 'g':
+        return error_create("stacks are always recorded: leave out -g and --call-graph");
+    case 'p':
+        return error_create(
+            "cannot attach to a running process: start it with cairn record -- COMMAND");
     default:
         request->wants_help = true;
         return NULL;
@@ -82,6 +90,8 @@ struct cairn_error *record_request_parse(int argc, char **argv, struct record_re
         { "max-depth", required_argument, NULL, OPTION_MAX_DEPTH },
         { "verbose", no_argument, NULL, 'v' },
         { "help", no_argument, NULL, 'h' },
+        { "call-graph", optional_argument, NULL, 'g' },
+        { "pid", optional_argument, NULL, 'p' },
         { 0 },
     };
     struct record_request request = {
@@ -91,7 +101,7 @@ struct cairn_error *record_request_parse(int argc, char **argv, struct record_re
     };
 
     struct cairn_error *err = NULL;
-    for (int option; (option = cli_next_option(argc, argv, "+:o:r:d:vh", table, &err)) != -1;)
+    for (int option; (option = cli_next_option(argc, argv, "+:o:r:d:vhFgp", table, &err)) != -1;)
         if (err || (err = take_option(&request, option)))
             return err;
     if (optind == argc && !request.wants_help)
