@@ -70,7 +70,7 @@ static uint64_t checksum(const struct queue *queue, uint64_t ticket, uint64_t si
             sum_of_sums += sum += word;
         }
     }
-    return hash_combine(sum * HASH_MULTIPLIER, sum_of_sums);
+    return hash_combine(hash_combine(0, sum), sum_of_sums);
 }
 
 static bool reserve(const struct queue *queue, uint64_t count, uint64_t *ticket)
