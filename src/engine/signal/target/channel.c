@@ -129,6 +129,8 @@ struct record_part channel_text(const char *text)
 void channel_count_lost(uint64_t weight)
 {
     struct session *session = channel.session;
+    if (!session) // The flight recorder runs alone.
+        return;
     session->lost_weight += weight;
     // A recorder that was killed could not tell anyone to stop.
     if (channel.pid == (uint32_t)channel.own_pid &&

@@ -14,7 +14,8 @@
 
 enum { MAX_STACK_SIZE = 128 * MIB }; // a top that is further away belongs to another stack
 
-extern void *__libc_stack_end;
+// The loader has it. Weak, so that the library need not name the loader as a dependency.
+extern void *__libc_stack_end __attribute__((weak));
 
 struct walk_env {
     struct local_walk *local;

@@ -86,9 +86,9 @@ static void attach_stack(struct sampled_thread *thread, struct message *message)
     message->strings[SAMPLE_COPY] = (struct record_part){ (const void *)start, size };
 }
 
-static void take_sample(struct sampled_thread *thread, const ucontext_t *context, uint32_t weight)
+static void take_sample(struct sampled_thread *thread, const ucontext_t *context, uint32_t weight,
+                        uint64_t now)
 {
-    uint64_t now = clock_now_ns();
     if (now - thread->name_check_ns > NAME_CHECK_INTERVAL_NS) {
         thread->name_check_ns = now;
         thread_check_name(thread);
@@ -141,6 +141,31 @@ struct interruption {
     const ucontext_t *context;
 };
 
+/**
+ * A walk that takes longer than a period would leave the program no time at all. So it gets as much
+ * as the last one took, and the samples that fall due meanwhile count for the next.
+ */
+static void sample_unless_resting(struct sampled_thread *thread, const ucontext_t *context,
+                                  uint32_t weight)
+{
+    struct pace *pace = &thread->pace;
+    uint64_t start_ns = clock_now_ns();
+    pace->weight += weight;
+    if (start_ns < pace->rest_end_ns)
+        return;
+
+    if (channel_is_open())
+        take_sample(thread, context, pace->weight, start_ns);
+    sample_listener *listener = demand.listener;
+    if (listener)
+        listener(context, pace->weight);
+
+    // The lesser of two, because the thread may have been preempted in one.
+    uint64_t end_ns = clock_now_ns(), cost_ns = end_ns - start_ns;
+    *pace =
+        (struct pace){ .rest_end_ns = end_ns + MIN(cost_ns, pace->cost_ns), .cost_ns = cost_ns };
+}
+
 static void on_work_stack(void *argument)
 {
     const struct interruption *interruption = argument;
@@ -150,11 +175,8 @@ static void on_work_stack(void *argument)
         return;
     }
     uint32_t weight = ticker_weigh(&thread->ticker, interruption->info, thread_may_use_perf());
-    if (weight && channel_is_open())
-        take_sample(thread, interruption->context, weight);
-    sample_listener *listener = demand.listener;
-    if (weight && listener)
-        listener(interruption->context, weight);
+    if (weight)
+        sample_unless_resting(thread, interruption->context, weight);
 }
 
 static void on_signal(int number, siginfo_t *info, void *context)

@@ -88,6 +88,7 @@ static void start_ticker(void *state)
     ticker_stop(&thread->ticker);
     thread->tid = gettid();
     thread->epoch = demand.epoch;
+    thread->pace = (struct pace){ 0 };
     uint64_t period_ns = demand_period_ns();
     enum ticker_kind kind =
         period_ns ? ticker_start(&thread->ticker, thread->tid, period_ns, thread_may_use_perf())

@@ -8,12 +8,20 @@
 
 enum { THREAD_NAME_SIZE = 16 };
 
+/** Keeps samples from taking over half of a thread's time. */
+struct pace {
+    uint64_t rest_end_ns; // no sample is taken before
+    uint64_t cost_ns;     // of the last sample
+    uint32_t weight;      // of those that were put off
+};
+
 /** Lies right above the stack that the signal handler works on. */
 struct sampled_thread {
     _Alignas(16) struct ticker ticker;
     struct pool_slot *slot;
     _Atomic pid_t tid;
     _Atomic uint32_t epoch; // of the demand that its ticker was started for
+    struct pace pace;
     struct local_walk local;
 
     // The handler needs an alternate stack, or it would overflow a fiber's. This one serves unless
