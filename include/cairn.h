@@ -49,7 +49,7 @@ struct cairn_start_opts {
     uint64_t period_ns;    /**< of CPU time between samples, 50 us to 1 s; 0: one millisecond */
     uint64_t buffer_bytes; /**< 64 KiB to 16 GiB; 0: 16 MiB. The oldest records make way. */
     uint32_t max_depth;    /**< native frames of a stack, at most 65,536; 0: 4,096 */
-    int32_t save_signal;   /**< saves to `output` when it arrives; 0: none */
+    int32_t save_signal;   /**< saves to `output` when it arrives, until the stop; 0: none */
     const char *threads;   /**< record only threads whose name holds one of these comma-separated
                               words; NULL: all */
     const char *output;    /**< save here at exit; see cairn_save(). NULL: only when asked. */
@@ -84,8 +84,7 @@ CAIRN_API struct cairn_error *cairn_save(const char *path);
 struct cairn_stats {
     size_t size; /**< sizeof(struct cairn_stats) */
 
-    /* Records since the last start. While none is being written, the first is the sum of the rest.
-     */
+    /* Records since the last start. Between writes, the first is the sum of the rest. */
     uint64_t written;
     uint64_t kept;     /**< are in the buffer */
     uint64_t recycled; /**< have made way for newer ones */
@@ -130,8 +129,7 @@ enum cairn_label_flags {
  * Shows @p name in this thread's stacks, as if the calling function had called it, until it is
  * popped. Returns the depth before the push, for cairn_label_pop_to().
  *
- * @param name   Borrowed until the pop. Like the others, it is copied when sampled, up to 255
- * bytes.
+ * @param name   Borrowed until the pop. Up to 255 bytes of each string are copied when sampled.
  * @param detail Borrowed until the pop, and may change meanwhile. Follows the name. May be NULL.
  */
 CAIRN_API size_t cairn_label_push(const char *name, const char *detail);
@@ -153,6 +151,9 @@ CAIRN_API size_t cairn_script_push(const char *function, const char *file, uint3
 CAIRN_API void cairn_label_set_line(uint32_t line);
 
 CAIRN_API void cairn_label_pop(void);
+
+/** How many labels this thread has. */
+CAIRN_API size_t cairn_label_depth(void);
 
 /** Pops until at most @p depth labels are left, as is needed after longjmp(). */
 CAIRN_API void cairn_label_pop_to(size_t depth);
@@ -383,6 +384,7 @@ CAIRN_STUB(size_t cairn_script_push(const char *function, const char *file, uint
            const void *anchor), return 0)
 CAIRN_STUB(void cairn_label_set_line(uint32_t line), )
 CAIRN_STUB(void cairn_label_pop(void), )
+CAIRN_STUB(size_t cairn_label_depth(void), return 0)
 CAIRN_STUB(void cairn_label_pop_to(size_t depth), )
 CAIRN_STUB(int cairn_backtrace(void **addresses, int capacity), return 0)
 CAIRN_STUB(struct cairn_trace *cairn_trace_create(uint32_t max_depth), return NULL)

@@ -1,4 +1,6 @@
 // The crash handler: reports, saves, and lets the signal take its earlier course.
+#include "lib/crash.h"
+
 #include <string.h>
 #include <unistd.h>
 
@@ -15,6 +17,14 @@ static const int fatal_signals[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, S
 static struct sigaction earlier_actions[ARRAY_SIZE(fatal_signals)];
 static _Atomic int dump_fd;
 static _Atomic pid_t reporter; // the thread that is reporting a crash
+
+bool crash_is_fatal_signal(int number)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++)
+        if (fatal_signals[i] == number)
+            return true;
+    return false;
+}
 
 struct crash {
     const siginfo_t *info;
@@ -56,6 +66,8 @@ static void on_crash(int number, siginfo_t *info, void *context)
 {
     KEEP_ERRNO_IN_SCOPE();
     static _Alignas(16) char stack[CRASH_STACK_SIZE]; // The thread's alternate one may be tiny.
+    // Once we have left the alternate stack, a sample would be delivered on top of this frame.
+    BLOCK_SIGNALS_IN_SCOPE();
 
     // Of threads that crash together, one reports. The others would end the process under it.
     pid_t nobody = 0;

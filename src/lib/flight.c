@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "engine/signal/target/listener.h"
+#include "lib/crash.h"
 #include "lib/emit.h"
 #include "lib/line.h"
 #include "lib/stack.h"
@@ -89,6 +90,13 @@ static void take_sample(const void *context, uint32_t weight)
                                        cursor_over(body.start, encoder_size(&body)) });
 }
 
+bool flight_can_use_signal(int number)
+{
+    // A handler that returns from a fault would meet it again, for ever.
+    return number != SIGKILL && number != SIGSTOP && !crash_is_fatal_signal(number) &&
+           !sigaction(number, NULL, &(struct sigaction){ 0 });
+}
+
 static struct cairn_error *check_options(struct cairn_start_opts *opts)
 {
     opts->period_ns = opts->period_ns ?: NS_PER_MS;
@@ -102,8 +110,11 @@ static struct cairn_error *check_options(struct cairn_start_opts *opts)
         : opts->max_depth > WALK_MAX_DEPTH ? "the depth must be at most 65536"
         : opts->threads && strlen(opts->threads) >= FLIGHT_FILTER_SIZE
             ? "the thread filter is too long"
-        : opts->save_signal && !opts->output ? "a signal to save on needs an output"
-                                             : NULL;
+        : opts->save_signal && !(opts->output && *opts->output)
+            ? "a signal to save on needs an output"
+        : opts->save_signal && !flight_can_use_signal(opts->save_signal)
+            ? "the signal to save on cannot be caught, or means a crash"
+            : NULL;
     return problem ? api_error("cannot start:", problem, 0) : NULL;
 }
 
@@ -122,8 +133,7 @@ static bool set_output(const char *output)
     return !path.is_cut;
 }
 
-/** A writer of an earlier run may still be at work, so a ring is reused or emptied, not unmapped.
- */
+/** A writer of an earlier run may still be at work, so a ring is never unmapped. */
 static bool prepare_ring(uint64_t size)
 {
     uint64_t block_count = (size - sizeof(struct ring)) / RING_BLOCK_SIZE;
@@ -151,7 +161,9 @@ static void on_save_signal(int number)
 
 static void restore_save_signal(void)
 {
-    if (save_signal)
+    struct sigaction current; // The program may have taken the signal over meanwhile.
+    if (save_signal && !sigaction(save_signal, NULL, &current) &&
+        current.sa_handler == on_save_signal)
         sigaction(save_signal, &earlier_save_action, NULL);
     save_signal = 0;
 }

@@ -46,6 +46,9 @@ static inline bool flight_selects(struct self *self, uint64_t now_ns)
 /** For the stacks of markers, wherever they go. */
 uint32_t flight_max_depth(void);
 
+/** Whether saving or pausing can be tied to this signal. */
+bool flight_can_use_signal(int number);
+
 /** Pauses if it is recording, and resumes if it is paused. */
 void flight_toggle(void);
 

@@ -90,6 +90,11 @@ void cairn_label_pop(void)
         api_counts.unbalanced_pops++;
 }
 
+size_t cairn_label_depth(void)
+{
+    return self_current ? self_current->labels.depth : 0;
+}
+
 void cairn_label_pop_to(size_t depth)
 {
     struct self *self = self_current;

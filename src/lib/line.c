@@ -50,6 +50,8 @@ void line_move_to(struct line *line, size_t column)
 
 bool line_copy(char *out, size_t capacity, const char *text)
 {
+    if (!capacity)
+        return false;
     text = text ?: "";
     size_t size = text_size_within(text, capacity);
     bool is_whole = !text[size];

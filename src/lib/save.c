@@ -112,7 +112,7 @@ static void put_description(struct file *file, const struct ring *ring, uint64_t
     meta[5] = MODE_CPU;
     meta[6] = flight.period_ns;
     meta[7] = flight.start_unix_ns;
-    meta[8] = (flight.stop_ns ?: now_ns) - flight.start_ns;
+    meta[8] = MIN(flight.stop_ns ?: now_ns, flight.deadline_ns ?: UINT64_MAX) - flight.start_ns;
     put_numbers(file, RECORD_META, meta, ARRAY_SIZE(meta));
 
     put_note(file, flight.note);
@@ -123,6 +123,8 @@ static void put_description(struct file *file, const struct ring *ring, uint64_t
     if (channel_has_reported(OBSTACLE_COARSE_TIMER))
         put_note(file, "The program was sampled only at the scheduler's tick, because perf events "
                        "are not available.");
+    if (channel_has_reported(OBSTACLE_BLOCKED_SIGNAL))
+        put_note(file, "Samples are missing where a thread blocked all signals.");
     if (channel_has_reported(OBSTACLE_NO_TIMER) || channel_has_reported(OBSTACLE_TOO_MANY_THREADS))
         put_note(file, "Some threads were not sampled: there were too many, or they could not get "
                        "memory or a timer.");

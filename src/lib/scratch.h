@@ -24,7 +24,7 @@ struct scratch {
     };
     struct capture_env capture;
     uint8_t items[64 * KIB + WALK_DEFAULT_DEPTH * 48];
-    struct walk_frame frames[WALK_MAX_DEPTH];
+    struct walk_frame frames[WALK_MAX_DEPTH + 1];
     uint8_t bytes[SCRATCH_BYTES];
 };
 
@@ -34,8 +34,7 @@ struct scratch *scratch_claim(void);
 /** For SCOPED(scratch). Accepts NULL. */
 void scratch_release(struct scratch **scratch);
 
-/** Sets a walk up to store its frames, from the context of a signal, or else for the macro below.
- */
+/** Sets a walk up to store its frames: from a signal's context, or else for the macro below. */
 void scratch_begin_walk(struct scratch *scratch, uint32_t skip, uint32_t max_depth,
                         const void *context);
 

@@ -97,18 +97,22 @@ static void read_texts(struct scratch *scratch, struct cursor items, struct trac
     }
 }
 
-static void write_frames(struct stack_writer *writer, bool is_complete)
+static void write_frames(struct stack_writer *writer, enum walk_end end)
 {
     struct scratch *scratch = writer->scratch;
     size_t count = scratch->local.walk.depth;
+    // The frame that was one too many shows where the last one ends, and so which labels it holds.
+    size_t known = count + (end == WALK_DEPTH_LIMIT);
+    scratch->frames[count].sp = walk_sp(&scratch->local.walk);
     struct cursor items = cursor_over(scratch->items, scratch->capture.size), bytes;
     for (struct capture_item item; runtime_next_item(&items, RUNTIME_LABELS, &item, &bytes);) {
         if (item.tag != LABEL_ITEM_LABEL)
             continue;
         struct label label;
         memcpy(&label, bytes.at, sizeof(label));
-        write_native_up_to(writer, place_by_address(scratch->frames, count, is_complete,
-                                                    writer->written, label.stack_addr));
+        size_t position = place_by_address(scratch->frames, known, end == WALK_COMPLETE,
+                                           writer->written, label.stack_addr);
+        write_native_up_to(writer, MIN(position, count));
         struct trace_item out = {
             TRACE_LABEL, .label = { .flags = label.flags & (LABEL_SCRIPT | LABEL_SCRIPT_RELEVANT),
                                     .line = label.line }
@@ -135,7 +139,7 @@ void stack_capture(struct scratch *scratch, struct encoder *body)
     uint8_t *end_byte = body->at;
     encode_byte(body, end);
     struct stack_writer writer = { .scratch = scratch, .body = body };
-    write_frames(&writer, end == WALK_COMPLETE);
+    write_frames(&writer, end);
     if (writer.is_full || scratch->capture.is_cut)
         *end_byte = WALK_BUFFER_FULL;
 }

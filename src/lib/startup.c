@@ -72,8 +72,8 @@ static int signal_in(const char *name, struct line *note)
     long given = strtol(text, &end, 10);
     for (int number = 1; number < NSIG; number++) {
         const char *known = sigabbrev_np(number);
-        if ((*end ? known && !strcasecmp(text, known) : given == number) && number != SIGKILL &&
-            number != SIGSTOP && !sigaction(number, NULL, &(struct sigaction){ 0 }))
+        if ((*end ? known && !strcasecmp(text, known) : given == number) &&
+            flight_can_use_signal(number))
             return number;
     }
     complain(note, name);
@@ -140,6 +140,6 @@ __attribute__((destructor)) static void on_exit_or_unload(void)
 {
     if (!flight.output[0] || channel.is_abandoned || getpid() != flight.pid)
         return;
-    cairn_stop();
+    cairn_pause(); // After a stop, the signal to save on could end the process halfway.
     cairn_error_destroy(cairn_save(NULL));
 }

@@ -141,6 +141,8 @@ struct cairn_error *cairn_trace_deserialize(const void *bytes, size_t size,
         [TRACE_NEWER] = "this backtrace was serialized by a newer libcairn",
         [TRACE_DAMAGED] = "this serialized backtrace is damaged or cut off",
     };
+    if (!trace)
+        return api_error("cannot make a trace", NULL, EINVAL);
     struct cursor body;
     enum trace_check check = trace_unwrap(bytes, bytes ? size : 0, &body);
     if (check != TRACE_INTACT)
