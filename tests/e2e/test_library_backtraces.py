@@ -125,7 +125,7 @@ CRASHES = {
     "calls_null": (signal.SIGSEGV, "calls_null"),
     "overflows": (signal.SIGSEGV, "overflows"),
     "overflows_in_thread": (signal.SIGSEGV, "overflow_stack"),
-    "together": (signal.SIGSEGV, "crash_with_others"),
+    "together": (signal.SIGSEGV, "crash_here"),
 }
 
 

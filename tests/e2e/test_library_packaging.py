@@ -49,7 +49,7 @@ def test_only_what_is_listed_is_exported():
     assert {name for name in exported if name.startswith("cairn_")} == api | {
         "cairn_shared_sampler"
     }
-    assert defined_symbols("-g", BUILD / "libcairn.a") == api
+    assert defined_symbols("-g", BUILD / "libcairn.a") == api | {"pthread_create"}
 
 
 @pytest.mark.parametrize("compiler", COMPILERS)

@@ -48,7 +48,6 @@ FRAME static void recurse(void)
 
 static void *overflow_stack(void *unused)
 {
-    burn(0.1); // Without the wrappers, a thread is found only once it has run for a while.
     recurse();
     return unused;
 }
