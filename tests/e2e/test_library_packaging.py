@@ -2,6 +2,7 @@
 
 import fnmatch
 import json
+import os
 import re
 import shutil
 
@@ -71,6 +72,8 @@ def test_everything_compiles_away(source, work, compiler, level):
 
 @pytest.fixture
 def prefix(work):
+    if not os.access(BUILD, os.W_OK):
+        pytest.skip("CMake installs only from a build folder that it can write to")
     # With a component named, the manifest of a real installation is left as it is.
     run(["cmake", "--install", BUILD, "--prefix", work / "prefix", "--component", "Unspecified"])
     return work / "prefix"
