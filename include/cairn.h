@@ -170,10 +170,41 @@ CAIRN_API void cairn_label_pop_to(size_t depth);
         cairn_scope_, __COUNTER__) = cairn_label_push_with(name, detail, category, flags)
 #define CAIRN_JOIN_(a, b) CAIRN_JOIN_EXPANDED_(a, b)
 #define CAIRN_JOIN_EXPANDED_(a, b) a##b
+
+/* Private. The usual pop is inline, because a call into a shared library costs more than it does.
+ */
+struct cairn_labels_v1_ {
+    uint64_t magic, depth, tag;
+    struct {
+        uint64_t stack_addr, name, rest[4];
+    } labels[CAIRN_MAX_LABELS];
+};
+extern __thread volatile struct cairn_labels_v1_ *cairn_labels_v1_of_thread_
+    __attribute__((visibility("default"), tls_model("initial-exec")));
+
+static inline __attribute__((always_inline)) bool cairn_pop_one_(size_t depth)
+{
+    volatile struct cairn_labels_v1_ *stack = cairn_labels_v1_of_thread_;
+    if (__builtin_expect(!stack || depth >= CAIRN_MAX_LABELS || stack->depth != depth + 1, 0))
+        return false;
+    __asm__ __volatile__("" ::: "memory"); /* The work that was labelled stays before the pop. */
+    stack->labels[depth].name = 0;
+    stack->depth = depth;
+    return true;
+}
+
 static inline __attribute__((always_inline)) void cairn_leave_scope_(const size_t *depth)
 {
-    cairn_label_pop_to(*depth);
+    if (!cairn_pop_one_(*depth))
+        cairn_label_pop_to(*depth);
 }
+
+static inline __attribute__((always_inline)) void cairn_pop_(void)
+{
+    if (!cairn_labels_v1_of_thread_ || !cairn_pop_one_(cairn_labels_v1_of_thread_->depth - 1))
+        cairn_label_pop();
+}
+#define cairn_label_pop() cairn_pop_()
 #endif
 
 /* ---- Backtraces ---- */

@@ -79,7 +79,7 @@ static bool reserve(const struct queue *queue, uint64_t count, uint64_t *ticket)
         // Acquire: the reader has finished with the blocks below the tail.
         uint64_t tail = atomic_load_explicit(&queue->memory->tail, memory_order_acquire);
         *ticket = atomic_load_explicit(&queue->memory->head, memory_order_relaxed);
-        if (*ticket + count - tail > queue->block_count)
+        if ((int64_t)(*ticket + count - tail) > (int64_t)queue->block_count) // see queue_rewind()
             return false;
         if (atomic_compare_exchange_strong(&queue->memory->head, ticket, *ticket + count))
             return true;
@@ -150,4 +150,15 @@ void queue_skip(const struct queue *queue)
     while (ticket != head && !begins_record(queue, ticket))
         ticket++;
     release_up_to(queue, ticket);
+}
+
+void queue_rewind(const struct queue *queue)
+{
+    uint64_t tail = queue->memory->tail, head = tail, lap = ALIGN_UP(tail, queue->block_count);
+    if (queue->memory->head != tail || lap == tail)
+        return;
+    // The tail goes first, so that no writer finds the queue full in between.
+    queue->memory->tail = lap;
+    if (!atomic_compare_exchange_strong(&queue->memory->head, &head, lap))
+        queue->memory->tail = tail;
 }

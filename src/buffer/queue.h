@@ -39,7 +39,7 @@ bool queue_write(const struct queue *queue, const struct record_part *parts, siz
 static inline bool queue_is_half_full(const struct queue *queue)
 {
     uint64_t tail = queue->memory->tail;
-    return queue->memory->head - tail > queue->block_count / 2;
+    return (int64_t)(queue->memory->head - tail) > (int64_t)queue->block_count / 2;
 }
 
 enum queue_result {
@@ -55,3 +55,9 @@ enum queue_result queue_read(const struct queue *queue, void *buffer, size_t cap
 
 /** After QUEUE_BUSY: gives up on the next record. */
 void queue_skip(const struct queue *queue);
+
+/**
+ * For the reader: if the queue is empty, has writers go on from its first block. They then stay in
+ * pages that they have touched before, and in the processor's cache.
+ */
+void queue_rewind(const struct queue *queue);

@@ -78,7 +78,7 @@ static inline void encode_bytes(struct encoder *encoder, const void *bytes, size
 static inline size_t text_size_within(const char *text, size_t max_size)
 {
     size_t size = __builtin_strlen(text);
-    if (size >= max_size)
+    if (max_size && size >= max_size)
         for (size = max_size - 1; size > 0 && size + 4 > max_size && (text[size] & 0xc0) == 0x80;)
             size--;
     return size;

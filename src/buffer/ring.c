@@ -13,6 +13,7 @@ enum {
     BLOCK_BYTES = BLOCK_WORDS * sizeof(uint64_t),
     SIZE_BYTES = sizeof(uint64_t), // a record begins with its size
     MAX_ATTEMPTS = 3,
+    PREFETCHED_BLOCKS = 8,
 };
 
 static uint64_t state_of(uint64_t ticket, enum block_kind kind)
@@ -49,7 +50,7 @@ void ring_init(struct ring *ring, uint64_t block_count)
 void ring_reset(struct ring *ring)
 {
     ring->floor = ring->head;
-    ring->written = ring->recycled = ring->dropped = 0;
+    ring->extra_tickets = ring->recycled = ring->dropped = 0;
 }
 
 static void count_one(_Atomic uint64_t *counter)
@@ -62,7 +63,7 @@ static struct ring_block *block_after(struct ring *ring, struct ring_block *bloc
     return ++block == ring->blocks + ring->block_count ? ring->blocks : block;
 }
 
-static bool claim(struct ring *ring, struct ring_block *block, uint64_t ticket)
+static inline bool claim(struct ring *ring, struct ring_block *block, uint64_t ticket)
 {
     uint64_t state = atomic_load_explicit(&block->state, memory_order_relaxed);
     if (kind_in(state) == BLOCK_WRITING || ticket_in(state) > ticket ||
@@ -89,16 +90,17 @@ static inline void publish(struct ring *ring, const struct ring_slot *slot, enum
 
 bool ring_reserve(struct ring *ring, size_t least, size_t wanted, struct ring_slot *slot)
 {
-    count_one(&ring->written);
+
     uint64_t count = blocks_for(MIN(wanted, RING_MAX_RECORD_SIZE));
     count = MIN(count, ring->block_count / 4);
     for (int attempt = 0; attempt < MAX_ATTEMPTS && blocks_for(least) <= count; attempt++) {
         uint64_t ticket = atomic_fetch_add_explicit(&ring->head, count, memory_order_relaxed);
+        if (count - !attempt)
+            ring->extra_tickets += count - !attempt;
         struct ring_block *first = block_of(ring, ticket), *block = first;
         uint64_t claimed = 0;
         for (; claimed < count && claim(ring, block, ticket + claimed); claimed++)
             block = block_after(ring, block);
-        __builtin_prefetch(block_after(ring, block), 1); // A large ring is not in the cache.
 
         size_t capacity = MIN(claimed * BLOCK_BYTES - SIZE_BYTES, RING_MAX_RECORD_SIZE);
         *slot = (struct ring_slot){ first, ticket, claimed, capacity };
@@ -106,6 +108,7 @@ bool ring_reserve(struct ring *ring, size_t least, size_t wanted, struct ring_sl
             return true;
         publish(ring, slot, BLOCK_NEXT);
     }
+    ring->extra_tickets -= blocks_for(least) > count; // It has drawn none.
     count_one(&ring->dropped);
     return false;
 }
@@ -148,6 +151,26 @@ void ring_commit(struct ring *ring, const struct ring_slot *slot, const struct r
         put_word(&writer, word);
     atomic_store_explicit(&slot->first->words[0], size, memory_order_release);
     publish(ring, slot, BLOCK_FIRST);
+}
+
+bool ring_write_short(struct ring *ring, const uint64_t words[RING_SHORT_WORDS], size_t size)
+{
+    uint64_t ticket = atomic_fetch_add_explicit(&ring->head, 1, memory_order_relaxed);
+    struct ring_block *block = block_of(ring, ticket);
+    if (UNLIKELY(!claim(ring, block, ticket))) {
+        ring->extra_tickets++;
+        return false;
+    }
+    // A large ring is not in the cache.
+    uintptr_t ahead = (uintptr_t)block + PREFETCHED_BLOCKS * RING_BLOCK_SIZE;
+    __builtin_prefetch((const void *)ahead, 1);
+    __builtin_prefetch((const void *)(ahead + RING_BLOCK_SIZE / 2), 1);
+
+    atomic_store_explicit(&block->words[0], size, memory_order_release);
+    for (size_t i = 0; i * sizeof(*words) < size; i++)
+        atomic_store_explicit(&block->words[i + 1], words[i], memory_order_release);
+    atomic_store_explicit(&block->state, state_of(ticket, BLOCK_FIRST), memory_order_release);
+    return true;
 }
 
 /** Copies one block. False unless it had this state both before and after. */
@@ -198,7 +221,8 @@ size_t ring_read(struct ring_reader *reader, void *out)
 
 struct ring_counts ring_count(const struct ring *ring)
 {
-    struct ring_counts counts = { ring->written, 0, ring->recycled, ring->dropped };
+    struct ring_counts counts = { ring->head - ring->floor - ring->extra_tickets, 0, ring->recycled,
+                                  ring->dropped };
     struct ring_reader reader = ring_read_from_newest(ring);
     for (uint64_t ticket = reader.oldest; ticket < reader.ticket; ticket++) {
         // A record whose later blocks or whose lap have gone is counted when its first one goes.

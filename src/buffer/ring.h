@@ -10,7 +10,11 @@
 
 #include "buffer/record.h"
 
-enum { RING_BLOCK_SIZE = 128, RING_MAX_RECORD_SIZE = 1 << 20 };
+enum {
+    RING_BLOCK_SIZE = 128,
+    RING_SHORT_WORDS = RING_BLOCK_SIZE / sizeof(uint64_t) - 2,
+    RING_MAX_RECORD_SIZE = 1 << 20
+};
 
 struct ring_block {
     _Atomic uint64_t state;
@@ -21,7 +25,8 @@ struct ring {
     uint64_t block_count;
     _Atomic uint64_t floor; // tickets below it are from before the last reset
     _Alignas(RING_BLOCK_SIZE) _Atomic uint64_t head; // the next ticket
-    _Atomic uint64_t written, recycled, dropped;
+    _Atomic uint64_t extra_tickets; // drawn, beyond one for each record; may be negative
+    _Atomic uint64_t recycled, dropped;
     _Alignas(RING_BLOCK_SIZE) struct ring_block blocks[];
 };
 
@@ -52,6 +57,9 @@ bool ring_reserve(struct ring *ring, size_t least, size_t wanted, struct ring_sl
 /** Writes the parts, which fit the slot, as one record. */
 void ring_commit(struct ring *ring, const struct ring_slot *slot, const struct record_part *parts,
                  size_t count);
+
+/** The quick way for a record of one block. False if it has to take the other. */
+bool ring_write_short(struct ring *ring, const uint64_t words[RING_SHORT_WORDS], size_t size);
 
 /** Goes from the newest record to the oldest, so writers that overtake it cost only old ones. */
 struct ring_reader {

@@ -1,4 +1,6 @@
 // Markers and counters.
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/scope.h"
 #include "lib/emit.h"
@@ -93,12 +95,72 @@ static ALWAYS_INLINE void add_marker(const struct cairn_marker *marker, struct m
                 &(struct live_record){ RECORD_LIVE_MARKER, now, &fields, true, stack.body });
 }
 
+/** LEB128 allows padding, which takes no loop: always 9 bytes, for a number below 2^63. */
+static ALWAYS_INLINE uint8_t *put_padded(uint8_t *at, uint64_t number)
+{
+    uint64_t word = (number & 0xfffffff) | (number << 4 & 0x0fffffff00000000);
+    word = (word & 0x00003fff00003fff) | (word << 2 & 0x3fff00003fff0000);
+    word = (word & 0x007f007f007f007f) | (word << 1 & 0x7f007f007f007f00) | 0x8080808080808080;
+    memcpy(at, &word, sizeof(word));
+    at[sizeof(word)] = number >> 56 & 0x7f;
+    return at + sizeof(word) + 1;
+}
+
+static ALWAYS_INLINE uint8_t *put_short_text(uint8_t *at, const char *text, size_t size)
+{
+    *at++ = size;
+    __asm__("" : "+r"(size)); // Knowing its range, gcc would choose a slow `rep movs`.
+    return (uint8_t *)memcpy(at, text, size) + size;
+}
+
+/**
+ * The same record as add_marker() makes, for the common case: only the flight recorder listens,
+ * and it fits one block, so that nothing needs a bounds check. False for any other.
+ */
+static ALWAYS_INLINE bool add_short(const struct cairn_marker *marker)
+{
+    static const uint8_t no_text[] = { 1, 0 }, no_fields_nor_stack[] = { 1, 0, 0, 0, 0, 0 };
+    enum { OTHER_BYTES = 2 + 3 * 9 + 1 + 2 + sizeof(no_text) + sizeof(no_fields_nor_stack) };
+    struct self *self = self_current;
+    if (!self || !marker->name || emit_sinks != EMIT_TO_FLIGHT)
+        return false;
+    uint64_t words[RING_SHORT_WORDS];
+    size_t name_size = strlen(marker->name) + 1,
+           text_size = marker->text ? strlen(marker->text) + 1 : 1;
+    if (OTHER_BYTES + name_size + text_size > sizeof(words))
+        return false;
+    uint64_t now = clock_now_ns(), time_ns = marker->time_ns ?: now;
+    if (!flight_selects(self, now))
+        return true;
+
+    uint8_t *start = (uint8_t *)words;
+    uint8_t *at = put_padded(put_padded(start + 2, time_ns), self->tid);
+    *at++ = marker->phase;
+    if (time_ns < now)
+        at = put_padded(at, now - time_ns);
+    else
+        *at++ = 0;
+    at = put_short_text(at, marker->name, name_size);
+    at = mempcpy(at, no_text, sizeof(no_text));
+    at = put_short_text(at, marker->text ?: "", text_size);
+    at = mempcpy(at, no_fields_nor_stack, sizeof(no_fields_nor_stack));
+    start[0] = RECORD_LIVE_MARKER;
+    start[1] = at - start - 2;
+    return ring_write_short(flight.ring, words, at - start);
+}
+
+static NOINLINE void add_long(const struct cairn_marker *marker)
+{
+    add_marker(marker, (struct marker_stack){ 0 });
+}
+
 static NOINLINE void add_plain(enum cairn_phase phase, const char *name, const char *text,
                                uint64_t time_ns)
 {
-    add_marker(
-        &(struct cairn_marker){ .name = name, .text = text, .phase = phase, .time_ns = time_ns },
-        (struct marker_stack){ 0 });
+    if (!add_short(&(struct cairn_marker){
+            .name = name, .text = text, .phase = phase, .time_ns = time_ns }))
+        add_long(&(struct cairn_marker){
+            .name = name, .text = text, .phase = phase, .time_ns = time_ns });
 }
 
 void cairn_mark(const char *name, const char *text)

@@ -23,8 +23,9 @@ struct self {
     uint32_t recorded_epoch; // of the last run of the flight recorder that has records of it
 };
 
-/** NULL until the thread first needs it. */
-extern __thread struct self *self_current;
+/** NULL until the thread first needs it. The inline code of cairn.h reads it too. */
+extern __thread struct self *self_current __asm__("cairn_labels_v1_of_thread_")
+    __attribute__((visibility("default")));
 
 /** NULL if there is no memory for it. */
 struct self *self_create(void);

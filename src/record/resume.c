@@ -127,7 +127,7 @@ struct event_sample resumer_finish(struct resumer *resumer, struct space *space,
     walk.rule.kind = RULE_UNKNOWN;
     walk.depth = sample.frame_count;
     walk.max_depth = max_depth;
-    walk.skip = MIN(walk.skip, max_depth);
+    walk.skip = MIN(walk.skip, WALK_MAX_DEPTH);
 
     struct walk_env env = { .resumer = resumer, .space = space, .event = event };
     do {

@@ -107,6 +107,8 @@ static ALWAYS_INLINE enum walk_end step_by_offset(struct walk *walk, struct walk
         return end;
 
     walk->regs.known = (walk->regs.known & ARCH_PRESERVED_MASK) | rule.saved_mask | WALK_SP_AND_PC;
+    if (!rule.saved_mask)
+        return WALK_CONTINUE;
     walk->regs.in_slot |= rule.saved_mask;
 #pragma GCC unroll 16
     for (unsigned i = 0; i < ARCH_PRESERVED_COUNT; i++) {

@@ -99,6 +99,7 @@ void host_drain(struct host *host, uint64_t position, const struct event_sink *s
 {
     files_receive(host->socket_fd, sink);
     read_queue(host, position, host->session->is_stopped ? 0 : PATIENCE_NS, sink);
+    queue_rewind(&host->queue);
     host->session->handled_position = host->queue.memory->tail;
     event_deliver_losses(sink, host->session->lost_weight, &host->reported_losses);
 }

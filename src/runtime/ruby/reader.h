@@ -35,9 +35,10 @@ static ALWAYS_INLINE enum ruby_phase ruby_begin(struct ruby_state *state, uint64
     // This counts the collections that have finished marking. What is in use after one of them
     // survives until the next has. Moving frees nothing that is in use, so it need not count yet.
     state->epoch = ruby_read_word(env, config->gc_count) - (gc_flags & RUBY_GC_MARKING_OR_MOVING);
+    state->holds_lock = ruby_holds_lock(context_addr, &context, config, env);
     if (!(gc_flags & RUBY_GC_RUNNING))
         return RUBY_READ_FRAME;
-    if (ruby_holds_lock(context_addr, &context, config, env)) {
+    if (state->holds_lock) {
         capture_emit(env, RUBY_ITEM_GC, 0, &gc_flags, 0);
         return RUBY_READ_FRAME;
     }
@@ -287,5 +288,6 @@ static ALWAYS_INLINE bool ruby_capture_step(struct capture *capture,
     capture->depth += state->phase == RUBY_EMIT_FRAME;
     state->phase =
         ruby_step(state, capture->thread_pointer, (const struct ruby_config *)config->words, env);
+    capture->is_contended = !state->holds_lock; // Another thread may start to compact the heap.
     return state->phase != RUBY_END;
 }

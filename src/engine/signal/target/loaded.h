@@ -13,9 +13,9 @@ struct loaded_code {
     uint64_t file_offset;
     uint64_t bias;      // a run-time address minus the file's own
     uint64_t base_addr; // the file's own, of its first segment
-    bool is_permanent;  // it cannot be unloaded
     const char *path;
     struct build_id build_id;
+    bool is_permanent;    // it cannot be unloaded
     uint64_t fingerprint; // of the module, wherever it is loaded
     uint64_t instance;    // differs for any other code that has been at this address
     struct cfi_table table;
