@@ -6,6 +6,7 @@ import os
 import shutil
 import statistics
 import subprocess
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +16,9 @@ WORKLOADS = ROOT / "bench" / "workloads"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 TOOLS = Path(os.environ.get("CAIRN_TEST_TOOLS") or CACHE / "cairn-test-tools")
 ADDED_CPU_PERCENT = {"bpf": 3, "signal": 5}  # the most that sampling a runtime may add
+RUNS_PER_ROUND = 3
+BATCHES_PER_RUN = 8
+RIVAL_SECONDS = 8
 
 Word = str | Path
 Command = Sequence[Word]
@@ -83,21 +87,29 @@ class Bench:
             self.missed.append(name)
 
     def show_added_time(self, program: Command, rivals: Mapping[str, Command]) -> None:
-        """Compares a program that prints "cpu_s N wall_s N" alone, recorded, and under rivals."""
-        commands: dict[str, Command] = {
-            engine: [*self.record(engine), *program] for engine in self.engines()
-        }
-        ratios: dict[str, list[dict[str, float]]] = {}
-        for _ in range(self.rounds):
-            alone = self.times_of(program)
-            for name, command in {**commands, **rivals}.items():
-                times = self.times_of(command)
-                ratios.setdefault(name, []).append({key: times[key] / alone[key] for key in alone})
+        """Compares a program alone, recorded, and under rivals.
 
-        for name, rounds in ratios.items():
+        It takes a number of batches, and prints "cpu_s N wall_s N" for each. A batch holds dozens
+        of samples, so the fastest ones have the cost of sampling but little of the machine's noise.
+        """
+        commands: dict[str, Command] = {"alone": program}
+        commands |= {engine: [*self.record(engine), *program] for engine in self.engines()}
+        batches: dict[str, list[dict[str, float]]] = {name: [] for name in commands}
+        for _ in range(RUNS_PER_ROUND * self.rounds):
+            for name, command in commands.items():
+                batches[name] += self.batches_of(command)
+        for name, command in rivals.items():  # Some take a hundred times as long.
+            batches[name] = []
+            end = time.monotonic() + RIVAL_SECONDS
+            while time.monotonic() < end:
+                batches[name] += self.batches_of(command)
+
+        def fast(name: str, key: str) -> float:
+            return sorted(batch[key] for batch in batches[name])[len(batches[name]) // 10]
+
+        for name in list(batches)[1:]:
             cpu, wall = (
-                100 * (statistics.median(each[key] for each in rounds) - 1)
-                for key in ("cpu_s", "wall_s")
+                100 * (fast(name, key) / fast("alone", key) - 1) for key in ("cpu_s", "wall_s")
             )
             figure = f"{cpu:+.1f}% CPU time, {wall:+.1f}% wall time"
             if limit := ADDED_CPU_PERCENT.get(name):
@@ -105,10 +117,10 @@ class Bench:
             else:
                 self.show(name, figure)
 
-    def times_of(self, command: Command) -> dict[str, float]:
-        """Picks out the program's line: other profilers may write to standard output too."""
-        lines = self.run(command).stdout.splitlines()
-        return parse_figures(next(line for line in lines if line.startswith("cpu_s ")))
+    def batches_of(self, command: Command) -> list[dict[str, float]]:
+        """Picks out the program's lines: other profilers may write to standard output too."""
+        lines = self.run([*command, str(BATCHES_PER_RUN)]).stdout.splitlines()
+        return [parse_figures(line) for line in lines if line.startswith("cpu_s ")]
 
 
 def find_tool(name: str) -> str | None:

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
-# Turns text into HTML with RDoc, and prints the time that this took.
-# usage: markup.rb [stackprof]
+# Turns text into HTML with RDoc, and prints the time that each batch took.
+# usage: markup.rb [stackprof] BATCHES
 require "rdoc"
 
 SECTION = <<~TEXT
@@ -18,16 +18,22 @@ SECTION = <<~TEXT
 TEXT
 
 def convert
-  100.times { RDoc::Markup::ToHtml.new(RDoc::Options.new).convert(SECTION * 10) }
+  5.times { RDoc::Markup::ToHtml.new(RDoc::Options.new).convert(SECTION * 10) }
 end
 
 def now
   [Process::CLOCK_PROCESS_CPUTIME_ID, Process::CLOCK_MONOTONIC].map { Process.clock_gettime(_1) }
 end
 
+def measure
+  Integer(ARGV.last).times do
+    start = now
+    convert
+    cpu_s, wall_s = now.zip(start).map { |after, before| after - before }
+    puts "cpu_s #{cpu_s} wall_s #{wall_s}"
+  end
+end
+
 require "stackprof" if ARGV.include?("stackprof")
-start = now
 # Its CPU mode samples only at the scheduler's tick, whatever the interval.
-defined?(StackProf) ? StackProf.run(mode: :wall, interval: 1000, raw: true) { convert } : convert
-cpu_s, wall_s = now.zip(start).map { |after, before| after - before }
-puts "cpu_s #{cpu_s} wall_s #{wall_s}"
+defined?(StackProf) ? StackProf.run(mode: :wall, interval: 1000, raw: true) { measure } : measure

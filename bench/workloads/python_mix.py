@@ -1,9 +1,13 @@
-"""Does a fixed amount of ordinary work in Python and its built-ins, and prints its times."""
+"""Does ordinary work in Python and its built-ins, and prints the time that each batch took.
+
+usage: python_mix.py BATCHES
+"""
 
 import ast
 import difflib
 import inspect
 import json
+import sys
 import time
 import zlib
 
@@ -17,7 +21,7 @@ def work() -> None:
     zlib.compress(json.dumps(sorted(changes), indent=1).encode())
 
 
-cpu_start, wall_start = time.process_time(), time.monotonic()
-for _ in range(30):
+for _ in range(int(sys.argv[1])):
+    cpu_start, wall_start = time.process_time(), time.monotonic()
     work()
-print("cpu_s", time.process_time() - cpu_start, "wall_s", time.monotonic() - wall_start)
+    print("cpu_s", time.process_time() - cpu_start, "wall_s", time.monotonic() - wall_start)
