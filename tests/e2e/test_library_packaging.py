@@ -45,6 +45,7 @@ def test_only_what_is_listed_is_exported():
     script = re.sub(r"/\*.*?\*/", "", (ROOT / "src/lib/libcairn.map").read_text())
     listed = re.findall(r"([\w*]+);", script.partition("local:")[0])
     api = set(re.findall(r"CAIRN_API .*?(cairn_\w+)\(", (ROOT / "include/cairn.h").read_text()))
+    api.add("cairn_labels_v1_of_thread_")  # for the header's inline code
     exported = defined_symbols("-D", BUILD / "libcairn.so")
     assert exported == {name for entry in listed for name in fnmatch.filter(exported, entry)}
     assert {name for name in exported if name.startswith("cairn_")} == api | {

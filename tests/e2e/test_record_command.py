@@ -1,6 +1,7 @@
 """What `cairn record` refuses, what it leaves to the command, and the files that it writes."""
 
 import os
+import re
 import resource
 import signal
 import stat
@@ -186,7 +187,13 @@ def test_the_command_inherits_what_cairn_did(work, engine):
 
     command = ["grep", "-hE", "^(SigBlk|SigIgn|Max)", "/proc/self/status", "/proc/self/limits"]
     recorded = record(work, command, engine, preexec_fn=set_up_process).result
-    assert recorded.stdout == run(command, preexec_fn=set_up_process).stdout
+    alone = run(command, preexec_fn=set_up_process)
+
+    def visible(status):
+        """glibc keeps signal 32 from programs, and posix_spawn() leaves it ignored."""
+        return re.sub(r"(?<=SigIgn:\t)\w+", lambda mask: hex(int(mask[0], 16) & ~(1 << 31)), status)
+
+    assert visible(recorded.stdout) == visible(alone.stdout)
 
 
 def assert_stopped_early(recording, cause):
