@@ -54,10 +54,9 @@ def two_processes():
         yield record(folder, [compile_program(folder, "two_processes.c", "-g")])
 
 
-@pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport():
+def pytest_sessionfinish(session):
     """CI has everything that a test may need, so a skip there is a failure."""
-    report = (yield).get_result()
-    if report.skipped and os.environ.get("CAIRN_TEST_NO_SKIPS"):
-        report.outcome = "failed"
-        report.longrepr = f"skipped where nothing may be: {report.longrepr[2]}"
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if reporter.stats.get("skipped") and os.environ.get("CAIRN_TEST_NO_SKIPS"):
+        reporter.write_line("\nFAILED: tests were skipped, and here none may be")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
