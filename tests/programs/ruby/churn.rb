@@ -2,7 +2,6 @@
 
 # Code that differs only in its names is made, run, freed and moved, so that addresses are reused.
 # Meanwhile another thread works outside the lock.
-require "zlib"
 require_relative "burn"
 
 def lasting0 = spin(0.002)
@@ -15,8 +14,8 @@ def run_once(number)
   Object.send(:remove_const, :"Brief#{number}")
 end
 
-text = Random.new(1).bytes(2_000_000)
-Thread.new { 4.times { Zlib::Deflate.deflate(text) } }
+# Not with zlib: outside the lock it reads objects that compaction protects, and crashes Ruby 3.1.
+Thread.new { 12.times { File.binread("/dev/urandom", 8_000_000) } }
 45.times do |round|
   run_once(round % 3)
   round % 5 == 4 ? GC.compact : GC.start(full_mark: round.even?)
