@@ -36,7 +36,11 @@ struct cairn_error *engine_create(const char *name, const struct engine_options 
     for (size_t i = 0; i < ARRAY_SIZE(engines); i++) {
         if (!is_meant(engines[i], name))
             continue;
-        SCOPED(error) struct cairn_error *err = engines[i]->create(options, out);
+        SCOPED(error)
+        struct cairn_error *err =
+            options->scope && !engines[i]->attach
+                ? error_create("it has to be loaded as a program starts, so it cannot attach")
+                : engines[i]->create(options, out);
         if (!err)
             return NULL;
         SCOPED(error) struct cairn_error *earlier = failures;

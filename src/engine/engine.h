@@ -6,9 +6,27 @@
 #include "base/error.h"
 #include "engine/event.h"
 
+enum engine_scope_kind {
+    SCOPE_PIDS,   // these processes, with their present and future descendants
+    SCOPE_CGROUP, // whatever is in this cgroup, or below it, at the moment
+    SCOPE_ALL,    // every process that has an id in our PID namespace
+};
+
+/** The running processes to attach to. */
+struct engine_scope {
+    enum engine_scope_kind kind;
+    const pid_t *pids;
+    size_t pid_count;
+    const char *cgroup; // a folder in the cgroup2 file system
+};
+
 struct engine_options {
     uint64_t period_ns;
     uint32_t max_depth;
+
+    // One of these is set, and outlives the engine.
+    const struct engine_scope *scope; // when attaching; it has passed existing_check_scope()
+    const char *program;              // when launching: the file that will be run
 };
 
 /** Each engine's own state begins with this. */
@@ -58,6 +76,12 @@ struct engine_type {
 
     /** Profiles @p pid and its descendants from its next exec on. */
     struct cairn_error *(*follow)(struct engine *engine, pid_t pid, const char *path);
+
+    /**
+     * Profiles running processes, in place of environment() and follow(). The first drain announces
+     * them. One that has just ended is no error. NULL: this engine cannot.
+     */
+    struct cairn_error *(*attach)(struct engine *engine, const struct engine_scope *scope);
 
     /** Delivers the events that are ready. */
     void (*drain)(struct engine *engine, const struct event_sink *sink);

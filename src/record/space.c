@@ -1,9 +1,8 @@
 // Keeps a process's mappings sorted, and notices when code is replaced.
 #include "record/space.h"
 
-#include <inttypes.h>
-
 #include "base/clock.h"
+#include "engine/existing.h"
 
 static uint32_t new_generation(void)
 {
@@ -130,35 +129,28 @@ bool space_map(struct space *space, struct module_set *modules, const struct eve
     return insert(space, mapping, event->time_ns);
 }
 
-static bool parse_executable_mapping(char *line, struct event_map *map)
+struct rescan {
+    struct space *space;
+    struct module_set *modules;
+    bool may_replace;
+};
+
+static void take_mapping(void *context, const struct event *event)
 {
-    char permissions[5];
-    int path_offset = 0;
-    line[strcspn(line, "\n")] = '\0';
-    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n", &map->start,
-               &map->end, permissions, &map->file_offset, &map->inode, &path_offset) != 5)
-        return false;
-    map->path = line + path_offset;
-    return strchr(permissions, 'x');
+    const struct rescan *rescan = context;
+    struct space *space = rescan->space;
+    size_t next = position_of(space, event->map.start);
+    if (rescan->may_replace || next == space->mappings.count ||
+        space->mappings.items[next].start >= event->map.end ||
+        space->mappings.items[next].module->kind == MODULE_ANONYMOUS)
+        space_map(space, rescan->modules, event);
 }
 
 void space_rescan(struct space *space, struct module_set *modules, uint32_t pid)
 {
-    bool may_replace = space->is_stale;
+    struct rescan rescan = { space, modules, space->is_stale };
     space->is_stale = false;
     space->rescan_ns = clock_now_ns();
-
-    SCOPED_FREE char *path = alloc_format("/proc/%u/maps", pid);
-    SCOPED_FILE FILE *maps = fopen(path, "re");
-    SCOPED_FREE char *line = NULL;
-    for (size_t capacity = 0; maps && getline(&line, &capacity, maps) > 0;) {
-        struct event event = { .type = EVENT_MAP, .time_ns = space->rescan_ns, .pid = pid };
-        if (!parse_executable_mapping(line, &event.map))
-            continue;
-        size_t next = position_of(space, event.map.start);
-        if (may_replace || next == space->mappings.count ||
-            space->mappings.items[next].start >= event.map.end ||
-            space->mappings.items[next].module->kind == MODULE_ANONYMOUS)
-            space_map(space, modules, &event);
-    }
+    existing_announce_mappings((pid_t)pid, space->rescan_ns,
+                               &(struct event_sink){ take_mapping, &rescan });
 }
