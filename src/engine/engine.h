@@ -27,6 +27,7 @@ struct engine_options {
     // One of these is set, and outlives the engine.
     const struct engine_scope *scope; // when attaching; it has passed existing_check_scope()
     const char *program;              // when launching: the file that will be run
+    bool is_wall;                     // Time off the processor is wanted too: see EVENT_WAIT.
 };
 
 /** Each engine's own state begins with this. */

@@ -19,6 +19,13 @@ enum event_type {
     EVENT_MAP,
     EVENT_FILE, // `file` is about to be mapped; the sink takes over its descriptor
     EVENT_SAMPLE,
+
+    // A thread has been off the processor since this time, with the stack of `sample`, whose weight
+    // is ignored. The recorder repeats it until the thread's next EVENT_WAKE, EVENT_WAIT or running
+    // sample, or its end. The time may lie far back, but not before the end of the last wait.
+    EVENT_WAIT,
+    EVENT_WAKE, // The thread's wait, if it has one, has ended at this time.
+
     EVENT_LABELS, // libcairn keeps a thread's labels at `tls_offset`
     EVENT_LIVE,   // from libcairn's API
     EVENT_LOST_SAMPLES,
@@ -57,6 +64,7 @@ struct stack_copy {
 
 struct event_sample {
     uint32_t weight;
+    bool is_waiting; // The thread was off the processor for the periods that end at this time.
     enum walk_end end;
     const uint64_t *kernel_frames; // like the others, innermost first
     size_t kernel_count;
@@ -95,6 +103,7 @@ struct event {
         struct event_live live;
         int64_t tls_offset;
         uint64_t lost_weight;
+        uint64_t unseen_ns; // of an EVENT_WAKE: other waits that this one stands for; usually 0
     };
 };
 

@@ -180,10 +180,17 @@ static void decode_sample(struct decoder *decoder, struct cursor *fields)
     uint32_t stack = get_u32(fields);
     uint32_t weight = get_u32(fields);
     string_id tag = cursor_left(fields) ? rows_string(decoder, get_u32(fields), LOST_NAME) : 0;
+    uint64_t flags = cursor_left(fields) ? cursor_uleb(fields) : 0;
     if (fields->failed || !weight)
         return;
-    struct profile_sample sample = { time_ns, rows_thread(decoder, thread),
-                                     rows_stack(decoder, stack), weight, tag };
+    struct profile_sample sample = {
+        .time_ns = time_ns,
+        .thread = rows_thread(decoder, thread),
+        .stack = rows_stack(decoder, stack),
+        .weight = weight,
+        .tag = tag,
+        .is_waiting = flags & FORMAT_SAMPLE_WAITING,
+    };
     vec_push(&decoder->profile->samples, sample);
 }
 
@@ -282,7 +289,7 @@ static void extend_duration(struct profile *profile)
 {
     uint64_t *duration_ns = &profile->meta.duration_ns;
     VEC_FOR_EACH (sample, &profile->samples)
-        *duration_ns = MAX(*duration_ns, sample->time_ns);
+        *duration_ns = MAX(*duration_ns, sample_last_ns(sample, profile->meta.period_ns));
     VEC_FOR_EACH (reading, &profile->readings)
         *duration_ns = MAX(*duration_ns, reading->time_ns);
     VEC_FOR_EACH (marker, &profile->markers)

@@ -33,6 +33,8 @@ enum record_type {
     RECORD_TYPE_COUNT
 };
 
+enum { FORMAT_SAMPLE_WAITING = 1 << 0 }; // a flag of a sample
+
 enum {
     FORMAT_TRUST_BITS = 3, // a frame of a path is its location, shifted by this, and its trust
     FORMAT_MAX_STRING_SIZE = 1 << 20,

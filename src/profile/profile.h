@@ -17,7 +17,11 @@
 /** An index into the strings. They hold any bytes but zero. 0 is the empty string. */
 typedef uint32_t string_id;
 
-enum profile_mode { PROFILE_MODE_CPU = 0, PROFILE_MODE_COUNT };
+enum profile_mode {
+    PROFILE_MODE_CPU = 0,  // time on a processor
+    PROFILE_MODE_WALL = 1, // all of each thread's time, whether it runs or waits
+    PROFILE_MODE_COUNT
+};
 
 struct profile_meta {
     string_id engine;  // "bpf", "signal"
@@ -113,7 +117,22 @@ struct profile_sample {
     uint32_t stack;
     uint32_t weight; // in periods, at least 1; every count of "samples" is a sum of weights
     string_id tag;   // the thread's user tag
+
+    /**
+     * The thread was off the processor: blocked, or ready to run. Such a sample stands for as many
+     * as its weight, a period apart, of which the first is at its time.
+     */
+    bool is_waiting;
 };
+
+/** The time of the last period that @p sample stands for. */
+static inline uint64_t sample_last_ns(const struct profile_sample *sample, uint64_t period_ns)
+{
+    uint64_t last_ns = 0;
+    bool is_huge = __builtin_mul_overflow(sample->weight - 1, period_ns, &last_ns) ||
+                   __builtin_add_overflow(last_ns, sample->time_ns, &last_ns);
+    return !sample->is_waiting ? sample->time_ns : is_huge ? UINT64_MAX : last_ns;
+}
 
 /** Samples that were due at about this time, but could not be kept. */
 struct profile_loss {

@@ -210,8 +210,10 @@ static void write_samples(struct profile_writer *writer)
         put(writer, sample->thread);
         put(writer, sample->stack);
         put(writer, sample->weight);
-        if (sample->tag)
+        if (sample->tag || sample->is_waiting)
             put(writer, sample->tag);
+        if (sample->is_waiting)
+            put(writer, FORMAT_SAMPLE_WAITING);
         end_record(writer, RECORD_SAMPLE);
     }
     VEC_FOR_EACH (loss, &writer->profile->losses) {

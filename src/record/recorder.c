@@ -36,7 +36,7 @@ struct recorder {
     struct resumer resumer;
     struct runtime_stack scripts;
     struct recorder_counts counts;
-    VEC(uint64_t) stack_weights;
+    VEC(uint64_t) stack_weights; // for each stack, running and then waiting
 };
 
 static bool is_rescan_due(const struct recorder *recorder, const struct space *space,
@@ -103,6 +103,33 @@ static struct event_sample finish_walk(struct recorder *recorder, struct process
     return sample;
 }
 
+static void keep_sample(struct recorder *recorder, const struct profile_sample *sample)
+{
+    struct profile *profile = recorder->profile;
+    vec_push(&profile->samples, *sample);
+    vec_resize(&recorder->stack_weights, 2 * profile->stacks.count);
+    recorder->stack_weights.items[2 * (size_t)sample->stack + sample->is_waiting] += sample->weight;
+    recorder->counts.samples += sample->weight;
+    if (recorder->options.on_sample)
+        recorder->options.on_sample(recorder->options.context, profile, sample);
+}
+
+static void keep_waited(struct recorder *recorder)
+{
+    VEC_FOR_EACH (sample, &recorder->tasks.waited)
+        keep_sample(recorder, sample);
+    recorder->tasks.waited.count = 0;
+}
+
+static void on_wake(struct recorder *recorder, const struct event *event)
+{
+    struct thread *thread = tasks_find_thread(&recorder->tasks, event);
+    if (!thread || !thread->wait.is_open)
+        return;
+    thread->wait.carry_ns += (int64_t)event->unseen_ns;
+    tasks_end_wait(&recorder->tasks, thread, event->time_ns);
+}
+
 static void on_sample(struct recorder *recorder, const struct event *event)
 {
     struct profile *profile = recorder->profile;
@@ -120,13 +147,17 @@ static void on_sample(struct recorder *recorder, const struct event *event)
                                &recorder->scripts),
         .weight = finished.weight,
         .tag = profile_intern_string(profile, recorder->scripts.tag ?: ""),
+        .is_waiting = event->type == EVENT_WAIT || finished.is_waiting,
     };
-    vec_push(&profile->samples, sample);
-    vec_resize(&recorder->stack_weights, profile->stacks.count);
-    recorder->stack_weights.items[sample.stack] += sample.weight;
-    recorder->counts.samples += sample.weight;
-    if (recorder->options.on_sample)
-        recorder->options.on_sample(recorder->options.context, profile, &sample);
+    uint64_t period_ns = profile->meta.period_ns;
+    if (event->type == EVENT_WAIT || (!sample.is_waiting && sample.time_ns > thread->wait.start_ns))
+        tasks_end_wait(&recorder->tasks, thread, event->time_ns);
+    if (event->type == EVENT_WAIT) {
+        wait_open(&thread->wait, &sample, period_ns);
+        return;
+    }
+    sample.time_ns -= MIN(sample_last_ns(&sample, period_ns) - sample.time_ns, sample.time_ns);
+    keep_sample(recorder, &sample);
 }
 
 static void on_map(struct recorder *recorder, const struct event *event)
@@ -172,7 +203,11 @@ static void on_event(void *context, const struct event *event)
     struct recorder *recorder = context;
     switch (event->type) {
     case EVENT_SAMPLE:
+    case EVENT_WAIT:
         on_sample(recorder, event);
+        break;
+    case EVENT_WAKE:
+        on_wake(recorder, event);
         break;
     case EVENT_MAP:
         on_map(recorder, event);
@@ -224,6 +259,7 @@ static void describe_run(struct recorder *recorder)
         .arch = profile_intern_string(profile, ARCH_NAME),
         .system = profile_intern_string(profile, release),
         .boot_id = profile_intern_string(profile, boot_id_read(boot_id)),
+        .mode = recorder->options.engine.is_wall ? PROFILE_MODE_WALL : PROFILE_MODE_CPU,
         .period_ns = recorder->options.engine.period_ns,
         .start_unix_ns = clock_read_ns(CLOCK_REALTIME),
     };
@@ -278,9 +314,12 @@ struct cairn_error *recorder_poll(struct recorder *recorder)
                 now < process->runtimes.pending_since_ns + RUNTIME_START_NS;
         }
     }
+    keep_waited(recorder);
     if (now - recorder->flush_ns < FLUSH_INTERVAL_NS)
         return NULL;
     tasks_end_vanished(&recorder->tasks, clock_now_ns());
+    tasks_cut_waits(&recorder->tasks, now);
+    keep_waited(recorder);
     tasks_forget_ended(&recorder->tasks, now - MIN(now, exit_grace_ns));
     return flush(recorder);
 }
@@ -327,7 +366,10 @@ static void note_survivors(struct recorder *recorder)
 
 struct cairn_error *recorder_finish(struct recorder *recorder)
 {
+    uint64_t now = clock_now_ns();
     recorder->engine->type->stop(recorder->engine, &(struct event_sink){ on_event, recorder });
+    tasks_cut_waits(&recorder->tasks, now);
+    keep_waited(recorder);
     if (recorder->has_command_ended)
         note_survivors(recorder);
     struct cairn_error *err = flush(recorder); // Symbols can take a while; the samples are safe.
@@ -344,9 +386,11 @@ struct profile *recorder_totals(struct recorder *recorder)
 {
     struct profile *profile = recorder->profile;
     profile->samples.count = profile->losses.count = 0;
-    for (uint32_t stack = 0; stack < recorder->stack_weights.count; stack++) {
-        for (uint64_t left = recorder->stack_weights.items[stack]; left;) {
-            struct profile_sample total = { .stack = stack, .weight = MIN(left, UINT32_MAX) };
+    for (size_t i = 0; i < recorder->stack_weights.count; i++) {
+        for (uint64_t left = recorder->stack_weights.items[i]; left;) {
+            struct profile_sample total = { .stack = i / 2,
+                                            .weight = MIN(left, UINT32_MAX),
+                                            .is_waiting = i % 2 };
             vec_push(&profile->samples, total);
             left -= total.weight;
         }

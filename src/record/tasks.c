@@ -75,6 +75,7 @@ static void process_destroy(struct task *task)
 void tasks_deinit(struct tasks *tasks)
 {
     table_deinit(&tasks->processes, process_destroy);
+    vec_deinit(&tasks->waited);
 }
 
 static void task_init(struct task *task, uint32_t id, uint64_t time_ns, const char *name)
@@ -107,12 +108,41 @@ static void write_rows(struct tasks *tasks, const struct process *process,
         };
 }
 
+static void keep_waited(struct tasks *tasks, struct profile_sample sample)
+{
+    if (sample.weight)
+        vec_push(&tasks->waited, sample);
+}
+
+void tasks_end_wait(struct tasks *tasks, struct thread *thread, uint64_t time_ns)
+{
+    keep_waited(tasks, wait_close(&thread->wait, tasks_profile_time(tasks, time_ns),
+                                  tasks->profile->meta.period_ns));
+}
+
+void tasks_cut_waits(struct tasks *tasks, uint64_t time_ns)
+{
+    VEC_FOR_EACH (entry, &tasks->processes.tasks) {
+        struct process *process = (struct process *)*entry;
+        VEC_FOR_EACH (task, &process->threads.tasks) {
+            struct thread *thread = (struct thread *)*task;
+            uint64_t end_ns = thread->task.end_ns ?: process->task.end_ns;
+            if (end_ns)
+                tasks_end_wait(tasks, thread, end_ns);
+            else
+                keep_waited(tasks, wait_cut(&thread->wait, tasks_profile_time(tasks, time_ns),
+                                            tasks->profile->meta.period_ns));
+        }
+    }
+}
+
 static void end_thread(struct tasks *tasks, struct process *process, struct thread *thread,
                        uint64_t time_ns)
 {
     if (!thread || thread->task.end_ns)
         return;
     thread->task.end_ns = time_ns;
+    tasks_end_wait(tasks, thread, time_ns);
     if (--process->live_threads == 0)
         process->task.end_ns = time_ns;
     write_rows(tasks, process, thread);
@@ -165,7 +195,8 @@ static struct process *begin_unreported_process(struct tasks *tasks, const struc
 static bool is_later_image(const struct process *process, const struct event *event)
 {
     uint32_t image = process->space.taught_image;
-    return event->type == EVENT_SAMPLE && image && event->sample.image > image;
+    bool has_sample = event->type == EVENT_SAMPLE || event->type == EVENT_WAIT;
+    return has_sample && image && event->sample.image > image;
 }
 
 struct process *tasks_process(struct tasks *tasks, const struct event *event)
@@ -179,6 +210,12 @@ struct thread *tasks_thread(struct tasks *tasks, struct process *process, const 
 {
     return table_find(&process->threads, event->tid)
                ?: begin_thread(tasks, process, event, process->task.name);
+}
+
+struct thread *tasks_find_thread(const struct tasks *tasks, const struct event *event)
+{
+    const struct process *process = table_find(&tasks->processes, event->pid);
+    return process ? table_find(&process->threads, event->tid) : NULL;
 }
 
 static void on_fork(struct tasks *tasks, const struct event *event)

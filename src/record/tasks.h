@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/runtimes.h"
+#include "record/waits.h"
 
 enum { TASK_NAME_SIZE = 64 };
 
@@ -29,6 +30,7 @@ struct thread {
     VEC(struct known_frame) last_stack; // outermost first
     uint32_t last_generation;
     bool has_chosen_name; // through libcairn, so its system name does not matter
+    struct wait wait;
 };
 
 struct process {
@@ -43,6 +45,7 @@ struct tasks {
     struct profile *profile;
     uint64_t start_ns; // of the recording
     struct task_table processes;
+    VEC(struct profile_sample) waited; // what waits have yielded, for the caller to take
 };
 
 void tasks_deinit(struct tasks *tasks);
@@ -55,11 +58,20 @@ struct process *tasks_process(struct tasks *tasks, const struct event *event);
 struct thread *tasks_thread(struct tasks *tasks, struct process *process,
                             const struct event *event);
 
+/** The thread of @p event, or NULL. Makes none. */
+struct thread *tasks_find_thread(const struct tasks *tasks, const struct event *event);
+
 /** Gives the thread of @p event the name that the program has chosen for profiles. */
 void tasks_choose_name(struct tasks *tasks, const struct event *event, const char *name);
 
 /** The thread's row in the profile, which is added at the first call. */
 uint32_t tasks_thread_row(struct tasks *tasks, struct process *process, struct thread *thread);
+
+/** Ends the thread's wait, if it has one. So does its end. */
+void tasks_end_wait(struct tasks *tasks, struct thread *thread, uint64_t time_ns);
+
+/** Has all open waits yield what they have up to @p time_ns. */
+void tasks_cut_waits(struct tasks *tasks, uint64_t time_ns);
 
 /** Ends the processes that are gone without a report, as is usual with the signal engine. */
 void tasks_end_vanished(struct tasks *tasks, uint64_t time_ns);

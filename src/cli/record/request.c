@@ -17,11 +17,12 @@ const char record_help[] =
     "  -o, --output FILE       Save here instead of " CLI_DEFAULT_FILE
     "; an earlier one is kept as\n"
     "                          FILE.old. An extension such as .json.gz picks another format\n"
-    "  -r, --rate HZ           Samples per second of CPU time (default 1000, at most 20000)\n"
+    "  -r, --rate HZ           Samples per second and thread (default 1000, at most 20000)\n"
     "  -d, --duration SECONDS  Stop recording after this long; the command runs on\n"
     "      --engine NAME       bpf (needs root; has kernel frames), signal (needs nothing),\n"
     "                          or auto, the first that works (default)\n"
-    "      --mode cpu          What to sample: time on a processor\n"
+    "      --mode cpu|wall     What to sample: time on a processor (default), or all the time of\n"
+    "                          each thread, whether it runs or waits\n"
     "      --max-depth N       Frames to keep of each stack (default 4096, at most 65536)\n"
     "  -v, --verbose           Log how frames were found, every 5,000 frames\n"
     "  -h, --help              Show this help\n"
@@ -60,8 +61,10 @@ static struct cairn_error *take_option(struct record_request *request, int optio
                    ? NULL
                    : error_create("there is no engine '%s': use auto, bpf or signal", optarg);
     case OPTION_MODE:
-        return !strcmp(optarg, "cpu") ? NULL
-                                      : error_create("there is no mode '%s': use cpu", optarg);
+        request->options.is_wall = !strcmp(optarg, "wall");
+        return request->options.is_wall || !strcmp(optarg, "cpu")
+                   ? NULL
+                   : error_create("there is no mode '%s': use cpu or wall", optarg);
     case 'v':
         request->is_verbose = true;
         return NULL;
@@ -97,7 +100,7 @@ struct cairn_error *record_request_parse(int argc, char **argv, struct record_re
     struct record_request request = {
         .output = CLI_DEFAULT_FILE,
         .engine = "auto",
-        .options = { NS_PER_S / DEFAULT_RATE_HZ, WALK_DEFAULT_DEPTH },
+        .options = { .period_ns = NS_PER_S / DEFAULT_RATE_HZ, .max_depth = WALK_DEFAULT_DEPTH },
     };
 
     struct cairn_error *err = NULL;

@@ -164,6 +164,7 @@ void fixture_grow(struct profile *profile, uint64_t *seed, size_t sample_count)
         sample.stack = random_stack(profile, seed);
         sample.weight = 1 + random_below(seed, 200);
         sample.tag = random_below(seed, 4) ? 0 : random_string(profile, seed);
+        sample.is_waiting = sample.weight == 1;
         vec_push(&profile->samples, sample);
         if (i % 4 == 0)
             add_random_marker(profile, seed);
@@ -248,8 +249,9 @@ void fixture_add_sample(struct profile *profile, const char *frames, enum walk_e
 
     profile->meta.period_ns = NS_PER_MS;
     profile->meta.duration_ns += NS_PER_MS;
-    struct profile_sample sample = { profile->meta.duration_ns, profile->threads.count - 1,
-                                     node.parent, weight, 0 };
+    struct profile_sample sample = {
+        profile->meta.duration_ns, profile->threads.count - 1, node.parent, weight, 0, false
+    };
     vec_push(&profile->samples, sample);
 }
 

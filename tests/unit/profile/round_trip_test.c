@@ -95,7 +95,8 @@ static void assert_same_profile(const struct profile *a, const struct profile *b
     assert_same(a, b, samples.count);
     for (size_t i = 0; i < a->samples.count; i++) {
         const struct profile_sample *x = &a->samples.items[i], *y = &b->samples.items[i];
-        assert_true(x->time_ns == y->time_ns && x->thread == y->thread);
+        assert_true(x->time_ns == y->time_ns && x->thread == y->thread &&
+                    x->is_waiting == y->is_waiting);
         assert_true(x->stack == y->stack && x->weight == y->weight && x->tag == y->tag);
     }
     assert_same(a, b, losses.count);
