@@ -54,6 +54,18 @@ def two_processes():
         yield record(folder, [compile_program(folder, "two_processes.c", "-g")])
 
 
+@pytest.fixture(scope="session")
+def browser():
+    """One headless Chromium for all tests, as a Selenium driver."""
+    pytest.importorskip("selenium", reason="this needs python3-selenium")
+    from browser import chromium, is_installed
+
+    if not is_installed():
+        pytest.skip("this needs chromium and chromium-driver")
+    with chromium() as driver:
+        yield driver
+
+
 def pytest_sessionfinish(session):
     """CI has everything that a test may need, so a skip there is a failure."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
