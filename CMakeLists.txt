@@ -63,6 +63,8 @@ include(cmake/library.cmake)
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(cairn ${cli_sources})
 target_link_libraries(cairn PRIVATE cairn_export cairn_record)
+pkg_check_modules(view REQUIRED IMPORTED_TARGET libcjson libmicrohttpd>=0.9.74)
+target_link_libraries(cairn PRIVATE PkgConfig::view)
 install(TARGETS cairn)
 
 add_subdirectory(examples)

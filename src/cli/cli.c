@@ -146,3 +146,9 @@ struct cairn_error *cli_parse_percent(const char *option, const char *text, doub
     *out = value;
     return NULL;
 }
+
+const struct passwd *cli_sudo_user(void)
+{
+    const char *name = getenv("SUDO_USER");
+    return name && geteuid() == 0 ? getpwnam(name) : NULL;
+}

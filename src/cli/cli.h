@@ -2,6 +2,7 @@
 #pragma once
 
 #include <getopt.h>
+#include <pwd.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -21,6 +22,9 @@ int cli_fail(struct cairn_error *err);
 
 /** Prints and frees @p err, and points to the help of @p command or NULL. Returns EXIT_USAGE. */
 int cli_usage_error(const char *command, struct cairn_error *err);
+
+/** The user on whose behalf we run as root, or NULL. */
+const struct passwd *cli_sudo_user(void);
 
 /** Prints @p text on standard output. Returns the exit status. */
 int cli_print(const char *text);

@@ -107,7 +107,7 @@ static struct cairn_error *parse_options(int argc, char **argv, struct request *
             break;
         case SOURCES:
         case NO_SOURCES:
-            request->options.sources = option == SOURCES ? EXPORT_ALL_SOURCES : EXPORT_NO_SOURCES;
+            request->options.sources = option == SOURCES ? SOURCES_ALL : SOURCES_NONE;
             break;
         case 'h':
             request->wants_help = true;
@@ -145,10 +145,9 @@ static void fit_options(struct request *request, const struct profile *profile)
     else if (options->is_script_view)
         input_check_script_view(profile);
 
-    if (options->sources != EXPORT_UNCHANGED_SOURCES || request->input.is_own)
-        return;
-    options->sources = EXPORT_NO_SOURCES;
-    if (request->format->is_for_viewer && names_scripts(profile))
+    enum source_policy wanted = options->sources;
+    options->sources = input_source_policy(&request->input, wanted);
+    if (options->sources != wanted && request->format->is_for_viewer && names_scripts(profile))
         cli_say("not embedding scripts, as the recording is from another user or boot; if you "
                 "trust it, add --sources");
 }
@@ -182,7 +181,7 @@ static struct cairn_error *run(struct request *request)
 int export_main(int argc, char **argv)
 {
     SCOPED_DEINIT(request)
-    struct request request = { .output = "-", .options.sources = EXPORT_UNCHANGED_SOURCES };
+    struct request request = { .output = "-", .options.sources = SOURCES_SAFE };
     struct cairn_error *err = parse_options(argc, argv, &request);
     if (err)
         return cli_usage_error(argv[0], err);

@@ -121,7 +121,9 @@ struct cairn_error *input_open(const char *path, int *fd)
 static bool is_own(const struct profile *profile, int fd)
 {
     struct stat status;
-    return !fstat(fd, &status) && S_ISREG(status.st_mode) && status.st_uid == geteuid() &&
+    const struct passwd *user = cli_sudo_user();
+    return !fstat(fd, &status) && S_ISREG(status.st_mode) &&
+           (status.st_uid == geteuid() || (user && status.st_uid == user->pw_uid)) &&
            boot_id_is_current(profile_string(profile, profile->meta.boot_id));
 }
 
@@ -140,6 +142,11 @@ struct cairn_error *input_load(struct input *input, struct profile **out)
     input->is_own = is_own(*out, fd);
     prepare(*out, &input->filter);
     return NULL;
+}
+
+enum source_policy input_source_policy(const struct input *input, enum source_policy wanted)
+{
+    return wanted == SOURCES_SAFE && !input->is_own ? SOURCES_NONE : wanted;
 }
 
 void input_check_script_view(const struct profile *profile)

@@ -3,12 +3,14 @@
 
 #include "cli/cli.h"
 #include "profile/filter.h"
+#include "profile/source_file.h"
 
 struct input {
     const char *path;
     struct filter filter;
 
-    /** Set by input_load(): the file belongs to this user, and was recorded in this boot. */
+    /** Set by input_load(): the file belongs to this user (or to sudo's), and was recorded in this
+     * boot. */
     bool is_own;
 };
 
@@ -55,6 +57,9 @@ MUST_USE struct cairn_error *input_take_operands(struct input *input, int count,
  * it lacks. Every location of the result is resolved.
  */
 MUST_USE struct cairn_error *input_load(struct input *input, struct profile **out);
+
+/** What remains of @p wanted for a loaded recording. Another's may name any of our files. */
+enum source_policy input_source_policy(const struct input *input, enum source_policy wanted);
 
 /** What to call @p path in a message. */
 const char *input_name(const char *path);

@@ -14,6 +14,7 @@ static const struct command {
 } commands[] = {
     { "record", record_main, "Run a command and profile it" },
     { "report", report_main, "Show the hottest functions, the call tree or the stack quality" },
+    { "view", view_main, "Open a recording in the Firefox Profiler" },
     { "export", export_main, "Convert a recording for the Firefox Profiler or a flame graph" },
     { "backtrace", backtrace_main, "Show a backtrace that a program saved with libcairn" },
     { "help", help_main, "Show the options and examples of a command" },

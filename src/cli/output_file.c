@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "cli/cli.h"
 
 static const int fatal_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
 
@@ -66,7 +67,13 @@ static int open_beside(struct output_file *file, const char *path, bool exists)
     int fd = create_temp_file(temp_path);
     if (fd < 0)
         return -1;
-    fchmod(fd, S_IRUSR | S_IWUSR); // The umask may have taken even these away.
+    fchmod(fd, S_IRUSR | S_IWUSR);               // The umask may have taken even these away.
+    const struct passwd *user = cli_sudo_user(); // who will want to read it without sudo
+    struct stat folder;
+    SCOPED_FREE char *folder_path = alloc_format("%.*s.", folder_size, file->path);
+    if (user && !stat(folder_path, &folder) &&
+        (folder.st_uid == user->pw_uid || folder.st_mode & S_IWOTH))
+        (void)!fchown(fd, user->pw_uid, user->pw_gid);
     file->temp_path = TAKE(temp_path);
     return fd;
 }

@@ -2,20 +2,13 @@
 #pragma once
 
 #include "base/error.h"
-#include "profile/profile.h"
-
-/** Which of the files that script frames name may be copied into an export. */
-enum export_sources {
-    EXPORT_NO_SOURCES,
-    EXPORT_UNCHANGED_SOURCES, // those that are not newer than the recording; for root, public ones
-    EXPORT_ALL_SOURCES,
-};
+#include "profile/source_file.h"
 
 struct export_options {
     bool is_compressed;  // with gzip
     bool adds_threads;   // in formats that have no threads, adds process and thread frames
     bool is_script_view; // in formats that have no such filter, leaves out all other frames
-    enum export_sources sources;
+    enum source_policy sources;
 };
 
 struct export_format {

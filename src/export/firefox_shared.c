@@ -2,7 +2,7 @@
 #include "export/firefox_tables.h"
 #include "profile/source_file.h"
 
-enum { RESOURCE_LIBRARY = 1, BREAKPAD_ID_BYTES = 16 };
+enum { RESOURCE_LIBRARY = 1 };
 
 void firefox_begin_table(struct json *json, const char *name, size_t length)
 {
@@ -37,15 +37,13 @@ static void cell_or_minus_one(struct json *json, uint32_t value)
     json_int(json, NULL, value == INDEX_NONE ? -1 : (int64_t)value);
 }
 
-/** The start of the build id, read as a GUID with little-endian fields, and an age of 0. */
-static void write_breakpad_id(struct json *json, const struct build_id *id)
+char *firefox_breakpad_id(const struct build_id *id, char text[FIREFOX_BREAKPAD_ID_SIZE])
 {
     static const uint8_t order[BREAKPAD_ID_BYTES] = { 3, 2, 1,  0,  5,  4,  7,  6,
                                                       8, 9, 10, 11, 12, 13, 14, 15 };
-    char text[2 * BREAKPAD_ID_BYTES + sizeof("0")];
     for (size_t i = 0; i < BREAKPAD_ID_BYTES; i++)
         sprintf(text + 2 * i, "%02X0", order[i] < id->size ? id->bytes[order[i]] : 0);
-    json_string(json, "breakpadId", text);
+    return text;
 }
 
 static void write_libs(const struct firefox_tables *tables, struct json *json)
@@ -54,7 +52,7 @@ static void write_libs(const struct firefox_tables *tables, struct json *json)
     json_begin_array(json, "libs");
     VEC_FOR_EACH (id, &tables->libs.keys) {
         const struct profile_module *module = &profile->modules.items[*id];
-        char hex[BUILD_ID_HEX_SIZE];
+        char hex[BUILD_ID_HEX_SIZE], breakpad_id[FIREFOX_BREAKPAD_ID_SIZE];
         json_begin_object(json, NULL);
         json_string(json, "arch", profile_string(profile, profile->meta.arch));
         json_string(json, "name", profile_module_name(profile, *id));
@@ -63,7 +61,7 @@ static void write_libs(const struct firefox_tables *tables, struct json *json)
         json_string(json, "debugPath", profile_string(profile, module->path));
         json_string(json, "codeId",
                     module->build_id.size ? build_id_to_hex(&module->build_id, hex) : NULL);
-        write_breakpad_id(json, &module->build_id);
+        json_string(json, "breakpadId", firefox_breakpad_id(&module->build_id, breakpad_id));
         json_end_object(json);
     }
     json_end_array(json);
@@ -144,21 +142,17 @@ static void write_symbols(const struct firefox_tables *tables, struct json *json
 }
 
 static void write_content(const struct firefox_tables *tables, struct json *json, size_t row,
-                          enum export_sources allowed)
+                          enum source_policy allowed)
 {
     const char *path =
         (const char *)(uintptr_t)tables->strings.keys.items[tables->sources.keys.items[row]];
-    SCOPED_DEINIT(source_file) struct source_file source = { 0 };
-    if (allowed != EXPORT_NO_SOURCES)
-        error_destroy(source_file_init(&source, tables->profile, path));
-
-    // A program can name any file as its source, and root may have recorded another user's.
-    bool is_safe = !source.is_newer && (source.is_public || geteuid() != 0);
-    json_lines(json, NULL, is_safe || allowed == EXPORT_ALL_SOURCES ? source.text : NULL);
+    SCOPED_DEINIT(source_file) struct source_file source;
+    error_destroy(source_file_share(&source, tables->profile, path, allowed));
+    json_lines(json, NULL, source.text);
 }
 
 static void write_sources(const struct firefox_tables *tables, struct json *json,
-                          enum export_sources allowed)
+                          enum source_policy allowed)
 {
     size_t count = tables->sources.keys.count;
     SCOPED_FREE bool *is_script = alloc_zeroed(count, sizeof(bool));
@@ -173,7 +167,7 @@ static void write_sources(const struct firefox_tables *tables, struct json *json
     FIREFOX_COLUMN(json, "startColumn", count, json_uint(json, NULL, 1));
     FIREFOX_COLUMN(json, "sourceMapURL", count, json_null(json, NULL));
     FIREFOX_COLUMN(json, "content", count,
-                   write_content(tables, json, row, is_script[row] ? allowed : EXPORT_NO_SOURCES));
+                   write_content(tables, json, row, is_script[row] ? allowed : SOURCES_NONE));
     json_end_object(json);
 
     static const char *const location_columns[] = { "source", "line", "column" };
@@ -186,7 +180,7 @@ static void write_sources(const struct firefox_tables *tables, struct json *json
 }
 
 void firefox_tables_write(struct firefox_tables *tables, struct json *json,
-                          enum export_sources sources)
+                          enum source_policy sources)
 {
     write_libs(tables, json);
     json_begin_object(json, "shared");

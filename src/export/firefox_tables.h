@@ -62,9 +62,14 @@ uint8_t firefox_category(struct firefox_tables *tables, const char *name,
 /** Writes the member "categories". No category may be added afterwards. */
 void firefox_write_categories(const struct firefox_tables *tables, struct json *json);
 
+enum { BREAKPAD_ID_BYTES = 16, FIREFOX_BREAKPAD_ID_SIZE = 2 * BREAKPAD_ID_BYTES + sizeof("0") };
+
+/** The start of the build id, read as a GUID with little-endian fields, and an age of 0. */
+char *firefox_breakpad_id(const struct build_id *id, char text[FIREFOX_BREAKPAD_ID_SIZE]);
+
 /** Writes the members "libs" and "shared". No string may be added afterwards. */
 void firefox_tables_write(struct firefox_tables *tables, struct json *json,
-                          enum export_sources sources);
+                          enum source_policy sources);
 
 /** Writes one column of a table: @p write_cell runs with @p row from 0 to @p count - 1. */
 #define FIREFOX_COLUMN(json, name, count, write_cell)                                              \

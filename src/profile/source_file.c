@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
+#include "base/text.h"
 
 static bool is_newer(const struct stat *status, const struct profile_meta *meta)
 {
@@ -44,6 +45,49 @@ struct cairn_error *source_file_init(struct source_file *source, const struct pr
     source->is_newer = is_newer(&status, &profile->meta);
     source->is_public = status.st_mode & S_IROTH;
     return NULL;
+}
+
+/** Keys, histories and settings do not. A link counts as what it leads to. */
+static bool looks_like_source(const char *path, const char *text)
+{
+    static const char *const endings[] = {
+        ".c",     ".h",   ".cc",  ".cpp", ".cxx", ".c++", ".C",    ".hh",      ".hpp",      ".hxx",
+        ".h++",   ".tcc", ".ipp", ".inl", ".inc", ".def", ".S",    ".s",       ".asm",      ".y",
+        ".l",     ".rs",  ".go",  ".zig", ".d",   ".nim", ".cr",   ".swift",   ".m",        ".mm",
+        ".f",     ".F",   ".f90", ".F90", ".adb", ".ads", ".pas",  ".ml",      ".hs",       ".cu",
+        ".py",    ".pyx", ".pxd", ".rb",  ".erb", ".ru",  ".rake", ".gemspec", "/Rakefile", ".js",
+        ".mjs",   ".cjs", ".jsx", ".ts",  ".mts", ".cts", ".tsx",  ".dart",    ".java",     ".kt",
+        ".scala", ".lua", ".jl",  ".cs",
+    };
+    SCOPED_FREE char *target = realpath(path, NULL);
+    for (size_t i = 0; target && i < ARRAY_SIZE(endings); i++)
+        if (text_ends_with(target, endings[i]))
+            return true;
+    return text_starts_with(text, "#!") || (target && strstr(target, "/include/c++/"));
+}
+
+static const char *reason_to_withhold(const struct source_file *source, const char *path)
+{
+    if (source->is_newer)
+        return "was changed after the recording";
+    // A program can name any file as its source, and root may have recorded another user's.
+    if (!source->is_public && geteuid() == 0)
+        return "is not readable by everyone";
+    return looks_like_source(path, source->text) ? NULL : "does not look like a source file";
+}
+
+struct cairn_error *source_file_share(struct source_file *source, const struct profile *profile,
+                                      const char *path, enum source_policy policy)
+{
+    *source = (struct source_file){ 0 };
+    if (policy == SOURCES_NONE)
+        return error_create("Cairn shows no files for this recording without --sources");
+    struct cairn_error *err = source_file_init(source, profile, path);
+    const char *reason = err || policy == SOURCES_ALL ? NULL : reason_to_withhold(source, path);
+    if (!reason)
+        return err;
+    source_file_deinit(source);
+    return error_create("%s %s; to see it anyway, add --sources", path, reason);
 }
 
 void source_file_deinit(struct source_file *source)

@@ -6,6 +6,13 @@
 
 enum { SOURCE_MAX_SIZE = 2 * MIB };
 
+/** Which of the files that a profile names may be passed on, in an export or by a server. */
+enum source_policy {
+    SOURCES_NONE,
+    SOURCES_SAFE, // those that look like source, are unchanged and, for root, are public
+    SOURCES_ALL,
+};
+
 struct source_file {
     char *text; // NULL if the file was not read
     VEC(uint32_t) line_starts;
@@ -16,6 +23,11 @@ struct source_file {
 /** Reads @p path if it is a regular file of at most SOURCE_MAX_SIZE bytes, none of them zero. */
 MUST_USE struct cairn_error *source_file_init(struct source_file *source,
                                               const struct profile *profile, const char *path);
+
+/** Like source_file_init(), but fails, and keeps no text, unless @p policy allows the file. */
+MUST_USE struct cairn_error *source_file_share(struct source_file *source,
+                                               const struct profile *profile, const char *path,
+                                               enum source_policy policy);
 
 void source_file_deinit(struct source_file *source);
 

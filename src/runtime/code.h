@@ -57,6 +57,10 @@ struct code code_of(const struct runtime_file *file, const char *name);
 
 void code_deinit(struct code *code);
 
+/** Passes each instruction in @p bytes, which lie at @p addr, to @p show as assembler text. */
+void code_list(struct cursor bytes, uint64_t addr,
+               void (*show)(void *context, size_t offset, const char *text), void *context);
+
 /** The target of the first direct, unconditional jump out of the function, or 0. */
 uint64_t code_tail_jump(const struct code *code);
 

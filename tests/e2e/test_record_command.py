@@ -14,6 +14,7 @@ from support import (
     Stacks,
     record,
     record_command,
+    require_root,
     require_namespaces,
     run,
     started,
@@ -236,3 +237,11 @@ def test_the_summary_leads_with_where_the_time_is(work, steady):
 def test_a_discarded_recording_has_no_next_step(work):
     said = record(work, ["true"], output=os.devnull).result.stderr
     assert said.endswith("wrote the recording to /dev/null\n")
+
+
+def test_under_sudo_the_recording_belongs_to_the_user(work):
+    require_root()
+    (work / "of_root").mkdir(0o755)
+    for path, owner in [(work / "a.cairn", "nobody"), (work / "of_root/a.cairn", "root")]:
+        cairn("record", "--engine", "signal", "-o", path, "--", "true", env={"SUDO_USER": "nobody"})
+        assert path.owner() == owner

@@ -77,7 +77,7 @@ struct cairn_error *destination_finish(struct destination *destination)
     SCOPED(profile) struct profile *profile = NULL;
     struct export_options options = {
         .is_compressed = export_path_is_compressed(destination->format, destination->name),
-        .sources = EXPORT_UNCHANGED_SOURCES,
+        .sources = SOURCES_SAFE,
     };
     lseek(destination->fd, 0, SEEK_SET);
     return profile_read(destination->fd, &(struct profile_damage){ 0 }, &profile)

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include "base/scope.h"
 #include "runtime/code.h"
 
 #define QUOTED(text) #text
@@ -161,4 +162,23 @@ struct code code_at(const struct runtime_file *file, uint64_t addr)
     capstone.free(insns, count);
     capstone.close(&handle);
     return code;
+}
+
+void code_list(struct cursor bytes, uint64_t addr,
+               void (*show)(void *context, size_t offset, const char *text), void *context)
+{
+    csh handle;
+    if (code_decoder_problem() || capstone.open(CS_ARCH_X86, CS_MODE_64, &handle) != CS_ERR_OK)
+        return;
+    // After an instruction that Capstone does not know, it shows bytes until it finds one again.
+    capstone.option(handle, CS_OPT_SKIPDATA, CS_OPT_ON);
+    cs_insn *insns = NULL;
+    size_t count = capstone.disasm(handle, bytes.at, cursor_left(&bytes), addr, 0, &insns);
+    for (const cs_insn *insn = insns; insn < insns + count; insn++) {
+        SCOPED_FREE char *text =
+            alloc_format("%s%s%s", insn->mnemonic, *insn->op_str ? " " : "", insn->op_str);
+        show(context, insn->address - addr, text);
+    }
+    capstone.free(insns, count);
+    capstone.close(&handle);
 }

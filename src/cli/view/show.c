@@ -1,0 +1,79 @@
+// Starts the server and the browser, and tells the user where to look.
+#include "cli/view/show.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "cli/view/browser.h"
+#include "cli/view/server.h"
+
+static void print_ssh_hint(uint16_t port)
+{
+    // The client's address and port, and then ours.
+    char host[64], ssh_port[8];
+    const char *connection = getenv("SSH_CONNECTION");
+    if (!connection || sscanf(connection, "%*s %*s %63s %7s", host, ssh_port) != 2)
+        return;
+    const struct passwd *user = cli_sudo_user() ?: getpwuid(getuid());
+    const char *name = user ? user->pw_name : "USER";
+    bool is_usual = !strcmp(ssh_port, "22");
+    cli_say("over SSH, first run this on your own machine: ssh -N -L %u:127.0.0.1:%u %s%s%s%s@%s",
+            port, port, is_usual ? "" : "-p ", is_usual ? "" : ssh_port, is_usual ? "" : " ", name,
+            host);
+}
+
+static void say_no_browser(const char *cause)
+{
+    cli_say("no browser was opened (%s): open the address yourself, or set BROWSER", cause);
+}
+
+/** @p signals are blocked. */
+static void wait_for_end(const sigset_t *signals, pid_t browser)
+{
+    for (int number, status; !sigwait(signals, &number) && number == SIGCHLD;)
+        if (browser && waitpid(browser, &status, WNOHANG) == browser && status)
+            say_no_browser("its command failed");
+}
+
+struct cairn_error *show_recording(struct input *input, const struct show_options *options)
+{
+    SCOPED(profile) struct profile *profile = NULL;
+    struct cairn_error *err = input_load(input, &profile);
+    if (err)
+        return err;
+    if (!profile->samples.count && !profile->markers.count && !profile->readings.count)
+        return error_create("%s has no samples to show: a program that runs for under a "
+                            "millisecond has none, and one that only waits needs --mode wall",
+                            input_name(input->path));
+
+    // Before the server's thread starts, so that it inherits the mask.
+    sigset_t signals;
+    sigemptyset(&signals);
+    const int numbers[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD };
+    for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+        sigaddset(&signals, numbers[i]);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+
+    struct lookup lookup = { profile, input_source_policy(input, options->sources) };
+    SCOPED(server) struct server *server = NULL;
+    if ((err = server_create(&lookup, options->port, &server)))
+        return err;
+    if (lookup.sources != options->sources)
+        cli_say("not serving source files, as the recording is from another user or boot; if you "
+                "trust it, add --sources");
+    print_ssh_hint(server_port(server));
+    cli_say("serving %s at %s/ until Ctrl-C. In the Firefox Profiler:", input_name(input->path),
+            server_base_url(server));
+    SCOPED_FREE char *url = server_viewer_url(server);
+    fprintf(options->out, "%s\n", url);
+    fflush(options->out);
+
+    pid_t browser = 0;
+    SCOPED(error)
+    struct cairn_error *refusal = options->opens_browser ? browser_start(url, &browser) : NULL;
+    if (refusal)
+        say_no_browser(error_message(refusal));
+    wait_for_end(&signals, browser);
+    return NULL;
+}
