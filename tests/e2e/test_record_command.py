@@ -243,5 +243,5 @@ def test_under_sudo_the_recording_belongs_to_the_user(work):
     require_root()
     (work / "of_root").mkdir(0o755)
     for path, owner in [(work / "a.cairn", "nobody"), (work / "of_root/a.cairn", "root")]:
-        cairn("record", "--engine", "signal", "-o", path, "--", "true", env={"SUDO_USER": "nobody"})
+        run([CAIRN, "record", "-o", path, "--", "true"], env={"SUDO_USER": "nobody"})
         assert path.owner() == owner

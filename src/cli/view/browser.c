@@ -11,7 +11,8 @@
 
 static bool is_set(const char *variable)
 {
-    return getenv(variable) && *getenv(variable);
+    const char *value = getenv(variable);
+    return value && *value;
 }
 
 /** A browser that root starts would use root's settings, or refuse to run. */
