@@ -49,7 +49,7 @@ def steady(program):
         (["-F", "99", *STARTED], 2, "use --rate"),
         (["-g", *STARTED], 2, "always recorded"),
         (["--call-graph=dwarf", *STARTED], 2, "always recorded"),
-        (["-p", "1"], 2, "cannot attach"),
+        (["-a"], 2, "use --all"),
         (["-r", "0", *STARTED], 2, "--rate"),
         (["-r", "1e3", *STARTED], 2, "--rate"),
         (["-d", "0", *STARTED], 2, "--duration"),

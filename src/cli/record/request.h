@@ -3,19 +3,18 @@
 
 #include <stdbool.h>
 
-#include "engine/engine.h"
+#include "cli/session/request.h"
 
 struct record_request {
     bool wants_help;
     bool is_verbose;
     const char *output;
-    const char *engine;
-    struct engine_options options;
-    uint64_t duration_ns; // 0: until the command ends
-    char **command;
+    struct session_request session;
 };
 
 extern const char record_help[];
 
+/** Leaves @p request for record_request_deinit(), on failure too. */
 MUST_USE struct cairn_error *record_request_parse(int argc, char **argv,
-                                                  struct record_request *out);
+                                                  struct record_request *request);
+void record_request_deinit(struct record_request *request);

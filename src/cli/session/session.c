@@ -1,0 +1,220 @@
+// Brings an engine, its targets and a recorder together, and paces the polling.
+#include "cli/session/session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/path.h"
+#include "cli/cli.h"
+#include "engine/existing.h"
+
+// As env(1) has them.
+enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+
+enum {
+    // The engine is drained this often at first, while it has the most to learn, and later.
+    EAGER_POLL_MS = 4,
+    RELAXED_POLL_MS = 50,
+    SHORTEST_POLL_MS = 1, // however often it asks
+    LINGERING_MS = 1000,  // A command that ends this soon after the recording needs no remark.
+};
+
+static struct cairn_error *refuse_command(struct session *session, int problem,
+                                          const char *if_missing)
+{
+    session->failure_status = problem == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    return error_create("cannot run '%s': %s", session->request->command[0],
+                        problem == ENOENT ? if_missing : strerror(problem));
+}
+
+/** Keeps our own files from taking the place of a closed stream. The command finds it closed. */
+static void reserve_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/", O_PATH | O_CLOEXEC);
+}
+
+/** The recorder keeps every module's file open. */
+static void allow_many_files(void)
+{
+    struct rlimit limit;
+    if (!getrlimit(RLIMIT_NOFILE, &limit))
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
+static void add_word(char **line, const char *separator, const char *word)
+{
+    SCOPED_FREE char *before = *line;
+    *line = before ? alloc_format("%s%s%s", before, separator, word) : alloc_string(word);
+}
+
+static char *describe(const struct session_request *request)
+{
+    if (request->is_all)
+        return alloc_string("all processes");
+    if (request->cgroup)
+        return alloc_format("cgroup %s", request->cgroup);
+    char *line = NULL;
+    for (char **word = request->command; word && *word; word++)
+        add_word(&line, " ", *word);
+    VEC_FOR_EACH (pid, &request->pids) {
+        struct proc_stat stat = { .name = "?" };
+        proc_read_stat(*pid, &stat);
+        SCOPED_FREE char *word = alloc_format("%s (process %d)", stat.name, *pid);
+        add_word(&line, ", ", word);
+    }
+    return line;
+}
+
+static struct cairn_error *find_command(struct session *session)
+{
+    const char *name = session->request->command[0];
+    session->options.program = session->program;
+    if (path_find_program(name, session->program))
+        return NULL;
+    return refuse_command(session, errno,
+                          strchr(name, '/') ? strerror(ENOENT) : "command not found");
+}
+
+static struct cairn_error *find_scope(struct session *session)
+{
+    const struct session_request *request = session->request;
+    session->scope = (struct engine_scope){
+        .kind = request->is_all   ? SCOPE_ALL
+                : request->cgroup ? SCOPE_CGROUP
+                                  : SCOPE_PIDS,
+        .pids = request->pids.items,
+        .pid_count = request->pids.count,
+        .cgroup = request->cgroup,
+    };
+    session->options.scope = &session->scope;
+    return existing_check_scope(&session->scope);
+}
+
+struct cairn_error *session_init(struct session *session, const struct session_request *request)
+{
+    *session = (struct session){
+        .request = request,
+        .options = request->options,
+        .watch.signal_fd = -1,
+        .failure_status = SESSION_EXIT_FAILURE,
+        .interval_ms = EAGER_POLL_MS,
+    };
+    reserve_standard_streams();
+    session->title = describe(request);
+    return request->command ? find_command(session) : find_scope(session);
+}
+
+void session_deinit(struct session *session)
+{
+    launch_deinit(&session->launch);
+    if (session->request)
+        watch_deinit(&session->watch);
+    recorder_release(&session->recorder);
+    engine_release(&session->engine);
+    free(session->title);
+}
+
+struct cairn_error *session_prepare(struct session *session)
+{
+    char **command = session->request->command;
+    struct cairn_error *err =
+        engine_create(session->request->engine, &session->options, &session->engine);
+    if (!err && command)
+        err = launch_prepare(&session->launch, session->program, command,
+                             session->engine->type->environment(session->engine, session->program));
+    if (err)
+        return err;
+    allow_many_files();
+    return watch_init(&session->watch, command ? &session->launch : NULL, session->options.scope);
+}
+
+struct cairn_error *session_create_recorder(struct session *session,
+                                            struct recorder_options options)
+{
+    options.engine = session->options;
+    options.command = session->title;
+    return recorder_create(session->engine, &options, &session->recorder);
+}
+
+static struct cairn_error *start_command(struct session *session)
+{
+    struct engine *engine = session->engine;
+    struct cairn_error *err = engine->type->follow(engine, session->launch.pid, session->program);
+    if (err)
+        return err;
+    SCOPED(error) struct cairn_error *refusal = launch_release(&session->launch);
+    return refusal ? refuse_command(session, error_errno(refusal),
+                                    "the interpreter that it names is missing")
+                   : NULL;
+}
+
+struct cairn_error *session_start(struct session *session)
+{
+    const struct session_request *request = session->request;
+    struct cairn_error *err = request->command
+                                  ? start_command(session)
+                                  : session->engine->type->attach(session->engine, &session->scope);
+    session->end_ns = request->duration_ns ? clock_now_ns() + request->duration_ns : UINT64_MAX;
+    return err;
+}
+
+bool session_is_stopped(const struct session *session)
+{
+    return session->watch.interruptions || clock_now_ns() >= session->end_ns;
+}
+
+bool session_is_over(struct session *session)
+{
+    return session_is_stopped(session) || watch_have_targets_ended(&session->watch);
+}
+
+struct cairn_error *session_poll(struct session *session, int fd)
+{
+    uint64_t left_ms = (session->end_ns - MIN(clock_now_ns(), session->end_ns)) / NS_PER_MS;
+    watch_wait(&session->watch, -1, -1, SHORTEST_POLL_MS);
+    if (!session_is_stopped(session) && (session->launch.pid || !session->request->command))
+        watch_wait(&session->watch, session->engine->wake_fd, fd,
+                   (int)MIN(session->interval_ms, left_ms));
+
+    const struct recorder_counts *counts = recorder_counts(session->recorder);
+    struct recorder_counts before = *counts;
+    struct cairn_error *err = recorder_poll(session->recorder);
+    session->interval_ms = counts->runtime_waits > before.runtime_waits ? 0
+                           : counts->resumed > before.resumed
+                               ? EAGER_POLL_MS
+                               : MIN(session->interval_ms * 2 + 1, RELAXED_POLL_MS);
+    return err;
+}
+
+struct cairn_error *session_finish(struct session *session)
+{
+    if (session->request->command && !session->launch.pid)
+        recorder_mark_command_ended(session->recorder);
+    return recorder_finish(session->recorder);
+}
+
+int session_await_command(struct session *session)
+{
+    if (session->launch.pid)
+        watch_wait(&session->watch, -1, -1, LINGERING_MS);
+    if (session->launch.pid)
+        cli_say("waiting for the command to end; it is no longer profiled");
+    while (session->launch.pid && session->watch.interruptions < 2)
+        watch_wait(&session->watch, -1, -1, -1);
+    if (session->launch.pid)
+        watch_wait(&session->watch, -1, -1, LINGERING_MS);
+    if (!session->launch.pid)
+        return session->launch.status;
+    cli_say("leaving the command running as process %d", session->launch.pid);
+    return SESSION_EXIT_FAILURE;
+}
+
+int session_fail(const struct session *session, struct cairn_error *err)
+{
+    cli_fail(err);
+    return session->failure_status;
+}
