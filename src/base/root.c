@@ -1,0 +1,168 @@
+// Holds the root folders of processes open, and resolves paths inside them.
+#include "base/root.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/proc.h"
+#include "base/text.h"
+
+enum { MAX_TRIES = 16 };
+
+/** A folder has other mounts beneath it in each mount namespace, so its inode is not enough. */
+struct place {
+    uint64_t mount_id, inode;
+    dev_t device;
+    ino_t mount_namespace; // for Linux before 5.8, which tells no mount id
+};
+
+struct root {
+    int fd;
+    unsigned users;
+    struct place place;
+    char *outer_path; // as /proc shows it to us
+    struct root *next;
+};
+
+/** All processes of a container share one descriptor. */
+static struct root *open_roots;
+
+static bool find_place(pid_t tid, int fd, struct place *out)
+{
+    struct statx folder;
+    struct stat namespace = { 0 };
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &folder))
+        return false;
+    bool has_mount_id = folder.stx_mask & STATX_MNT_ID;
+    if (!has_mount_id) {
+        SCOPED_FREE char *path = alloc_format("/proc/%d/ns/mnt", tid);
+        stat(path, &namespace);
+    }
+    *out = (struct place){
+        .mount_id = has_mount_id ? folder.stx_mnt_id : 0,
+        .inode = folder.stx_ino,
+        .device = (dev_t)folder.stx_dev_major << 32 | folder.stx_dev_minor,
+        .mount_namespace = namespace.st_ino,
+    };
+    return true;
+}
+
+static bool is_own(const struct place *place)
+{
+    SCOPED_FD int fd = open("/", O_PATH | O_CLOEXEC);
+    struct place own;
+    return find_place(getpid(), fd, &own) && !memcmp(&own, place, sizeof(own));
+}
+
+static int open_folder(pid_t tid)
+{
+    SCOPED_FREE char *path = alloc_format("/proc/%d/root", tid);
+    return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+static struct root *add_root(int fd, const struct place *place)
+{
+    SCOPED_FREE char *link = alloc_format("/proc/self/fd/%d", fd);
+    char path[PATH_MAX] = "";
+    bool is_top = readlink(link, path, sizeof(path) - 1) <= 1;
+    struct root *root = alloc_zeroed(1, sizeof(*root));
+    *root = (struct root){ fd, 1, *place, alloc_string(is_top ? "" : path), open_roots };
+    return open_roots = root;
+}
+
+bool root_of_process(pid_t pid, struct root **out)
+{
+    SCOPED_FD int fd = open_folder(pid);
+    if (fd < 0 && errno == ENOENT && (pid = proc_live_thread(pid)))
+        fd = open_folder(pid);
+    struct place place;
+    if (fd < 0 || !find_place(pid, fd, &place))
+        return false;
+
+    struct root *known = open_roots;
+    while (known && memcmp(&known->place, &place, sizeof(place)))
+        known = known->next;
+    *out = known || is_own(&place) ? root_share(known) : add_root(fd_take(&fd), &place);
+    return true;
+}
+
+struct root *root_share(struct root *root)
+{
+    if (root)
+        root->users++;
+    return root;
+}
+
+void root_destroy(struct root *root)
+{
+    if (!root || --root->users)
+        return;
+    struct root **link = &open_roots;
+    while (*link != root)
+        link = &(*link)->next;
+    *link = root->next;
+    close(root->fd);
+    free(root->outer_path);
+    free(root);
+}
+
+/** For kernels without openat2(): refuses every link and "..". */
+static int find_by_steps(int root_fd, const char *path)
+{
+    SCOPED_FREE char *copy = alloc_string(path);
+    SCOPED_FD int fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
+    char *rest;
+    for (char *name = strtok_r(copy, "/", &rest); name && fd >= 0;
+         name = strtok_r(NULL, "/", &rest)) {
+        SCOPED_FD int folder_fd = fd_take(&fd);
+        errno = EXDEV;
+        if (strcmp(name, ".."))
+            fd = openat(folder_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    }
+    return fd_take(&fd);
+}
+
+static int find_inside(int root_fd, const char *path)
+{
+    struct open_how how = {
+        .flags = O_PATH | O_CLOEXEC,
+        .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
+    };
+    int fd, tries = 0;
+    do // Any rename or mount on the machine spoils a look-up that has "..".
+        fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+    while (fd < 0 && errno == EAGAIN && ++tries < MAX_TRIES);
+    return fd < 0 && (errno == ENOSYS || errno == EPERM) ? find_by_steps(root_fd, path) : fd;
+}
+
+int root_open(const struct root *root, const char *path)
+{
+    SCOPED_FD int found = root ? find_inside(root->fd, path) : open(path, O_PATH | O_CLOEXEC);
+    struct stat status;
+    if (found < 0 || fstat(found, &status))
+        return -1;
+    if (!S_ISREG(status.st_mode)) {
+        errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
+        return -1;
+    }
+    SCOPED_FREE char *link = alloc_format("/proc/self/fd/%d", found);
+    return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+int root_open_as_process(pid_t pid, const char *path)
+{
+    SCOPED(root) struct root *root = NULL;
+    return root_of_process(pid, &root) ? root_open(root, path) : -1;
+}
+
+const char *root_inner_path(const struct root *root, const char *path)
+{
+    if (!root || !text_starts_with(path, root->outer_path))
+        return path;
+    const char *inner = path + strlen(root->outer_path);
+    return *inner == '/' ? inner : path;
+}

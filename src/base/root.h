@@ -1,0 +1,38 @@
+// The file system as another process sees it, from its mount namespace or chroot.
+//
+// Such a process chooses its paths and links, so /proc/PID/root/PATH could lead to our own files.
+// Here, neither a link nor ".." leaves its root. No privileges are needed for one's own processes.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/scope.h"
+
+/** It outlives its process. Wherever one is taken, NULL stands for our own. */
+struct root;
+
+/** Sets @p out to the root of @p pid, which is NULL if that is ours. False if it is out of reach.
+ */
+bool root_of_process(pid_t pid, struct root **out);
+
+/** Returns @p root, which will need one more root_destroy(). */
+struct root *root_share(struct root *root);
+void root_destroy(struct root *root);
+DEFINE_SCOPED(root)
+
+/**
+ * Opens a regular file for reading. Nothing else is opened even for a moment, and it never waits.
+ * In another's root, a relative path begins at the top. -1 sets errno.
+ */
+int root_open(const struct root *root, const char *path);
+
+/** root_open() in the root of @p pid. */
+int root_open_as_process(pid_t pid, const char *path);
+
+/**
+ * The part of a path from /proc/PID/maps or /proc/self/fd that lies inside @p root. The whole of
+ * it, if the file is outside.
+ */
+const char *root_inner_path(const struct root *root, const char *path);
