@@ -6,6 +6,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "engine/paged_capture.h"
 #include "engine/signal/target/channel.h"
 #include "engine/signal/target/local_walk.h"
 #include "engine/signal/target/machine.h"
@@ -63,7 +64,6 @@ static const uint8_t *copy_page(struct capture_env *env, uint64_t page)
     return result == ARCH_PAGE_SIZE ? env->copies[slot] : NULL;
 }
 
-/** Where the bytes from @p addr to the end of its page can be read, or NULL. */
 static inline const uint8_t *view_of(struct capture_env *env, uint64_t addr)
 {
     uint64_t page = ALIGN_DOWN(addr, ARCH_PAGE_SIZE);
@@ -79,99 +79,6 @@ static inline const uint8_t *view_of(struct capture_env *env, uint64_t addr)
         return NULL;
     *known = page;
     return (const uint8_t *)addr;
-}
-
-static uint32_t size_in_page(uint64_t addr, uint32_t size)
-{
-    return MIN(size, ARCH_PAGE_SIZE - addr % ARCH_PAGE_SIZE);
-}
-
-static NOINLINE bool read_across_pages(struct capture_env *env, uint64_t addr, uint8_t *out,
-                                       uint32_t size)
-{
-    for (uint32_t step; size; addr += step, out += step, size -= step) {
-        const uint8_t *view = view_of(env, addr);
-        if (!view)
-            return false;
-        step = size_in_page(addr, size);
-        memcpy(out, view, step);
-    }
-    return true;
-}
-
-static bool capture_read(struct capture_env *env, uint64_t addr, void *out, uint32_t size)
-{
-    if (UNLIKELY(size_in_page(addr, size) != size))
-        return read_across_pages(env, addr, out, size);
-    const uint8_t *view = view_of(env, addr);
-    if (view)
-        memcpy(out, view, size);
-    return view;
-}
-
-/** Where the bytes of the next item go, or NULL if there is no room for @p size. */
-static uint8_t *next_bytes(struct capture_env *env, uint32_t size)
-{
-    if (size > CAPTURE_MAX_ITEM_SIZE)
-        return NULL;
-    size_t start = env->size + sizeof(struct capture_item);
-    env->is_cut |= start + ALIGN_UP(size, CAPTURE_ALIGNMENT) > capture_capacity(env->max_depth);
-    return env->is_cut ? NULL : env->items + start;
-}
-
-static bool add_item(struct capture_env *env, uint8_t tag, uint32_t value, uint32_t size)
-{
-    struct capture_item item = { env->runtime, tag, size, value };
-    memcpy(env->items + env->size, &item, sizeof(item));
-    env->size += sizeof(item) + ALIGN_UP(size, CAPTURE_ALIGNMENT);
-    return true;
-}
-
-static bool capture_emit(struct capture_env *env, uint8_t tag, uint32_t value, const void *bytes,
-                         uint32_t size)
-{
-    uint8_t *out = next_bytes(env, size);
-    if (out && size)
-        memcpy(out, bytes, size);
-    return out && add_item(env, tag, value, size);
-}
-
-static bool capture_emit_memory(struct capture_env *env, uint8_t tag, uint32_t value, uint64_t addr,
-                                uint32_t size)
-{
-    uint8_t *out = next_bytes(env, size);
-    return out && read_across_pages(env, addr, out, size) && add_item(env, tag, value, size);
-}
-
-static bool capture_emit_string(struct capture_env *env, uint8_t tag, uint32_t value, uint64_t addr,
-                                uint32_t max_size)
-{
-    uint8_t *out = max_size ? next_bytes(env, max_size) : NULL;
-    if (!out)
-        return false;
-    uint32_t size = 0;
-    for (bool has_ended = false; !has_ended && size < max_size;) {
-        const uint8_t *view = view_of(env, addr + size);
-        if (!view)
-            return false;
-        uint32_t span = size_in_page(addr + size, max_size - size);
-        size_t length = strnlen((const char *)view, span);
-        has_ended = length < span;
-        memcpy(out + size, view, length);
-        size += length + has_ended;
-    }
-    out[size - 1] = '\0';
-    return add_item(env, tag, value, size);
-}
-
-static bool capture_is_new(struct capture_env *env, uint64_t key)
-{
-    return capture_sent_add(&env->sent, capture_sent_key(env->config, env->epoch, key));
-}
-
-static void capture_forget(struct capture_env *env, uint64_t key)
-{
-    capture_sent_remove(&env->sent, capture_sent_key(env->config, env->epoch, key));
 }
 
 /** Returns whether the process has this runtime. */
@@ -200,9 +107,7 @@ static void run_readers(struct capture_env *env, const struct runtime_configs *t
 
 #define RUN_READER(kind, name)                                                                     \
     if (begin_runtime(env, taught, kind))                                                          \
-        for (uint32_t left = capture_max_steps(env->max_depth);                                    \
-             !env->is_cut && name##_capture_step(&env->capture, env->config, env);)                \
-            env->is_cut |= --left == 0 || env->capture.depth > env->max_depth;
+        PAGED_CAPTURE_RUN(name, env);
     FOR_EACH_RUNTIME_READER(RUN_READER)
 
     if (env->is_cut) // A reader may not have got to take back its keys.

@@ -1,0 +1,286 @@
+// The environment of the runtimes' readers in the recorder, and copies of stacks that stand still.
+#include "engine/outside.h"
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+#include "base/key_set.h"
+#include "base/proc.h"
+#include "engine/seccomp.h"
+
+enum {
+    CACHED_PAGES = 64,
+    MAX_COPY_SIZE = MIB,
+    MAX_CONTROL_BLOCK_SIZE = 2 * KIB, // up to the list of robust futexes in it
+};
+
+struct capture_env {
+    pid_t tid;
+    uint8_t *items;
+    size_t size;
+    bool is_cut;
+    uint32_t max_depth;
+    uint64_t epoch;
+    const struct runtime_config *config;
+    uint8_t runtime;
+    struct capture capture;
+    struct capture_sent sent;
+    uint64_t page_addrs[CACHED_PAGES]; // 0: free
+    uint8_t pages[CACHED_PAGES][ARCH_PAGE_SIZE];
+};
+
+#include "engine/paged_capture.h"
+#include "runtime/readers.h"
+
+struct lesson {
+    struct runtime_configs *configs; // or NULL
+    uint64_t epoch;                  // new for each decoder
+};
+
+struct outside {
+    bool may_read, may_find_thread_pointer; // as far as a seccomp filter goes
+    struct key_set pids;
+    VEC(struct lesson) lessons; // by the rows of pids
+    uint64_t last_epoch;
+    uint32_t last_pid;
+    struct capture_env env;
+    struct walk walk;
+    struct stack_copy copy;
+    uint8_t stack[MAX_COPY_SIZE];
+};
+
+struct outside *outside_create(uint32_t max_depth)
+{
+    struct outside *outside = alloc_zeroed(1, sizeof(*outside));
+    outside->may_read = !seccomp_is_fatal(SYS_process_vm_readv);
+    outside->may_find_thread_pointer = !seccomp_is_fatal(SYS_get_robust_list);
+    outside->env.max_depth = max_depth;
+    outside->env.items = alloc_zeroed(capture_capacity(max_depth), 1);
+    return outside;
+}
+
+void outside_destroy(struct outside *outside)
+{
+    VEC_FOR_EACH (lesson, &outside->lessons)
+        free(lesson->configs);
+    vec_deinit(&outside->lessons);
+    key_set_deinit(&outside->pids);
+    free(outside->env.items);
+    free(outside);
+}
+
+static const struct runtime_configs *configs_of(const struct outside *outside, uint32_t pid)
+{
+    uint32_t row = key_set_find(&outside->pids, pid);
+    return row == INDEX_NONE ? NULL : outside->lessons.items[row].configs;
+}
+
+void outside_teach(struct outside *outside, uint32_t pid, const struct runtime_configs *configs)
+{
+    if (!configs && !configs_of(outside, pid))
+        return;
+    uint32_t row = key_set_add(&outside->pids, pid);
+    vec_resize(&outside->lessons, outside->pids.keys.count);
+    struct lesson lesson = { .epoch = ++outside->last_epoch };
+    if (configs) {
+        lesson.configs = alloc_zeroed(1, sizeof(*configs));
+        *lesson.configs = *configs;
+    }
+    free(outside->lessons.items[row].configs);
+    outside->lessons.items[row] = lesson;
+}
+
+void outside_observe(struct outside *outside, const struct event *event)
+{
+    if (event->type == EVENT_FORK)
+        outside_teach(outside, event->pid, configs_of(outside, event->parent_pid));
+    else if (event->type == EVENT_EXEC)
+        outside_teach(outside, event->pid, NULL);
+}
+
+uint64_t outside_configs_serial(const struct outside *outside, uint32_t pid)
+{
+    const struct runtime_configs *configs = configs_of(outside, pid);
+    return configs ? configs->serial : 0;
+}
+
+void outside_discard(struct outside *outside)
+{
+    if (configs_of(outside, outside->last_pid))
+        outside->lessons.items[key_set_find(&outside->pids, outside->last_pid)].epoch =
+            ++outside->last_epoch;
+}
+
+/** Returns how many bytes come before the first that cannot be read. */
+static size_t read_memory(pid_t tid, uint64_t addr, void *out, size_t size)
+{
+    struct iovec local = { out, size }, remote = { (void *)addr, size };
+    ssize_t result = process_vm_readv(tid, &local, 1, &remote, 1, 0);
+    return MAX(result, 0);
+}
+
+static inline const uint8_t *view_of(struct capture_env *env, uint64_t addr)
+{
+    uint64_t page = ALIGN_DOWN(addr, ARCH_PAGE_SIZE);
+    size_t slot = page / ARCH_PAGE_SIZE % CACHED_PAGES;
+    if (page && env->page_addrs[slot] != page)
+        env->page_addrs[slot] =
+            read_memory(env->tid, page, env->pages[slot], ARCH_PAGE_SIZE) ? page : 0;
+    return page && env->page_addrs[slot] ? env->pages[slot] + (addr - page) : NULL;
+}
+
+static bool begin_runtime(struct capture_env *env, const struct runtime_configs *configs,
+                          enum runtime_kind kind)
+{
+    env->config = &configs->of[kind];
+    env->runtime = kind;
+    env->capture.depth = 0;
+    memset(env->capture.state, 0, sizeof(env->capture.state));
+    return env->config->serial;
+}
+
+static void capture_runtimes(struct outside *outside, const struct outside_thread *thread)
+{
+    struct capture_env *env = &outside->env;
+    env->size = 0;
+    env->is_cut = false;
+    env->capture.generated_frame_words = 0;
+    const struct runtime_configs *configs = configs_of(outside, thread->pid);
+    if (!configs || !thread->thread_pointer)
+        return;
+
+    env->tid = (pid_t)thread->tid;
+    env->epoch = outside->lessons.items[key_set_find(&outside->pids, thread->pid)].epoch;
+    env->capture.thread_pointer = thread->thread_pointer;
+    memset(env->page_addrs, 0, sizeof(env->page_addrs));
+#define RUN_READER(kind, name)                                                                     \
+    if (begin_runtime(env, configs, kind))                                                         \
+        PAGED_CAPTURE_RUN(name, env);
+    FOR_EACH_RUNTIME_READER(RUN_READER)
+    if (env->is_cut) // A reader may not have got to take back its keys.
+        outside_discard(outside);
+}
+
+/** Returns whether there may be more stack than the copy holds. */
+static bool copy_stack(struct outside *outside, const struct outside_thread *thread)
+{
+    // The C library puts a thread's control block on top of its stack. Others end at a gap.
+    uint64_t sp = thread->regs.values[ARCH_REG_SP];
+    uint64_t start = MAX(sp - ARCH_RED_ZONE_SIZE, ALIGN_DOWN(sp, ARCH_PAGE_SIZE));
+    size_t wanted = MIN(thread->thread_pointer - start, MAX_COPY_SIZE);
+    size_t size = read_memory((pid_t)thread->tid, start, outside->stack, wanted);
+    outside->copy = (struct stack_copy){ start, size, outside->stack };
+    return size == MAX_COPY_SIZE;
+}
+
+bool outside_sample(struct outside *outside, const struct outside_thread *thread,
+                    struct event_sample *out)
+{
+    if (!outside->may_read)
+        return false;
+    outside->last_pid = thread->pid;
+    bool is_copy_short = copy_stack(outside, thread);
+    if (!outside->copy.size)
+        return false;
+    capture_runtimes(outside, thread);
+
+    const struct capture_env *env = &outside->env;
+    walk_init(&outside->walk, 0, env->max_depth);
+    outside->walk.regs = thread->regs;
+    outside->walk.generated_frame_words = env->capture.generated_frame_words;
+    *out = (struct event_sample){
+        .weight = 1,
+        .end = WALK_SUSPENDED,
+        .items = env->items,
+        .items_size = env->size,
+        .configs_serial = outside_configs_serial(outside, thread->pid),
+        .is_capture_cut = env->is_cut,
+        .walk = &outside->walk,
+        .copies = &outside->copy,
+        .copy_count = 1,
+        .is_copy_short = is_copy_short,
+    };
+    return true;
+}
+
+/** Reads a short file of a thread, without the cost of a stream. */
+static bool read_task_file(uint32_t pid, uint32_t tid, const char *name, char *text, size_t size)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%u/task/%u/%s", pid, tid, name);
+    SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
+    text[MAX(length, 0)] = '\0';
+    return length > 0;
+}
+
+uint64_t outside_count_turns(uint32_t pid, uint32_t tid)
+{
+    char text[64]; // time on a processor, time in a run queue, turns
+    const char *last =
+        read_task_file(pid, tid, "schedstat", text, sizeof(text)) ? strrchr(text, ' ') : NULL;
+    uint64_t turns = last ? strtoull(last, NULL, 10) : 0;
+    if (turns)
+        return turns;
+    // Without CONFIG_SCHED_INFO. These count a turn only at its end.
+    return proc_status_number((pid_t)tid, "voluntary_ctxt_switches:") +
+           proc_status_number((pid_t)tid, "nonvoluntary_ctxt_switches:") + 2;
+}
+
+/** The file has "running", or numbers of which the last two are the stack pointer and the pc. */
+static enum outside_result read_blocked_registers(struct outside_thread *thread)
+{
+    char text[256];
+    if (!read_task_file(thread->pid, thread->tid, "syscall", text, sizeof(text)))
+        return OUTSIDE_HIDDEN;
+    uint64_t *values = thread->regs.values;
+    for (const char *at = strchr(text, ' '); at; at = strchr(at + 1, ' ')) {
+        values[ARCH_REG_SP] = values[ARCH_REG_PC];
+        values[ARCH_REG_PC] = strtoull(at, NULL, 16);
+    }
+    thread->regs.known = 1 << ARCH_REG_SP | 1 << ARCH_REG_PC;
+    return !strchr(text, ' ')    ? OUTSIDE_RUNNING
+           : values[ARCH_REG_SP] ? OUTSIDE_BLOCKED
+                                 : OUTSIDE_HIDDEN;
+}
+
+/**
+ * Only a stopped thread's registers can be read. But glibc tells the kernel of a list in each
+ * thread's control block, which begins at the thread pointer with that pointer in words 0 and 2.
+ */
+static uint64_t find_thread_pointer(pid_t tid)
+{
+    uint64_t list, words[MAX_CONTROL_BLOCK_SIZE / ARCH_WORD_SIZE];
+    size_t list_size;
+    if (syscall(SYS_get_robust_list, tid, &list, &list_size) || !list)
+        return 0;
+    // The block may begin a mapping, so the page before the list's own may be missing.
+    uint64_t starts[] = { list - sizeof(words), ALIGN_DOWN(list, ARCH_PAGE_SIZE) };
+    for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
+        size_t size = read_memory(tid, starts[i], words, MIN(list - starts[i], sizeof(words)));
+        for (size_t word = size / ARCH_WORD_SIZE; word-- > 2;) {
+            uint64_t addr = starts[i] + (word - 2) * ARCH_WORD_SIZE;
+            if (words[word - 2] == addr && words[word] == addr)
+                return addr;
+        }
+    }
+    return 0;
+}
+
+enum outside_result outside_sample_blocked(struct outside *outside, uint32_t pid, uint32_t tid,
+                                           struct event_sample *out, uint64_t *turns)
+{
+    struct outside_thread thread = { .pid = pid, .tid = tid };
+    *turns = outside_count_turns(pid, tid);
+    enum outside_result result = read_blocked_registers(&thread);
+    if (result != OUTSIDE_BLOCKED)
+        return result;
+    if (outside->may_read && outside->may_find_thread_pointer)
+        thread.thread_pointer = find_thread_pointer((pid_t)tid);
+    bool has_sample = outside_sample(outside, &thread, out);
+    if (outside_count_turns(pid, tid) == *turns)
+        return has_sample ? OUTSIDE_BLOCKED : OUTSIDE_HIDDEN;
+    outside_discard(outside);
+    return OUTSIDE_RUNNING;
+}
