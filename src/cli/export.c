@@ -15,13 +15,15 @@ static const char help[] =
     "Formats:\n"
     "  firefox    .json.gz, .json   For https://profiler.firefox.com\n"
     "  collapsed  .folded           One line per stack, for flame graph tools\n"
+    "  pprof      .pb.gz, .pb       For go tool pprof, and for stores of profiles\n"
+    "  speedscope .speedscope.json  For https://www.speedscope.app\n"
     "  stackprof  .stackprof.json   The script view, for Ruby's stackprof\n"
     "\n"
     "Options:\n"
     "  -f, --format FORMAT     The format, if the extension of OUT does not give it\n"
     "  -o, --output OUT        Write to this file instead of standard output\n"
     "      --threads           Begin collapsed stacks with a process and a thread frame\n"
-    "      --script            Keep only the frames of the script view in collapsed stacks\n"
+    "      --script            Keep only the frames of the script view\n"
     "      --sources           Embed scripts for the Firefox Profiler even if the recording is\n"
     "                          not your own: it may name any of your files as a script\n"
     "      --no-sources        Never embed them\n"
@@ -188,8 +190,7 @@ int export_main(int argc, char **argv)
     if (request.wants_help)
         return cli_print(help);
 
-    // With these ignored, the write fails, and the failure is reported.
-    signal(SIGPIPE, SIG_IGN);
+    // With this ignored, the write fails, and the failure is reported. SIGPIPE ends us quietly.
     signal(SIGXFSZ, SIG_IGN);
     output_file_remove_if_killed();
     err = run(&request);

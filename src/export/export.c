@@ -21,6 +21,8 @@ enum {
 static const struct export_format formats[] = {
     { "firefox", ".json", true, true, firefox_write },
     { "collapsed", ".folded", false, false, collapsed_write },
+    { "pprof", ".pb", true, false, pprof_write },
+    { "speedscope", ".speedscope.json", false, false, speedscope_write },
     { "stackprof", ".stackprof.json", false, false, stackprof_write },
 };
 
@@ -58,15 +60,20 @@ bool export_path_is_compressed(const struct export_format *format, const char *p
 
 struct sink {
     int fd;
-    int failure; // the errno of the write that failed; nothing is written after it
+    struct export_bytes *memory; // takes the place of the descriptor, unless it is NULL
+    int failure;                 // the errno of the write that failed; nothing is written after it
     bool is_compressed;
     z_stream gzip;
 };
 
 static void sink_put(struct sink *sink, const void *bytes, size_t size)
 {
-    if (!sink->failure && !io_write_all(sink->fd, bytes, size))
+    if (sink->memory) {
+        vec_resize(&sink->memory->bytes, sink->memory->bytes.count + size);
+        memcpy(sink->memory->bytes.items + sink->memory->bytes.count - size, bytes, size);
+    } else if (!sink->failure && !io_write_all(sink->fd, bytes, size)) {
         sink->failure = errno;
+    }
 }
 
 static void sink_deflate(struct sink *sink, const void *bytes, size_t size, int flush)
@@ -97,11 +104,13 @@ static void sink_deinit(struct sink *sink)
     deflateEnd(&sink->gzip);
 }
 
-struct cairn_error *export_profile(const struct profile *profile,
-                                   const struct export_format *format,
-                                   const struct export_options *options, int fd)
+static struct cairn_error *export_into(const struct profile *profile,
+                                       const struct export_format *format,
+                                       const struct export_options *options, int fd,
+                                       struct export_bytes *memory)
 {
-    SCOPED_DEINIT(sink) struct sink sink = { .fd = fd, .is_compressed = options->is_compressed };
+    SCOPED_DEINIT(sink)
+    struct sink sink = { .fd = fd, .memory = memory, .is_compressed = options->is_compressed };
     if (sink.is_compressed && deflateInit2(&sink.gzip, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW_BITS,
                                            GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
         return error_create("out of memory");
@@ -114,4 +123,18 @@ struct cairn_error *export_profile(const struct profile *profile,
     if (sink.is_compressed)
         sink_deflate(&sink, NULL, 0, Z_FINISH);
     return sink.failure ? error_create("%s", strerror(sink.failure)) : NULL;
+}
+
+struct cairn_error *export_profile(const struct profile *profile,
+                                   const struct export_format *format,
+                                   const struct export_options *options, int fd)
+{
+    return export_into(profile, format, options, fd, NULL);
+}
+
+struct cairn_error *export_to_memory(const struct profile *profile,
+                                     const struct export_format *format,
+                                     const struct export_options *options, struct export_bytes *out)
+{
+    return export_into(profile, format, options, -1, out);
 }

@@ -40,3 +40,19 @@ bool export_path_is_compressed(const struct export_format *format, const char *p
 MUST_USE struct cairn_error *export_profile(const struct profile *profile,
                                             const struct export_format *format,
                                             const struct export_options *options, int fd);
+
+/** All zeros is empty. */
+struct export_bytes {
+    VEC(uint8_t) bytes;
+};
+
+static inline void export_bytes_deinit(struct export_bytes *memory)
+{
+    vec_deinit(&memory->bytes);
+}
+
+/** Like export_profile(), but appends to @p out. */
+MUST_USE struct cairn_error *export_to_memory(const struct profile *profile,
+                                              const struct export_format *format,
+                                              const struct export_options *options,
+                                              struct export_bytes *out);

@@ -41,7 +41,7 @@ def chunk(payload, codec=0, records_size=None, sequence=0):
 class Recording:
     """One thread in one module, in one chunk. Each function has one location with the same id."""
 
-    def __init__(self):
+    def __init__(self, is_wall=False):
         self.records = bytearray()
         self.bases = defaultdict(int)
         self.string_count = 1
@@ -50,7 +50,7 @@ class Recording:
         self.time = 0
 
         name = self.string("made-up")
-        self.add(META, name, name, 0, 0, 0, 0, MS, 0, 0)
+        self.add(META, name, name, 0, 0, 0, int(is_wall), MS, 0, 0)
         self.add(MODULE, 0, 0, name, sized(b""), 0, 0, 0)
         self.add(PROCESS, 0, 10, name, 0, 0)
         self.add(THREAD, 0, 0, 10, name, 0, 0)
@@ -77,13 +77,14 @@ class Recording:
             self.add(RESOLUTION, delta("resolved", row), delta("symbol", address), 16, 1, *call)
         return self.functions[name]
 
-    def sample(self, names, weight=1, end=COMPLETE, caller_trust=CFI):
+    def sample(self, names, weight=1, end=COMPLETE, caller_trust=CFI, tag="", is_waiting=False):
         trusts = [caller_trust] * (len(names) - 1) + [CTX]
         frames = [self.location(name) * 8 + trust for name, trust in zip(names, trusts)]
         self.add(PATH, self.delta("path", self.node_count), 0, end, len(frames), *frames)
         self.node_count += len(frames)
         self.time += weight * MS
-        self.add(SAMPLE, self.delta("time", self.time), 0, self.node_count - 1, weight)
+        extras = [self.string(tag) if tag else 0, int(is_waiting)] if tag or is_waiting else []
+        self.add(SAMPLE, self.delta("time", self.time), 0, self.node_count - 1, weight, *extras)
 
     def save(self, path):
         self.add(END)

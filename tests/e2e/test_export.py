@@ -136,13 +136,19 @@ def test_unusable_outputs_are_reported(two_processes, work):
     assert "No space left" in failure("-o", "/dev/full")
     assert "No such file" in failure("-o", work / "missing" / "out")
 
-    reader, writer = os.pipe()
-    os.close(reader)
-    assert "Broken pipe" in failure(stdout=writer)
     ours, theirs = pty.openpty()
     assert "terminal" in failure(stdout=theirs)
-    for fd in (writer, ours, theirs):
+    for fd in (ours, theirs):
         os.close(fd)
+
+
+def test_a_reader_that_leaves_early_ends_the_export_quietly(two_processes):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [CAIRN, "export", two_processes.path, "--format", "collapsed"]
+    result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (-signal.SIGPIPE, "")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

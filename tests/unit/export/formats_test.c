@@ -21,7 +21,7 @@ static char *export_text(const struct profile *profile, const char *format,
     assert_int_equal(gzdirect(file), !options.is_compressed);
     struct bytes text = { 0 };
     for (int byte; (byte = gzgetc(file)) >= 0;)
-        vec_push(&text, byte);
+        vec_push(&text, byte ? byte : '\1'); // pprof is binary.
     vec_push(&text, 0);
     assert_int_equal(gzclose(file), Z_OK);
     return (char *)text.items;
@@ -159,6 +159,8 @@ static void random_profiles_are_text_with_and_without_gzip(void **state)
             SCOPED_FREE char *unpacked =
                 export_text(profile, format, (struct export_options){ .is_compressed = true });
             assert_string_equal(unpacked, text);
+            if (!strcmp(format, "pprof"))
+                continue;
             for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
                 SCOPED_FREE char *printable = text_printable(line);
                 assert_string_equal(printable, line);
@@ -209,6 +211,23 @@ static void a_full_disk_is_reported(void **state)
     }
 }
 
+static void memory_gets_the_same_bytes_as_a_file(void **state)
+{
+    (void)state;
+    SCOPED(profile) struct profile *profile = profile_create();
+    fixture_add_sample(profile, "main sort+less", WALK_COMPLETE, 2);
+    const struct export_format *format = export_format_named("pprof");
+    struct export_options options = { .is_compressed = true };
+    SCOPED_FD int fd = memfd_create("export", 0);
+    assert_ok(export_profile(profile, format, &options, fd));
+    SCOPED_DEINIT(export_bytes) struct export_bytes memory = { 0 };
+    assert_ok(export_to_memory(profile, format, &options, &memory));
+
+    uint8_t file[1024];
+    assert_int_equal(pread(fd, file, sizeof(file), 0), memory.bytes.count);
+    assert_memory_equal(file, memory.bytes.items, memory.bytes.count);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -222,6 +241,7 @@ int main(void)
         cmocka_unit_test(the_deepest_stack_is_written_whole),
         cmocka_unit_test(the_file_name_picks_format_and_compression),
         cmocka_unit_test(a_full_disk_is_reported),
+        cmocka_unit_test(memory_gets_the_same_bytes_as_a_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
