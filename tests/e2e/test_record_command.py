@@ -10,6 +10,7 @@ import pytest
 
 import firefox_profile
 from support import (
+    CAIRN,
     Recording,
     Stacks,
     record,
