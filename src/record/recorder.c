@@ -16,6 +16,8 @@
 enum {
     FLUSH_INTERVAL_NS = 800 * NS_PER_MS, // with an engine's delay, a crash costs under a second
     RESCAN_INTERVAL_NS = 200 * NS_PER_MS,
+    RESCAN_BURST_NS = 500 * NS_PER_MS,
+    RESCAN_REST_FACTOR = 50,
     RUNTIME_START_NS = 500 * NS_PER_MS,
 };
 
@@ -29,6 +31,7 @@ struct recorder {
     struct profile_writer *writer;
     uint64_t flush_ns;
     uint64_t doubt_end_ns; // Samples before this time may have run in mappings that were lost.
+    uint64_t rescan_allowance_ns; // the time up to which the budget for extra rescans is spent
     bool has_command_ended;
 
     struct module_set modules;
@@ -78,6 +81,23 @@ static void decode_runtimes(struct recorder *recorder, struct process *process,
         teach_runtimes(recorder, process);
 }
 
+/** A wait may be repeated for hours, so code that was loaded just before it is worth a rescan. */
+static bool rescan_for_wait(struct recorder *recorder, struct process *process,
+                            const struct event *event)
+{
+    uint64_t now = clock_now_ns();
+    if (event->type != EVENT_WAIT || !recorder->resumer.has_met_unknown_code ||
+        recorder->engine->type->reports_generated_code ||
+        process->space.rescan_ns > event->time_ns ||
+        recorder->rescan_allowance_ns > now + RESCAN_BURST_NS)
+        return false;
+    space_rescan(&process->space, &recorder->modules, event->pid);
+    runtimes_detect(&process->runtimes, &process->space);
+    recorder->rescan_allowance_ns =
+        MAX(recorder->rescan_allowance_ns, now) + (clock_now_ns() - now) * RESCAN_REST_FACTOR;
+    return true;
+}
+
 static struct event_sample finish_walk(struct recorder *recorder, struct process *process,
                                        const struct event *event)
 {
@@ -97,6 +117,9 @@ static struct event_sample finish_walk(struct recorder *recorder, struct process
     recorder->counts.resumed += event->sample.weight;
     struct event_sample sample =
         resumer_finish(&recorder->resumer, space, recorder->options.engine.max_depth, &checked);
+    if (rescan_for_wait(recorder, process, event))
+        sample =
+            resumer_finish(&recorder->resumer, space, recorder->options.engine.max_depth, &checked);
     if (recorder->engine->type->cache &&
         (space->needs_teaching || sample.generation != space->generation))
         teach_ranges(recorder->engine, space, sample.image, event->time_ns);

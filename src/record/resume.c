@@ -71,6 +71,7 @@ static void env_find_rule(struct walk_env *env, uint64_t addr, struct walk_rule 
     if (mapping)
         mapping->used_ns = env->event->time_ns;
     if (!mapping || !mapping->module->file) {
+        env->resumer->has_met_unknown_code = true;
         *rule = (struct walk_rule){ .kind = mapping ? RULE_GENERATED : RULE_NOT_CODE };
         return;
     }
@@ -109,6 +110,73 @@ static bool env_emit(struct walk_env *env, uint32_t index, struct walk_frame fra
     return true;
 }
 
+/** The least distance from the stack pointer to the caller's, or 0 if it is not fixed. */
+static uint64_t fixed_frame_size(struct module *module, uint64_t elf_addr,
+                                 const struct walk_rule *rule, uint64_t *function)
+{
+    struct unwind_tables *tables = module_tables(module);
+    uint64_t end;
+    if (!unwind_tables_function(tables, elf_addr, function, &end))
+        return 0;
+    uint64_t set = *function;
+    for (struct walk_rule row; set < elf_addr;) {
+        uint64_t next = unwind_tables_find_rule(tables, set, &row);
+        if (row.kind == RULE_OFFSET && row.base == ARCH_REG_FP)
+            break;
+        set = next;
+    }
+    if (set == *function) // A part that was split off has no prologue.
+        return 0;
+
+    struct cursor code = elf_file_bytes_at(module->file, *function);
+    int64_t locals_size = arch_locals_size(code.at, MIN(cursor_left(&code), end - *function),
+                                           set - *function, elf_addr - *function);
+    unsigned saved_words = 0;
+    for (unsigned i = 0; i < ARCH_PRESERVED_COUNT; i++)
+        if (rule->saved_mask >> arch_preserved_register(i) & 1)
+            saved_words = MAX(saved_words, rule->slots[i]);
+    return locals_size < 0 ? 0 : locals_size + (uint64_t)saved_words * ARCH_WORD_SIZE;
+}
+
+/**
+ * Of a blocked thread, /proc tells only the pc and the stack pointer. If the CFI goes by the frame
+ * pointer, works that out from the prologue, which unlike a scan passes over the stale addresses
+ * among the locals. Returns how far the caller can then be trusted.
+ */
+static enum trust recover_frame_pointer(struct walk *walk, struct walk_env *env)
+{
+    enum { MAX_ARGUMENTS_SIZE = 64 }; // pushed for the call that the frame stands at
+    if (walk->rule.kind == RULE_UNKNOWN)
+        env_find_rule(env, walk_address(walk), &walk->rule);
+    if (walk->rule.kind != RULE_OFFSET || walk->rule.base != ARCH_REG_FP)
+        return TRUST_NONE;
+    const struct mapping *mapping = space_find(env->space, walk_address(walk));
+    uint64_t function;
+    uint64_t size = fixed_frame_size(mapping->module, walk_address(walk) - mapping->bias,
+                                     &walk->rule, &function);
+    if (!size)
+        return TRUST_NONE;
+
+    enum trust trust = TRUST_NONE;
+    uint64_t least_sp = ALIGN_UP(walk_sp(walk) + size, ARCH_CALL_ALIGNMENT);
+    for (uint64_t sp = least_sp; sp <= least_sp + MAX_ARGUMENTS_SIZE; sp += ARCH_CALL_ALIGNMENT) {
+        struct walk_caller caller;
+        uint64_t target = 0;
+        enum call_evidence evidence = weigh_slot(walk, env, sp - ARCH_WORD_SIZE, &caller, &target);
+        bool is_sure =
+            target == function + mapping->bias || (evidence == CALL_ANYWHERE && sp == least_sp);
+        if (!is_sure && (trust || evidence <= CALL_NONE))
+            continue;
+        walk->regs.values[ARCH_REG_FP] = sp - walk->rule.offset;
+        walk->regs.known |= 1 << ARCH_REG_FP;
+        walk->regs.in_slot &= ~(1U << ARCH_REG_FP);
+        trust = is_sure ? TRUST_CFI : TRUST_FP;
+        if (is_sure)
+            break;
+    }
+    return trust;
+}
+
 void resumer_deinit(struct resumer *resumer)
 {
     vec_deinit(&resumer->frames);
@@ -119,6 +187,7 @@ struct event_sample resumer_finish(struct resumer *resumer, struct space *space,
 {
     struct event_sample sample = event->sample;
     resumer->frames.count = 0;
+    resumer->has_met_unknown_code = false;
     for (size_t i = 0; i < sample.frame_count; i++)
         vec_push(&resumer->frames, sample.frames[i]);
 
@@ -132,7 +201,11 @@ struct event_sample resumer_finish(struct resumer *resumer, struct space *space,
     struct walk_env env = { .resumer = resumer, .space = space, .event = event };
     do {
         env.has_missed_stack = false;
+        bool is_fp_doubtful = !(walk.regs.known >> ARCH_REG_FP & 1) && !walk.scanned &&
+                              recover_frame_pointer(&walk, &env) == TRUST_FP;
         sample.end = walk_step(&walk, &env);
+        if (is_fp_doubtful)
+            walk.trust = MAX(walk.trust, TRUST_FP);
     } while (sample.end == WALK_CONTINUE);
 
     if (sample.is_copy_short && env.has_missed_stack && walk_end_status(sample.end) == STACK_BROKEN)

@@ -16,6 +16,7 @@ enum { RESUME_CACHED_RULES = 4096 };
 struct resumer {
     struct engine *engine; // learns what it has lacked; may be NULL
     VEC(struct walk_frame) frames;
+    bool has_met_unknown_code; // in the last walk: an address that is in no file
     struct resume_rule rules[RESUME_CACHED_RULES];
 };
 

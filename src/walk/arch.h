@@ -4,6 +4,7 @@
 
 #if defined(__x86_64__)
 #include "walk/x86_64/code.h"
+#include "walk/x86_64/frame_size.h"
 #include "walk/x86_64/registers.h"
 #else
 #error "Cairn does not know this processor yet"

@@ -8,12 +8,14 @@
 #include "engine/seccomp.h"
 #include "engine/signal/common/preload.h"
 #include "engine/signal/host.h"
+#include "engine/signal/wall.h"
 
 #define LIBRARY_NAME "libcairn.so." CAIRN_ABI_VERSION
 
 struct signal_engine {
     struct engine base;
     struct host host;
+    struct wall *wall; // NULL in cpu mode
     char *library;
     int library_fd;
     void *environment;
@@ -64,6 +66,8 @@ static struct cairn_error *create(const struct engine_options *options, struct e
     session->is_vm_read_forbidden = seccomp_is_fatal(SYS_process_vm_readv);
     snprintf(session->library, sizeof(session->library), "%s", engine->library);
     base->wake_fd = engine->host.socket_fd;
+    if (options->is_wall && (err = wall_create(&engine->host, &engine->wall, &base->wake_fd)))
+        return err;
     *out = TAKE(base);
     return NULL;
 }
@@ -71,6 +75,7 @@ static struct cairn_error *create(const struct engine_options *options, struct e
 static void destroy(struct engine *base)
 {
     struct signal_engine *engine = from_base(base);
+    wall_release(&engine->wall);
     host_deinit(&engine->host);
     fd_release(&engine->library_fd);
     free(engine->environment);
@@ -93,18 +98,26 @@ static struct cairn_error *follow(struct engine *base, pid_t pid, const char *pa
     struct signal_engine *engine = from_base(base);
     images_expect(&engine->host.messages.images, pid, clock_now_ns(), 0, engine->obstacle, path,
                   NULL);
+    if (engine->wall)
+        wall_follow(engine->wall, pid);
     return NULL;
 }
 
 static void drain(struct engine *base, const struct event_sink *sink)
 {
-    struct host *host = &from_base(base)->host;
-    host_drain(host, host_position(host), sink);
+    struct signal_engine *engine = from_base(base);
+    if (engine->wall)
+        wall_drain(engine->wall, sink);
+    else
+        host_drain(&engine->host, host_position(&engine->host), sink);
 }
 
 static void stop(struct engine *base, const struct event_sink *sink)
 {
-    host_stop(&from_base(base)->host, sink);
+    struct signal_engine *engine = from_base(base);
+    if (engine->wall)
+        wall_stop(engine->wall, sink);
+    host_stop(&engine->host, sink);
 }
 
 static void waive_cfi(struct engine *base, uint64_t cookie)
@@ -115,6 +128,8 @@ static void waive_cfi(struct engine *base, uint64_t cookie)
 static void teach_runtimes(struct engine *base, uint32_t pid, uint64_t start_ns,
                            const struct runtime_configs *configs)
 {
+    if (from_base(base)->wall)
+        wall_teach_runtimes(from_base(base)->wall, pid, configs);
     if (!configs)
         return;
     struct session_lesson *lesson = session_lesson(from_base(base)->host.session, pid);

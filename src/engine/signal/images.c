@@ -59,12 +59,26 @@ void images_note(struct images *images, const char *name, enum obstacle obstacle
         vec_push(&images->notes, TAKE(text));
 }
 
-static struct image *image_of(struct images *images, uint32_t pid)
+static struct image *find_image(const struct images *images, uint32_t pid)
 {
     struct index_probe probe = index_probe(&images->by_pid, hash_combine(0, pid));
     for (uint32_t row; (row = index_next(&probe)) != INDEX_NONE;)
         if (images->images.items[row].pid == pid)
             return &images->images.items[row];
+    return NULL;
+}
+
+bool images_is_expected(const struct images *images, uint32_t pid)
+{
+    const struct image *image = find_image(images, pid);
+    return image && image->path;
+}
+
+static struct image *image_of(struct images *images, uint32_t pid)
+{
+    struct image *image = find_image(images, pid);
+    if (image)
+        return image;
     index_add(&images->by_pid, hash_combine(0, pid), images->images.count);
     vec_push(&images->images, (struct image){ .pid = pid });
     return &images->images.items[images->images.count - 1];

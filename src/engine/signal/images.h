@@ -30,6 +30,9 @@ void images_deinit(struct images *images);
 void images_expect(struct images *images, uint32_t pid, uint64_t time_ns, uint64_t cpu_ns,
                    enum obstacle obstacle, const char *path, const struct event_sink *sink);
 
+/** Whether a process has begun an exec, and the new program has not reported in. */
+bool images_is_expected(const struct images *images, uint32_t pid);
+
 /** Its exec has failed. */
 void images_cancel(struct images *images, uint32_t pid);
 
