@@ -69,6 +69,7 @@ pkg_check_modules(view REQUIRED IMPORTED_TARGET libcjson libmicrohttpd>=0.9.74)
 target_link_libraries(cairn PRIVATE PkgConfig::view)
 install(TARGETS cairn)
 
+include(cmake/packaging.cmake)
 add_subdirectory(examples)
 
 enable_testing()

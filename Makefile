@@ -6,7 +6,7 @@ JOBS ?= $(shell nproc)
 PYTHON ?= /usr/bin/python3
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test test-sanitized lint format bench install clean configure
+.PHONY: all demo test test-sanitized lint format bench install package clean configure
 
 all: configure
 	@cmake --build $(BUILD) -j $(JOBS)
@@ -21,7 +21,7 @@ demo:
 	$(BUILD)/cairn report --tree $(BUILD)/demo.cairn
 
 test:
-	@scripts/install-packages build test
+	@scripts/install-packages build package test
 	@$(MAKE) all
 	cmake --build $(BUILD) -j $(JOBS) --target tests
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
@@ -47,6 +47,11 @@ bench:
 
 install: all
 	cmake --install $(BUILD)
+
+package:
+	@scripts/install-packages build package
+	@$(MAKE) all
+	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)
 
 clean:
 	rm -rf $(BUILD) $(BUILD)-sanitized
