@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/output_file.h"
+#include "cli/status.h"
 #include "export/export.h"
 
 static const char help[] =
@@ -174,6 +175,7 @@ static struct cairn_error *run(struct request *request)
         return error_create("not writing gzip to a terminal: add -o profile%s.gz",
                             request->format->extension);
 
+    SCOPED_ACTIVITY("converting");
     err = export_profile(profile, request->format, &request->options, file->fd);
     if (!err)
         err = output_file_commit(file);

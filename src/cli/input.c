@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/boot_id.h"
+#include "cli/status.h"
 #include "profile/frames.h"
 #include "profile/reader.h"
 #include "symbols/symbols.h"
@@ -134,6 +135,7 @@ struct cairn_error *input_load(struct input *input, struct profile **out)
     if (err)
         return err;
 
+    SCOPED_ACTIVITY("reading");
     struct profile_damage damage;
     err = profile_read(fd, &damage, out);
     if (err)

@@ -9,6 +9,8 @@
 #include "cli/record/request.h"
 #include "cli/report/views.h"
 #include "cli/session/session.h"
+#include "cli/status.h"
+#include "cli/view/show.h"
 
 struct run {
     const struct record_request *request;
@@ -89,14 +91,18 @@ static void print_summary(struct run *run)
                 is_script ? " --script" : "", is_default ? "" : " ", is_default ? "" : name);
 }
 
+static struct cairn_error *finish(struct run *run)
+{
+    SCOPED_ACTIVITY("reading symbols");
+    return session_finish(&run->session) ?: destination_finish(&run->destination);
+}
+
 /** Returns whether the recording is whole. */
 static bool record(struct run *run)
 {
     SCOPED(error) struct cairn_error *early = record_until_stopped(run);
     progress_clear(&run->progress);
-    SCOPED(error)
-    struct cairn_error *err =
-        session_finish(&run->session) ?: destination_finish(&run->destination);
+    SCOPED(error) struct cairn_error *err = finish(run);
     if (!early && !err) {
         print_summary(run);
         return true;
@@ -105,6 +111,26 @@ static bool record(struct run *run)
             run->destination.format ? ""
                                     : "; recording has stopped, and what was written can be read");
     return false;
+}
+
+/** Returns the exit status. If there is a recording to open, sets @p saved_name. */
+static int run_request(const struct record_request *request, char **saved_name)
+{
+    SCOPED_DEINIT(run) struct run run = { .request = request };
+    struct cairn_error *err = start(&run);
+    if (err)
+        return session_fail(&run.session, err);
+    let_go_of_input_and_output();
+    destination_begin(&run.destination);
+    if (!request->session.command)
+        cli_say("attached to %s with the %s engine; Ctrl-C stops and saves", run.session.title,
+                run.session.engine->type->name);
+
+    bool is_whole = record(&run);
+    int status = session_await_command(&run.session);
+    if (is_whole)
+        *saved_name = alloc_string(run.destination.name);
+    return status || is_whole ? status : SESSION_EXIT_FAILURE;
 }
 
 int record_main(int argc, char **argv)
@@ -116,16 +142,12 @@ int record_main(int argc, char **argv)
     if (request.wants_help)
         return cli_print(record_help);
 
-    SCOPED_DEINIT(run) struct run run = { .request = &request };
-    if ((err = start(&run)))
-        return session_fail(&run.session, err);
-    let_go_of_input_and_output();
-    destination_begin(&run.destination);
-    if (!request.session.command)
-        cli_say("attached to %s with the %s engine; Ctrl-C stops and saves", run.session.title,
-                run.session.engine->type->name);
-
-    bool is_whole = record(&run);
-    int status = session_await_command(&run.session);
-    return status || is_whole ? status : SESSION_EXIT_FAILURE;
+    SCOPED_FREE char *saved_name = NULL;
+    int status = run_request(&request, &saved_name);
+    if (!request.opens_viewer || !saved_name)
+        return status;
+    struct show_options options = { .opens_browser = true, .sources = SOURCES_SAFE, .out = stderr };
+    if ((err = show_recording(&(struct input){ .path = saved_name }, &options)))
+        cli_fail(err);
+    return status || !err ? status : SESSION_EXIT_FAILURE;
 }

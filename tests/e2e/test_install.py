@@ -86,12 +86,12 @@ def test_completions(complete, work):
     assert sorted(complete("cairn report --", work)) == sorted(options_of("report"))
     assert complete("cairn export --format fire", work) == ["firefox"]
     assert complete("cairn record --mode w", work) == ["wall"]
-    assert "sqlite3" in complete("cairn record -- sqlite", work)
+    assert "readlink" in complete("cairn record -- readli", work)
 
 
 @pytest.mark.parametrize(
     "typed, completed",
-    [("expo\t--form\tfire\t", "export --format firefox"), ("record -- sqlite\t", "-- sqlite3")],
+    [("expo\t--form\tfire\t", "export --format firefox"), ("record -- readli\t", "-- readlink")],
 )
 def test_completions_in_zsh(work, typed, completed):
     """It completes only in its line editor. There `cairn` is a function that writes its words."""

@@ -10,7 +10,7 @@ import pytest
 
 import recording_format
 from live_format import LiveFile, Native
-from support import CAIRN, Recording, cairn, environment, run
+from support import CAIRN, Recording, cairn, environment, run, started
 
 HOSTILE_NAME = 'a;"\\x0a\\x1b[2J\\xff'
 
@@ -232,3 +232,18 @@ def test_every_command_has_help():
     for command in commands:
         text = cairn(command, "--help").stdout
         assert "Examples:" in text and text == cairn("help", command).stdout
+
+
+def test_a_long_step_shows_its_time_on_a_terminal(two_processes, work):
+    """The recording arrives through a pipe, and only once the status has been seen."""
+    os.mkfifo(work / "slow")
+    line = f"stty cols 100; {CAIRN} report {work}/slow"
+    with started(["script", "-qc", line, os.devnull], env={"TERM": "xterm"}) as terminal:
+        with open(work / "slow", "wb") as pipe:
+            shown = ""
+            while "[cairn: reading, 1 s]" not in shown:
+                character = terminal.stdout.read(1)
+                assert character, shown
+                shown += character
+            pipe.write(two_processes.path.read_bytes())
+        assert "child_work" in terminal.stdout.read()

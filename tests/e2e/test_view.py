@@ -195,3 +195,17 @@ def test_a_port_in_use_and_an_empty_profile_are_explained(two_processes, work):
     assert f"port {port} is in use" in result.stderr
     empty = recording_format.Recording().save(work / "empty.cairn")
     assert "has no samples" in cairn("view", empty, status=1).stderr
+
+
+def test_record_opens_what_it_has_saved_and_keeps_the_status(program, work):
+    script = f"{program('two_processes.c')}; exit 3"
+    env = {**NO_DESKTOP, "BROWSER": str(make_browser(work))}
+    with started([CAIRN, "record", "--open", "sh", "-c", script], env=env, cwd=work) as process:
+        wait_until((work / "opened").exists)
+        stacks = firefox_profile.stacks_of(
+            View(process, (work / "opened").read_text().strip()).profile(work)
+        )
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 3
+    assert any("child_work" in names for names in stacks)
+    assert "another format" in cairn("record", "--open", "-oa.folded", "true", status=2).stderr

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "export/export.h"
 
 enum { DEFAULT_RATE_HZ = 1000 };
 
@@ -26,6 +27,7 @@ const char record_help[] =
     "      --mode cpu|wall     What to sample: time on a processor (default), or all the time of\n"
     "                          each thread, whether it runs or waits\n"
     "      --max-depth N       Frames to keep of each stack (default 4096, at most 65536)\n"
+    "      --open              Then show the recording in the browser, as `cairn view` does\n"
     "  -v, --verbose           Log how frames were found, every 5,000 frames\n"
     "  -h, --help              Show this help\n"
     "\n"
@@ -43,6 +45,9 @@ static struct cairn_error *take_option(struct record_request *request, int optio
         return strcmp(optarg, "-")
                    ? NULL
                    : error_create("standard output is the command's: give --output a file");
+    case 'O':
+        request->opens_viewer = true;
+        return NULL;
     case 'v':
         request->is_verbose = true;
         return NULL;
@@ -66,6 +71,7 @@ struct cairn_error *record_request_parse(int argc, char **argv, struct record_re
     static const struct option table[] = {
         SESSION_OPTIONS,
         { "output", required_argument, NULL, 'o' },
+        { "open", no_argument, NULL, 'O' },
         { "verbose", no_argument, NULL, 'v' },
         { "help", no_argument, NULL, 'h' },
         { "call-graph", optional_argument, NULL, 'g' },
@@ -81,6 +87,9 @@ struct cairn_error *record_request_parse(int argc, char **argv, struct record_re
     for (int option; (option = cli_next_option(argc, argv, letters, table, &err)) != -1;)
         if (err || (err = take_option(request, option)))
             return err;
+    if (request->opens_viewer && export_format_for_path(request->output))
+        return error_create("--open needs a recording, but %s names another format",
+                            request->output);
     return request->wants_help ? NULL : session_request_finish(&request->session, argv + optind);
 }
 

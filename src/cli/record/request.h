@@ -8,6 +8,7 @@
 struct record_request {
     bool wants_help;
     bool is_verbose;
+    bool opens_viewer;
     const char *output;
     struct session_request session;
 };
