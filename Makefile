@@ -25,7 +25,7 @@ test:
 	@$(MAKE) all
 	cmake --build $(BUILD) -j $(JOBS) --target tests
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
-	CAIRN_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+	CAIRN_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -n $(JOBS) --dist loadfile $(PYTEST_FLAGS)
 
 test-sanitized:
 	@$(MAKE) configure BUILD=$(BUILD)-sanitized CMAKE_FLAGS="$(CMAKE_FLAGS) -DCAIRN_SANITIZE=ON"

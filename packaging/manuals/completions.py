@@ -67,9 +67,9 @@ def bash(commands: list[Command]) -> str:
 
 ZSH = """\
 #compdef cairn
-local -a commands=({commands})
+local -a described=({commands})
 if ((CURRENT == 2)) || [[ $words[2] == help ]]; then
-    _describe command commands
+    _describe command described
     return
 fi
 local -i dashes=$words[(i)--]

@@ -23,7 +23,7 @@ struct scratch {
         struct trace_module modules[TRACE_MAX_MODULES];
     };
     struct capture_env capture;
-    uint8_t items[64 * KIB + WALK_DEFAULT_DEPTH * 48];
+    uint8_t items[CAPTURE_CAPACITY(WALK_DEFAULT_DEPTH)];
     struct walk_frame frames[WALK_MAX_DEPTH + 1];
     uint8_t bytes[SCRATCH_BYTES];
 };

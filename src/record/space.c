@@ -2,6 +2,7 @@
 #include "record/space.h"
 
 #include "base/clock.h"
+#include "base/search.h"
 #include "engine/existing.h"
 
 static uint32_t new_generation(void)
@@ -28,15 +29,7 @@ void space_deinit(struct space *space)
 /** The position of the first mapping that ends above @p addr. */
 static size_t position_of(const struct space *space, uint64_t addr)
 {
-    size_t low = 0, high = space->mappings.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (space->mappings.items[middle].end <= addr)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(mapping, space->mappings.items, space->mappings.count, mapping->end <= addr);
 }
 
 struct mapping *space_find(const struct space *space, uint64_t addr)

@@ -51,10 +51,12 @@ struct capture_item {
 };
 _Static_assert(sizeof(struct capture_item) == CAPTURE_ALIGNMENT, "shared between processes");
 
+#define CAPTURE_CAPACITY(max_depth) (64 * KIB + 48ULL * (max_depth))
+
 /** The room for all items of one sample. */
 static inline uint32_t capture_capacity(uint32_t max_depth)
 {
-    return 64 * KIB + max_depth * 48;
+    return CAPTURE_CAPACITY(max_depth);
 }
 
 /** The steps that one reader may take for one sample. */

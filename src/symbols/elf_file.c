@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "symbols/decompress.h"
 
@@ -87,11 +88,6 @@ static struct cairn_error *read_headers(struct elf_file *file)
     return NULL;
 }
 
-static uint64_t mtime_ns(const struct stat *status)
-{
-    return status->st_mtim.tv_sec * NS_PER_S + status->st_mtim.tv_nsec;
-}
-
 struct cairn_error *elf_file_from_fd(int fd, struct elf_file **out)
 {
     SCOPED(elf_file) struct elf_file *file = elf_file_create(fd, NULL);
@@ -100,7 +96,7 @@ struct cairn_error *elf_file_from_fd(int fd, struct elf_file **out)
         return error_from_errno("cannot examine it");
     if (!S_ISREG(status.st_mode))
         return error_create("not a regular file");
-    file->mtime_ns = mtime_ns(&status);
+    file->mtime_ns = clock_ns_of(status.st_mtim);
 
     file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     struct cairn_error *err = read_headers(file);
@@ -160,7 +156,7 @@ bool elf_file_has_changed(const struct elf_file *file)
 {
     struct stat status;
     return file->fd >= 0 && !fstat(file->fd, &status) &&
-           (mtime_ns(&status) != file->mtime_ns ||
+           (clock_ns_of(status.st_mtim) != file->mtime_ns ||
             (size_t)status.st_size != cursor_left(&file->bytes));
 }
 
