@@ -33,6 +33,11 @@ struct cairn_error *input_take_option(struct input *input, int option, const cha
     case OPTION_TAG:
         vec_push(&filter->tags, value);
         break;
+    case OPTION_STATE:
+        filter->state = strcmp(value, "running") ? FILTER_WAITING : FILTER_RUNNING;
+        if (filter->state == FILTER_WAITING && strcmp(value, "waiting"))
+            err = error_create("there is no state '%s': use running or waiting", value);
+        break;
     case OPTION_FROM:
         err = cli_parse_duration("--from", value, &filter->from_ns);
         break;
@@ -79,7 +84,9 @@ static void warn_about_no_samples(const struct profile *profile, const struct fi
 {
     bool has_patterns = filter->processes.count || filter->threads.count ||
                         filter->functions.count || filter->tags.count;
-    if (has_patterns && (!filter->from_ns || filter->from_ns < profile->meta.duration_ns))
+    if (filter->state == FILTER_WAITING && profile->meta.mode != PROFILE_MODE_WALL)
+        cli_warn("the recording has only running time; to see waits, record with --mode wall");
+    else if (has_patterns && (!filter->from_ns || filter->from_ns < profile->meta.duration_ns))
         cli_warn("no sample passes the filters; to match part of a name, write '*part*'");
     else
         cli_warn("no sample passes the filters; the recording is %.2f s long",

@@ -20,6 +20,7 @@ enum {
     OPTION_THREAD,
     OPTION_FUNCTION,
     OPTION_TAG,
+    OPTION_STATE,
     OPTION_FROM,
     OPTION_TO,
     INPUT_OPTION_END
@@ -31,6 +32,7 @@ enum {
     { "thread", required_argument, NULL, OPTION_THREAD },     \
     { "function", required_argument, NULL, OPTION_FUNCTION }, \
     { "tag", required_argument, NULL, OPTION_TAG },           \
+    { "state", required_argument, NULL, OPTION_STATE },       \
     { "from", required_argument, NULL, OPTION_FROM },         \
     { "to", required_argument, NULL, OPTION_TO }
 // clang-format on
@@ -41,6 +43,7 @@ enum {
     "      --thread TID|NAME   Keep the samples of this thread\n"                                  \
     "      --function NAME     Keep the samples that have this function in their stack\n"          \
     "      --tag NAME          Keep the samples that have this user tag\n"                         \
+    "      --state STATE       Keep running or waiting, of a recording with --mode wall\n"         \
     "      --from TIME         Keep what follows this time since the start: 2, 1.5s, 300ms\n"      \
     "      --to TIME           Keep what precedes it\n"
 

@@ -104,19 +104,21 @@ void collapsed_write(FILE *out, const struct profile *profile, const struct expo
     SCOPED_DEINIT(call_tree) struct call_tree tree = call_tree_of(profile, &weights, merging);
 
     SCOPED_DEINIT(key_set) struct key_set lines = { 0 };
-    SCOPED_VEC VEC(uint64_t) counts = { 0 };
+    SCOPED_VEC VEC(uint64_t) counts = { 0 }; // for each line, running and then waiting
     VEC_FOR_EACH (sample, &profile->samples) {
         if (tree.node_of_stack[sample->stack] == CALL_TREE_TOP)
             continue;
-        uint32_t line = key_set_add(&lines, key_pair(threads.first_equal.items[sample->thread],
-                                                     tree.node_of_stack[sample->stack]));
-        vec_resize(&counts, lines.keys.count);
-        counts.items[line] += sample->weight;
+        size_t line = key_set_add(&lines, key_pair(threads.first_equal.items[sample->thread],
+                                                   tree.node_of_stack[sample->stack]));
+        vec_resize(&counts, 2 * lines.keys.count);
+        counts.items[2 * line + sample->is_waiting] += sample->weight;
     }
 
     for (size_t i = 0; i < counts.count && !ferror(out); i++) {
-        fputs_unlocked(threads.texts.items[key_first(lines.keys.items[i])], out);
-        write_frames(out, &tree, &functions, key_second(lines.keys.items[i]));
-        fprintf(out, " %" PRIu64 "\n", counts.items[i]);
+        if (!counts.items[i])
+            continue;
+        fputs_unlocked(threads.texts.items[key_first(lines.keys.items[i / 2])], out);
+        write_frames(out, &tree, &functions, key_second(lines.keys.items[i / 2]));
+        fprintf(out, "%s %" PRIu64 "\n", i % 2 ? ";" WAITING_FRAME_NAME : "", counts.items[i]);
     }
 }

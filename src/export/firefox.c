@@ -101,8 +101,10 @@ static void range_add(struct time_range *range, int64_t time_us)
 static void write_time_range(struct json *json, const struct profile *profile, uint64_t interval_ns)
 {
     struct time_range range = { INT64_MAX, 0 };
-    VEC_FOR_EACH (sample, &profile->samples)
+    VEC_FOR_EACH (sample, &profile->samples) {
         range_add(&range, sample->time_ns / NS_PER_US);
+        range_add(&range, sample_last_ns(sample, profile->meta.period_ns) / NS_PER_US);
+    }
     VEC_FOR_EACH (loss, &profile->losses)
         range_add(&range, loss->time_ns / NS_PER_US);
     VEC_FOR_EACH (reading, &profile->readings)
@@ -150,26 +152,31 @@ static void write_meta(struct exporter *exporter, const struct quality *quality)
     json_end_object(json);
 }
 
+static uint64_t running_us(const struct profile_sample *sample, uint64_t period_ns)
+{
+    return sample->is_waiting ? 0 : (sample->weight * period_ns + NS_PER_US / 2) / NS_PER_US;
+}
+
 static void write_samples(struct exporter *exporter, const struct firefox_track *track)
 {
     struct json *json = &exporter->json;
-    const struct profile_sample *samples = exporter->profile->samples.items;
-    const uint32_t *order = track->samples.items, *stacks = exporter->tables.sample_stacks;
+    const struct profile_sample *samples = track->samples.items;
+    const uint32_t *stacks[] = { exporter->tables.sample_stacks, exporter->tables.waiting_stacks };
     uint64_t period_ns = exporter->profile->meta.period_ns;
     size_t count = track->samples.count;
 
     firefox_begin_table(json, "samples", count);
     json_string(json, "weightType", "samples");
-    FIREFOX_COLUMN(json, "stack", count, json_uint(json, NULL, stacks[samples[order[row]].stack]));
-    FIREFOX_COLUMN(json, "weight", count, json_uint(json, NULL, samples[order[row]].weight));
+    FIREFOX_COLUMN(json, "stack", count,
+                   json_uint(json, NULL, stacks[samples[row].is_waiting][samples[row].stack]));
+    FIREFOX_COLUMN(json, "weight", count, json_uint(json, NULL, samples[row].weight));
     FIREFOX_COLUMN(json, "threadCPUDelta", count,
-                   json_uint(json, NULL,
-                             (samples[order[row]].weight * period_ns + NS_PER_US / 2) / NS_PER_US));
+                   json_uint(json, NULL, running_us(&samples[row], period_ns)));
 
     json_begin_array(json, "timeDeltas");
     uint64_t last_us = 0;
     for (size_t i = 0; i < count; i++) {
-        uint64_t time_us = samples[order[i]].time_ns / NS_PER_US;
+        uint64_t time_us = samples[i].time_ns / NS_PER_US;
         write_us(json, NULL, time_us - last_us);
         last_us = time_us;
     }

@@ -32,6 +32,8 @@ static const char *color_of(const char *name)
 {
     static const char *const colors[] = { "green",   "purple",    "red",     "brown",
                                           "magenta", "lightblue", "lightred" };
+    if (!strcmp(name, FIREFOX_WAITING_CATEGORY))
+        return "lightblue";
     return colors[crc32_of(name, strlen(name)) % ARRAY_SIZE(colors)];
 }
 

@@ -118,6 +118,18 @@ static uint32_t add_frame(struct firefox_tables *tables, const struct profile_lo
     return row;
 }
 
+/** A copy of a frame, for the leaf of a waiting sample. */
+static uint32_t add_waiting_frame(struct firefox_tables *tables, uint32_t original)
+{
+    uint32_t row = key_set_add(&tables->frame_keys, key_pair(TRUST_COUNT + 1, original));
+    if (row < tables->frames.count)
+        return row;
+    struct firefox_frame frame = tables->frames.items[original];
+    frame.category = firefox_category(tables, FIREFOX_WAITING_CATEGORY, CATEGORY_OTHER);
+    vec_push(&tables->frames, frame);
+    return row;
+}
+
 static uint32_t add_stack(struct firefox_tables *tables, uint32_t parent, uint32_t frame)
 {
     return key_set_add(&tables->stacks, key_pair(parent, frame));
@@ -166,17 +178,17 @@ static struct path path_above(struct firefox_tables *tables, const struct path *
     return (struct path){ add_root(tables, node->end), 0 };
 }
 
-enum { USED_AS_LEAF = 1 << 0, USED_AS_CALLER = 1 << 1 };
+enum { USED_AS_LEAF = 1 << 0, USED_AS_CALLER = 1 << 1, USED_AS_WAITING_LEAF = 1 << 2 };
 
 /** By stack node: how samples and markers use it. */
 static uint8_t *find_uses(const struct profile *profile)
 {
     uint8_t *uses = alloc_zeroed(profile->stacks.count, 1);
     VEC_FOR_EACH (sample, &profile->samples)
-        uses[sample->stack] = USED_AS_LEAF;
+        uses[sample->stack] |= sample->is_waiting ? USED_AS_WAITING_LEAF : USED_AS_LEAF;
     VEC_FOR_EACH (marker, &profile->markers)
         if (marker->stack != PROFILE_NONE)
-            uses[marker->stack] = USED_AS_LEAF;
+            uses[marker->stack] |= USED_AS_LEAF;
     for (size_t i = profile->stacks.count; i--;)
         if (uses[i] && profile->stacks.items[i].parent != PROFILE_NONE)
             uses[profile->stacks.items[i].parent] |= USED_AS_CALLER;
@@ -188,6 +200,7 @@ struct firefox_tables firefox_tables_of(const struct profile *profile)
     struct firefox_tables tables = {
         .profile = profile,
         .sample_stacks = alloc_zeroed(profile->stacks.count, sizeof(uint32_t)),
+        .waiting_stacks = alloc_zeroed(profile->stacks.count, sizeof(uint32_t)),
         .module_bases = find_module_bases(profile),
     };
     SCOPED_FREE struct path *paths = alloc_zeroed(profile->stacks.count, sizeof(*paths));
@@ -213,6 +226,11 @@ struct firefox_tables firefox_tables_of(const struct profile *profile)
         if (uses[i] & USED_AS_LEAF)
             tables.sample_stacks[i] = add_stack(
                 &tables, path.row, add_frame(&tables, location, last, trust_of(path.weakness)));
+        if (uses[i] & USED_AS_WAITING_LEAF) {
+            uint32_t leaf = add_frame(&tables, location, last, trust_of(path.weakness));
+            tables.waiting_stacks[i] =
+                add_stack(&tables, path.row, add_waiting_frame(&tables, leaf));
+        }
         if (uses[i] & USED_AS_CALLER)
             path.row = add_stack(&tables, path.row, add_frame(&tables, location, last, trust));
         paths[i] = path;
@@ -223,6 +241,7 @@ struct firefox_tables firefox_tables_of(const struct profile *profile)
 void firefox_tables_deinit(struct firefox_tables *tables)
 {
     free(tables->sample_stacks);
+    free(tables->waiting_stacks);
     free(tables->module_bases);
     struct key_set *sets[] = { &tables->strings,    &tables->libs,        &tables->sources,
                                &tables->stacks,     &tables->symbol_keys, &tables->func_keys,

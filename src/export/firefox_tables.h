@@ -36,7 +36,8 @@ struct firefox_tables {
     const struct profile *profile;
     uint32_t
         *sample_stacks; // by stack of the profile: the row for a sample or marker that ends in it
-    uint64_t *module_bases; // what is subtracted from addresses
+    uint32_t *waiting_stacks; // the same for a waiting sample, whose leaf has a category of its own
+    uint64_t *module_bases;   // what is subtracted from addresses
 
     struct key_set strings;    // the addresses of the texts
     struct key_set categories; // the addresses of the names of the program's own
@@ -48,6 +49,8 @@ struct firefox_tables {
     VEC(struct firefox_func) funcs;
     VEC(struct firefox_frame) frames;
 };
+
+#define FIREFOX_WAITING_CATEGORY "Waiting"
 
 struct firefox_tables firefox_tables_of(const struct profile *profile);
 void firefox_tables_deinit(struct firefox_tables *tables);

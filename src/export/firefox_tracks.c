@@ -22,24 +22,48 @@ static void repeats_deinit(struct repeats *repeats)
     vec_deinit(&repeats->counts);
 }
 
-static int compare_times(const void *left, const void *right, void *samples)
+static int compare_times(const void *left, const void *right)
 {
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    const struct profile_sample *rows = samples;
-    return rows[a].time_ns != rows[b].time_ns ? COMPARE(rows[a].time_ns, rows[b].time_ns)
-                                              : COMPARE(a, b);
+    const struct profile_sample *a = left, *b = right;
+    return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns) : COMPARE(a->stack, b->stack);
 }
 
-static void sort_track(const struct profile *profile, struct firefox_track *track)
+static void sort_track(struct firefox_track *track)
 {
-    uint32_t *order = track->samples.items;
+    const struct profile_sample *samples = track->samples.items;
     for (size_t i = 1; i < track->samples.count; i++) {
-        if (compare_times(&order[i - 1], &order[i], profile->samples.items) > 0) {
-            qsort_r(order, track->samples.count, sizeof(*order), compare_times,
-                    profile->samples.items);
+        if (samples[i - 1].time_ns > samples[i].time_ns) {
+            vec_sort(&track->samples, compare_times);
             return;
         }
     }
+}
+
+/** The most periods that a piece of a wait stands for: 1, unless that would make a huge file. */
+static uint64_t piece_weight(const struct profile *profile)
+{
+    enum { WANTED_PIECES = 200000 };
+    uint64_t waiting = 0;
+    VEC_FOR_EACH (sample, &profile->samples)
+        waiting += sample->is_waiting ? sample->weight : 0;
+    return waiting / WANTED_PIECES + 1;
+}
+
+/**
+ * To the viewer a sample is an instant, so a wait is spread over its time. Its last period comes
+ * alone, because the CPU graph divides a running sample by the time since the one before.
+ */
+static void add_sample(struct firefox_track *track, const struct profile_sample *sample,
+                       uint64_t piece, uint64_t period_ns)
+{
+    if (!sample->is_waiting) {
+        vec_push(&track->samples, *sample);
+        return;
+    }
+    uint32_t last = sample->weight - 1;
+    for (uint64_t first = 0; first < last; first += piece)
+        vec_push(&track->samples, sample_part(*sample, first, MIN(piece, last - first), period_ns));
+    vec_push(&track->samples, sample_part(*sample, last, 1, period_ns));
 }
 
 /** By thread. A counter is drawn beside a thread, so its process needs one even if it is empty. */
@@ -100,12 +124,14 @@ struct firefox_tracks firefox_tracks_of(const struct profile *profile)
         string_id name = profile->meta.command;
         vec_push(&tracks.rows, (struct firefox_track){ .process.name = name, .thread.name = name });
     }
-    for (size_t i = 0; i < profile->samples.count; i++)
-        vec_push(&tracks.rows.items[rows[profile->samples.items[i].thread]].samples, i);
+    uint64_t piece = piece_weight(profile);
+    VEC_FOR_EACH (sample, &profile->samples)
+        add_sample(&tracks.rows.items[rows[sample->thread]], sample, piece,
+                   profile->meta.period_ns);
     for (size_t i = 0; i < profile->markers.count; i++)
         vec_push(&tracks.rows.items[rows[profile->markers.items[i].thread]].markers, i);
     VEC_FOR_EACH (track, &tracks.rows)
-        sort_track(profile, track);
+        sort_track(track);
     return tracks;
 }
 

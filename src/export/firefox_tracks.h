@@ -9,7 +9,7 @@ struct firefox_track {
     struct profile_thread thread;
     // The viewer tells tasks apart by id alone, so after an exec or a reuse, 12 becomes "12.1".
     uint32_t pid_repeat, tid_repeat;
-    VEC(uint32_t) samples; // in time order
+    VEC(struct profile_sample) samples; // in time order; long waits are in pieces
     VEC(uint32_t) markers;
 };
 

@@ -24,6 +24,7 @@ struct exporter {
     struct line_weights lines;
     VEC(struct edge) edges; // by caller
     uint32_t outside;       // stands for the samples that have no frame in the script view
+    uint32_t waiting;       // stands above the waiting samples, which leaves them their self time
 };
 
 static int compare_edges(const void *left, const void *right)
@@ -36,14 +37,19 @@ static void find_edges(struct exporter *exporter)
 {
     SCOPED_DEINIT(key_set) struct key_set keys = { 0 };
     VEC_FOR_EACH (node, &exporter->tree.nodes) {
-        if (node->depth < 2)
+        uint64_t weight = node->depth < 2 ? node->total_waiting : node->total;
+        if (!node->depth || !weight)
             continue;
-        uint32_t caller = exporter->tree.nodes.items[node->parent].function;
+        uint32_t caller =
+            node->depth < 2 ? exporter->waiting : exporter->tree.nodes.items[node->parent].function;
         uint32_t row = key_set_add(&keys, key_pair(caller, node->function));
         vec_resize(&exporter->edges, keys.keys.count);
         struct edge *edge = &exporter->edges.items[row];
-        *edge = (struct edge){ caller, node->function, edge->weight + node->total };
+        *edge = (struct edge){ caller, node->function, edge->weight + weight };
     }
+    uint64_t outside = exporter->tree.nodes.items[CALL_TREE_TOP].self_waiting;
+    if (outside)
+        vec_push(&exporter->edges, (struct edge){ exporter->waiting, exporter->outside, outside });
     vec_sort(&exporter->edges, compare_edges);
 }
 
@@ -133,13 +139,18 @@ static void write_frames(struct exporter *exporter)
         write_frame(exporter, shown_function(exporter->profile, row->function), *row);
     uint64_t outside = exporter->tree.nodes.items[CALL_TREE_TOP].self;
     if (outside)
-        write_frame(exporter, (struct shown_function){ .name = OUTSIDE_NAME, .file = "" },
-                    (struct function_weight){ exporter->outside, outside, outside });
+        write_frame(
+            exporter, (struct shown_function){ .name = OUTSIDE_NAME, .file = "" },
+            (struct function_weight){ exporter->outside, .self = outside, .total = outside });
+    uint64_t waiting = exporter->tree.nodes.items[CALL_TREE_TOP].total_waiting;
+    if (waiting)
+        write_frame(exporter, (struct shown_function){ .name = WAITING_FRAME_NAME, .file = "" },
+                    (struct function_weight){ exporter->waiting, .total = waiting });
     json_end_object(&exporter->json);
 }
 
 /** Writes the depth, the frames from the root, and how often the stack came in a row. */
-static void write_run(struct exporter *exporter, uint32_t leaf, uint64_t weight)
+static void write_run(struct exporter *exporter, uint32_t leaf, bool is_waiting, uint64_t weight)
 {
     const struct call_node *nodes = exporter->tree.nodes.items;
     SCOPED_VEC VEC(uint32_t) path = { 0 };
@@ -147,6 +158,8 @@ static void write_run(struct exporter *exporter, uint32_t leaf, uint64_t weight)
         vec_push(&path, nodes[node].function);
     if (!path.count)
         vec_push(&path, exporter->outside);
+    if (is_waiting)
+        vec_push(&path, exporter->waiting);
 
     json_uint(&exporter->json, NULL, path.count);
     for (size_t i = path.count; i--;)
@@ -162,10 +175,12 @@ static void write_raw(struct exporter *exporter)
     json_begin_array(&exporter->json, "raw");
     for (size_t i = 0; i < count;) {
         uint32_t leaf = nodes[samples[i].stack];
+        bool is_waiting = samples[i].is_waiting;
         uint64_t weight = 0;
-        for (; i < count && nodes[samples[i].stack] == leaf; i++)
+        for (; i < count && nodes[samples[i].stack] == leaf && samples[i].is_waiting == is_waiting;
+             i++)
             weight += samples[i].weight;
-        write_run(exporter, leaf, weight);
+        write_run(exporter, leaf, is_waiting, weight);
     }
     json_end_array(&exporter->json);
 }
@@ -191,7 +206,7 @@ static void write_totals(struct exporter *exporter)
     VEC_FOR_EACH (loss, &profile->losses)
         lost += loss->weight;
     json_decimal(&exporter->json, "version", 12, 1);
-    json_string(&exporter->json, "mode", "cpu");
+    json_string(&exporter->json, "mode", profile_mode_name(profile->meta.mode));
     json_uint(&exporter->json, "interval", interval_us(profile));
     json_uint(&exporter->json, "samples", exporter->tree.nodes.items[CALL_TREE_TOP].total);
     json_uint(&exporter->json, "gc_samples", gc_weight(exporter));
@@ -210,6 +225,7 @@ void stackprof_write(FILE *out, const struct profile *profile, const struct expo
                              (struct call_tree_options){ .is_script_view = is_script_view }),
         .lines = line_weights_of(profile, &weights, is_script_view),
         .outside = shown_function_count(profile),
+        .waiting = shown_function_count(profile) + 1,
     };
     find_edges(&exporter);
 

@@ -1,24 +1,30 @@
 // Building, inverting and summing call trees.
 #include "profile/call_tree.h"
 
-static struct call_tree empty_tree(uint64_t total)
+struct weight {
+    uint64_t all, waiting;
+};
+
+static struct call_tree empty_tree(uint64_t total, uint64_t waiting)
 {
     struct call_tree tree = { 0 };
     key_set_add(&tree.keys, key_pair(PROFILE_NONE, PROFILE_NONE));
-    vec_push(&tree.nodes, (struct call_node){ .function = PROFILE_NONE, .total = total });
+    vec_push(&tree.nodes, (struct call_node){
+                              .function = PROFILE_NONE, .total = total, .total_waiting = waiting });
     return tree;
 }
 
 /** Adds @p weight to the child of @p parent for @p function, and returns that child. */
 static uint32_t add_call(struct call_tree *tree, uint32_t parent, uint32_t function,
-                         uint64_t weight)
+                         struct weight weight)
 {
     uint32_t node = key_set_add(&tree->keys, key_pair(parent, function));
     if (node == tree->nodes.count) {
         uint32_t depth = tree->nodes.items[parent].depth + 1;
         vec_push(&tree->nodes, (struct call_node){ function, parent, depth, .recursion = 1 });
     }
-    tree->nodes.items[node].total += weight;
+    tree->nodes.items[node].total += weight.all;
+    tree->nodes.items[node].total_waiting += weight.waiting;
     return node;
 }
 
@@ -28,7 +34,7 @@ struct position {
 };
 
 static struct position descend(struct call_tree *tree, const struct call_tree_options *options,
-                               struct position from, uint32_t function, uint64_t weight)
+                               struct position from, uint32_t function, struct weight weight)
 {
     if (options->stand_in)
         function = options->stand_in[function];
@@ -43,14 +49,14 @@ static struct position descend(struct call_tree *tree, const struct call_tree_op
 struct call_tree call_tree_of(const struct profile *profile, const struct stack_weights *weights,
                               struct call_tree_options options)
 {
-    struct call_tree tree = empty_tree(weights->sum);
+    struct call_tree tree = empty_tree(weights->sum, weights->sum_waiting);
     tree.node_of_stack = alloc_zeroed(profile->stacks.count, sizeof(uint32_t));
     SCOPED_FREE uint32_t *recursion = alloc_zeroed(profile->stacks.count, sizeof(uint32_t));
 
     for (uint32_t i = 0; i < profile->stacks.count; i++) {
         const struct profile_stack *stack = &profile->stacks.items[i];
-        uint64_t weight = weights->total[i];
-        if (!weight)
+        struct weight weight = { weights->total[i], weights->total_waiting[i] };
+        if (!weight.all)
             continue;
 
         struct position at = { CALL_TREE_TOP, 0 };
@@ -69,6 +75,7 @@ struct call_tree call_tree_of(const struct profile *profile, const struct stack_
             at = descend(&tree, &options, at, id, weight);
         }
         tree.nodes.items[at.node].self += weights->self[i];
+        tree.nodes.items[at.node].self_waiting += weights->self_waiting[i];
         tree.node_of_stack[i] = at.node;
         recursion[i] = at.recursion;
     }
@@ -79,28 +86,32 @@ struct call_tree call_tree_of(const struct profile *profile, const struct stack_
 struct climber {
     uint32_t source; // its next frame, in the upright tree
     uint32_t target; // its path so far, in the inverted tree
-    uint64_t weight;
+    struct weight weight;
 };
 
 // The whole inverted tree can be quadratic in size. All stacks climb one level at a time, so the
 // weight of a node is known before anything is built below it.
 struct call_tree call_tree_inverted(const struct call_tree *tree, uint64_t least_total)
 {
-    struct call_tree inverted = empty_tree(tree->nodes.items[CALL_TREE_TOP].total);
+    const struct call_node *nodes = tree->nodes.items;
+    struct call_tree inverted =
+        empty_tree(nodes[CALL_TREE_TOP].total, nodes[CALL_TREE_TOP].total_waiting);
     SCOPED_VEC VEC(struct climber) climbers = { 0 };
     for (uint32_t i = CALL_TREE_TOP + 1; i < tree->nodes.count; i++)
-        if (tree->nodes.items[i].self)
-            vec_push(&climbers, (struct climber){ i, CALL_TREE_TOP, tree->nodes.items[i].self });
+        if (nodes[i].self)
+            vec_push(&climbers, (struct climber){
+                                    i, CALL_TREE_TOP, { nodes[i].self, nodes[i].self_waiting } });
 
     while (climbers.count) {
         VEC_FOR_EACH (climber, &climbers) {
-            const struct call_node *source = &tree->nodes.items[climber->source];
+            const struct call_node *source = &nodes[climber->source];
             climber->target =
                 add_call(&inverted, climber->target, source->function, climber->weight);
             climber->source = source->parent;
             struct call_node *target = &inverted.nodes.items[climber->target];
             target->recursion = MAX(target->recursion, source->recursion);
             target->self = target->depth == 1 ? target->total : 0;
+            target->self_waiting = target->depth == 1 ? target->total_waiting : 0;
         }
         vec_keep_if(&climbers, climber,
                     climber->source != CALL_TREE_TOP &&
@@ -176,8 +187,11 @@ struct function_weights function_weights_by_id(struct call_tree *tree, size_t id
         struct function_weight *row = &functions.rows.items[nodes[id].function];
         row->function = nodes[id].function;
         row->self += nodes[id].self;
-        if (!times_on_path[row->function]++)
+        row->self_waiting += nodes[id].self_waiting;
+        if (!times_on_path[row->function]++) {
             row->total += nodes[id].total;
+            row->total_waiting += nodes[id].total_waiting;
+        }
     }
 
     vec_keep_if(&functions.rows, row, row->total);

@@ -15,6 +15,7 @@ struct call_node {
     uint32_t recursion; // the most frames of one stack that were folded into this node
     uint64_t self;
     uint64_t total;
+    uint64_t self_waiting, total_waiting; // the parts of those off the processor
 
     // Set by call_tree_link().
     uint32_t first_child; // the heaviest
@@ -62,6 +63,7 @@ struct function_weight {
     uint32_t function; // a shown function
     uint64_t self;
     uint64_t total; // counts a sample once, however often the function is in its stack
+    uint64_t self_waiting, total_waiting;
 };
 
 struct function_weights {

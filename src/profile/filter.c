@@ -91,6 +91,31 @@ static bool time_passes(const struct filter *filter, uint64_t time_ns)
     return time_ns >= filter->from_ns && (!filter->to_ns || time_ns < filter->to_ns);
 }
 
+/** How many of the periods of a waiting sample precede @p time_ns. */
+static uint32_t periods_before(const struct profile_sample *sample, uint64_t time_ns,
+                               uint64_t period_ns)
+{
+    if (time_ns <= sample->time_ns)
+        return 0;
+    return period_ns ? MIN((time_ns - sample->time_ns - 1) / period_ns + 1, sample->weight)
+                     : sample->weight;
+}
+
+/** Returns whether anything is left of the sample. */
+static bool clip_sample(const struct filter *filter, struct profile_sample *sample,
+                        uint64_t period_ns)
+{
+    if (!sample->is_waiting)
+        return filter->state != FILTER_WAITING && time_passes(filter, sample->time_ns);
+    uint32_t first = periods_before(sample, filter->from_ns, period_ns);
+    uint32_t end =
+        filter->to_ns ? periods_before(sample, filter->to_ns, period_ns) : sample->weight;
+    if (filter->state == FILTER_RUNNING || first >= end)
+        return false;
+    *sample = sample_part(*sample, first, end - first, period_ns);
+    return true;
+}
+
 /** A marker that lacks its start or its end reaches to that end of the recording. */
 static bool overlaps_time(const struct filter *filter, const struct profile_marker *marker)
 {
@@ -109,7 +134,8 @@ void filter_apply(const struct filter *filter, struct profile *profile)
     SCOPED_FREE bool *stack_passes = passing_stacks(filter, profile);
     vec_keep_if(&profile->samples, sample,
                 thread_passes[sample->thread] && stack_passes[sample->stack] &&
-                    tag_passes[sample->tag] && time_passes(filter, sample->time_ns));
+                    tag_passes[sample->tag] &&
+                    clip_sample(filter, sample, profile->meta.period_ns));
     vec_keep_if(&profile->losses, loss, time_passes(filter, loss->time_ns));
     vec_keep_if(&profile->markers, marker,
                 thread_passes[marker->thread] && overlaps_time(filter, marker) &&

@@ -52,22 +52,35 @@ uint32_t shown_root(const struct profile *profile, enum walk_end end)
     return root_names[status] ? profile->functions.count + status : PROFILE_NONE;
 }
 
+static void add_up(const struct profile *profile, const uint64_t *self, uint64_t *total)
+{
+    for (size_t i = profile->stacks.count; i--;) {
+        total[i] += self[i];
+        uint32_t parent = profile->stacks.items[i].parent;
+        if (parent != PROFILE_NONE)
+            total[parent] += total[i];
+    }
+}
+
 struct stack_weights stack_weights_of(const struct profile *profile)
 {
     struct stack_weights weights = {
         .self = alloc_zeroed(profile->stacks.count, sizeof(uint64_t)),
         .total = alloc_zeroed(profile->stacks.count, sizeof(uint64_t)),
+        .self_waiting = alloc_zeroed(profile->stacks.count, sizeof(uint64_t)),
+        .total_waiting = alloc_zeroed(profile->stacks.count, sizeof(uint64_t)),
     };
     VEC_FOR_EACH (sample, &profile->samples) {
         weights.self[sample->stack] += sample->weight;
         weights.sum += sample->weight;
+        if (sample->is_waiting) {
+            weights.self_waiting[sample->stack] += sample->weight;
+            weights.sum_waiting += sample->weight;
+        }
     }
-    for (size_t i = profile->stacks.count; i--;) {
-        weights.total[i] += weights.self[i];
-        uint32_t parent = profile->stacks.items[i].parent;
-        if (parent != PROFILE_NONE)
-            weights.total[parent] += weights.total[i];
-    }
+    add_up(profile, weights.self, weights.total);
+    if (weights.sum_waiting)
+        add_up(profile, weights.self_waiting, weights.total_waiting);
     return weights;
 }
 
@@ -75,6 +88,8 @@ void stack_weights_deinit(struct stack_weights *weights)
 {
     free(weights->self);
     free(weights->total);
+    free(weights->self_waiting);
+    free(weights->total_waiting);
 }
 
 bool stack_weights_reach(const struct stack_weights *weights, const struct profile *profile,

@@ -32,10 +32,17 @@ struct stack_weights {
     uint64_t *self;  // of the samples that end in the node
     uint64_t *total; // of those that pass through it or end in it
     uint64_t sum;
+
+    // The parts of those in which threads were off the processor.
+    uint64_t *self_waiting, *total_waiting;
+    uint64_t sum_waiting;
 };
 
 struct stack_weights stack_weights_of(const struct profile *profile);
 void stack_weights_deinit(struct stack_weights *weights);
+
+/** What formats that have no place for the state of a sample call the frame that marks waiting. */
+#define WAITING_FRAME_NAME "(waiting)"
 
 /** The frames of the script view, as the Firefox Profiler's script filter has them. */
 enum { SCRIPT_VIEW_FLAGS = FUNCTION_SCRIPT | FUNCTION_SCRIPT_RELEVANT };

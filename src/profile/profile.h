@@ -23,6 +23,11 @@ enum profile_mode {
     PROFILE_MODE_COUNT
 };
 
+static inline const char *profile_mode_name(enum profile_mode mode)
+{
+    return mode == PROFILE_MODE_WALL ? "wall" : "cpu";
+}
+
 struct profile_meta {
     string_id engine;  // "bpf", "signal"
     string_id command; // what was profiled, for display
@@ -132,6 +137,16 @@ static inline uint64_t sample_last_ns(const struct profile_sample *sample, uint6
     bool is_huge = __builtin_mul_overflow(sample->weight - 1, period_ns, &last_ns) ||
                    __builtin_add_overflow(last_ns, sample->time_ns, &last_ns);
     return !sample->is_waiting ? sample->time_ns : is_huge ? UINT64_MAX : last_ns;
+}
+
+/** Of a waiting sample: the one that stands for @p count of its periods, from number @p first. */
+static inline struct profile_sample sample_part(struct profile_sample sample, uint32_t first,
+                                                uint32_t count, uint64_t period_ns)
+{
+    sample.weight = first + 1;
+    sample.time_ns = sample_last_ns(&sample, period_ns);
+    sample.weight = count;
+    return sample;
 }
 
 /** Samples that were due at about this time, but could not be kept. */

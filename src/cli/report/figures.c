@@ -29,8 +29,11 @@ struct report report_of(const struct profile *profile, const struct view_options
         shape_tree(&report);
 
     report.thread_weights = alloc_zeroed(profile->threads.count, sizeof(uint64_t));
-    VEC_FOR_EACH (sample, &profile->samples)
+    report.thread_waits = alloc_zeroed(profile->threads.count, sizeof(uint64_t));
+    VEC_FOR_EACH (sample, &profile->samples) {
         report.thread_weights[sample->thread] += sample->weight;
+        report.thread_waits[sample->thread] += sample->is_waiting ? sample->weight : 0;
+    }
     report.tallies = tallies_of(profile);
     if (options->lines.count)
         report.lines = line_weights_of(profile, &report.weights, options->is_script_view);
@@ -44,6 +47,7 @@ void report_deinit(struct report *report)
     call_tree_deinit(&report->tree);
     function_weights_deinit(&report->functions);
     free(report->thread_weights);
+    free(report->thread_waits);
     tallies_deinit(&report->tallies);
     line_weights_deinit(&report->lines);
 }

@@ -32,6 +32,26 @@ void view_weights(struct terminal *terminal, const struct report *report, uint64
                        weights[i]);
 }
 
+size_t waiting_width(const struct report *report)
+{
+    const struct stack_weights *weights = &report->weights;
+    return weights->sum_waiting && weights->sum_waiting < weights->sum ? strlen("Waits") + GAP : 0;
+}
+
+void view_waiting_heading(struct terminal *terminal, const struct report *report)
+{
+    if (waiting_width(report))
+        terminal_print(terminal, STYLE_BOLD, "Waits  ");
+}
+
+void view_waiting(struct terminal *terminal, const struct report *report, uint64_t waiting,
+                  uint64_t total)
+{
+    if (waiting_width(report))
+        terminal_print(terminal, waiting ? STYLE_PLAIN : STYLE_DIM, "%4.0f%%  ",
+                       percent_of(waiting, total));
+}
+
 /** What the Module column says. A script function has no module, but a place in a file. */
 static char *origin_of(const struct shown_function *function)
 {
@@ -51,7 +71,7 @@ static struct layout plan_layout(const struct terminal *terminal, const struct r
                                  size_t count)
 {
     struct layout layout = { .name_end = terminal->width };
-    size_t name_start = weights_width(report);
+    size_t name_start = weights_width(report) + waiting_width(report);
 
     size_t names = strlen("Function"), modules = strlen("Module");
     for (size_t i = 0; i < count; i++) {
@@ -90,11 +110,13 @@ size_t view_functions(struct terminal *terminal, const struct report *report, si
     size_t count = MIN(report->functions.rows.count, limit);
     struct layout layout = plan_layout(terminal, report, count);
     view_weight_headings(terminal, report);
+    view_waiting_heading(terminal, report);
     print_names(terminal, &layout, STYLE_BOLD, "Function", "Module");
 
     for (size_t i = 0; i < count; i++) {
         const struct function_weight *row = &report->functions.rows.items[i];
         view_weights(terminal, report, row->self, row->total);
+        view_waiting(terminal, report, row->total_waiting, row->total);
         struct shown_function function = shown_function(report->profile, row->function);
         SCOPED_FREE char *origin = origin_of(&function);
         print_names(terminal, &layout, STYLE_PLAIN, function.name, origin);

@@ -75,6 +75,7 @@ static void write_threads(struct json *json, const struct report *report)
         json_uint(json, "tid", thread->tid);
         json_string(json, "name", profile_string(profile, thread->name));
         json_uint(json, "samples", report->thread_weights[i]);
+        json_uint(json, "waiting", report->thread_waits[i]);
         json_end_object(json);
     }
     json_end_array(json);
@@ -90,6 +91,8 @@ static void write_functions(struct json *json, const struct report *report, size
         write_function(json, report, row->function);
         json_uint(json, "self", row->self);
         json_uint(json, "total", row->total);
+        json_uint(json, "self_waiting", row->self_waiting);
+        json_uint(json, "total_waiting", row->total_waiting);
         json_string(json, "file", unless_empty(function.file));
         write_if(json, "line", function.line, function.line);
         json_string(json, "kind", shown_function_kind(&function));
@@ -111,6 +114,8 @@ static void write_tree(struct json *json, const struct report *report)
         write_function(json, report, node->function);
         json_uint(json, "self", node->self);
         json_uint(json, "total", node->total);
+        json_uint(json, "self_waiting", node->self_waiting);
+        json_uint(json, "total_waiting", node->total_waiting);
         json_uint(json, "recursion", node->recursion);
         json_end_object(json);
     }
@@ -222,9 +227,12 @@ void view_json(FILE *out, const struct report *report)
     json_begin_object(&json, NULL);
     json_string(&json, "engine", profile_string(profile, profile->meta.engine));
     json_string(&json, "command", profile_string(profile, profile->meta.command));
+    json_string(&json, "mode", profile_mode_name(profile->meta.mode));
     json_uint(&json, "period_ns", profile->meta.period_ns);
     json_uint(&json, "duration_ns", profile->meta.duration_ns);
     write_quality(&json, &report->quality);
+    json_uint(&json, "running", report->weights.sum - report->weights.sum_waiting);
+    json_uint(&json, "waiting", report->weights.sum_waiting);
     write_faults(&json, report);
 
     json_begin_array(&json, "notes");

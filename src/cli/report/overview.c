@@ -5,6 +5,17 @@
 
 enum { SUMMARY_FUNCTIONS = 5, NOTABLE_PERCENT = 5 };
 
+static char *describe_time(const struct report *report)
+{
+    const struct profile_meta *meta = &report->profile->meta;
+    double period_s = (double)meta->period_ns / NS_PER_S;
+    uint64_t waiting = report->weights.sum_waiting, running = report->weights.sum - waiting;
+    if (meta->mode != PROFILE_MODE_WALL)
+        return alloc_format("%.2f s of CPU time", (double)running * period_s);
+    return alloc_format("%.2f s running and %.2f s waiting", (double)running * period_s,
+                        (double)waiting * period_s);
+}
+
 /** @p where follows the amount of time. */
 static void print_heading(struct terminal *terminal, const struct report *report, const char *where)
 {
@@ -17,11 +28,11 @@ static void print_heading(struct terminal *terminal, const struct report *report
     }
 
     uint64_t samples = report->quality.samples;
+    SCOPED_FREE char *time = describe_time(report);
     SCOPED_FREE char *line =
-        alloc_format("%" PRIu64 " sample%s, %.2f s of CPU time%s; recorded for %.2f s%s%s", samples,
-                     samples == 1 ? "" : "s", (double)samples * meta->period_ns / NS_PER_S, where,
-                     (double)meta->duration_ns / NS_PER_S, meta->engine ? " with engine " : "",
-                     profile_string(profile, meta->engine));
+        alloc_format("%" PRIu64 " sample%s, %s%s; recorded for %.2f s%s%s", samples,
+                     samples == 1 ? "" : "s", time, where, (double)meta->duration_ns / NS_PER_S,
+                     meta->engine ? " with engine " : "", profile_string(profile, meta->engine));
     terminal_print_wrapped(terminal, STYLE_PLAIN, line);
     terminal_end_line(terminal);
 }
@@ -42,6 +53,13 @@ void view_notes(struct terminal *terminal, const struct report *report)
         terminal_print_wrapped(terminal, STYLE_PLAIN, profile_string(report->profile, *note));
         terminal_end_line(terminal);
     }
+}
+
+void view_waiting_hint(struct terminal *terminal, const struct report *report)
+{
+    if (waiting_width(report))
+        terminal_print_hint(terminal, "Waits is the part of Total off the processor; --state "
+                                      "running or waiting shows one kind.");
 }
 
 static void print_hottest(struct terminal *terminal, const struct report *report)
@@ -71,6 +89,7 @@ bool view_summary(FILE *out, const struct profile *profile)
     }
     if (report.quality.samples) {
         print_hottest(&terminal, &report);
+        view_waiting_hint(&terminal, &report);
         if (has_script)
             terminal_print_hint(&terminal,
                                 "This is the script view, as in `cairn report --script`.");

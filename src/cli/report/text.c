@@ -118,6 +118,8 @@ void view_text(FILE *out, const struct report *report)
         print_tags(&terminal, report);
     else
         print_code(&terminal, report, limit);
+    if (options->wants_tree || wants_functions(options))
+        view_waiting_hint(&terminal, report);
     if (wants_functions(options))
         suggest_views(&terminal, report);
 

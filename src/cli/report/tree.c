@@ -60,14 +60,16 @@ static void print_guides(const struct printer *printer)
         terminal_print(printer->terminal, STYLE_DIM, "%s", shapes[printer->guides.items[i]]);
 }
 
-static void print_figures(const struct printer *printer, uint64_t total, uint64_t self)
+static void print_figures(const struct printer *printer, const struct call_node *node)
 {
+    uint64_t total = node->total, self = node->self;
     uint64_t samples = printer->report->quality.samples;
     terminal_print(printer->terminal, STYLE_PLAIN, "%5.1f%% %*" PRIu64 "  ",
                    percent_of(total, samples), printer->count_width, total);
     if (printer->shows_self)
         terminal_print(printer->terminal, self ? STYLE_PLAIN : STYLE_DIM, "%5.1f%%  ",
                        percent_of(self, samples));
+    view_waiting(printer->terminal, printer->report, node->total_waiting, total);
     print_guides(printer);
 }
 
@@ -78,7 +80,7 @@ static void print_row(const struct printer *printer, uint32_t id)
     const struct call_node *nodes = printer->tree->nodes.items, *node = &nodes[id];
     struct shown_function function = shown_function(profile, node->function);
 
-    print_figures(printer, node->total, node->self);
+    print_figures(printer, node);
     terminal_print_name(terminal, STYLE_PLAIN, function.name, terminal->width);
 
     char recursion[64] = "";
@@ -113,18 +115,19 @@ static uint32_t print_chain(struct printer *printer, uint32_t id, size_t length)
     const struct call_node *nodes = printer->tree->nodes.items;
     bool is_long = length >= 2 * CHAIN_ENDS + LEAST_HIDDEN && printer->indents_only_branches;
     size_t hidden = is_long ? length - 2 * CHAIN_ENDS : 0;
-    uint64_t hidden_total = 0, hidden_self = 0;
+    struct call_node middle = { 0 };
 
     for (size_t i = 0;; i++, id = nodes[id].first_child) {
         place_row(printer, id);
         if (i < CHAIN_ENDS || i >= CHAIN_ENDS + hidden) {
             print_row(printer, id);
         } else {
-            hidden_total = MAX(hidden_total, nodes[id].total);
-            hidden_self += nodes[id].self;
+            middle.total = MAX(middle.total, nodes[id].total);
+            middle.total_waiting = MAX(middle.total_waiting, nodes[id].total_waiting);
+            middle.self += nodes[id].self;
         }
         if (hidden && i + 1 == CHAIN_ENDS + hidden) {
-            print_figures(printer, hidden_total, hidden_self);
+            print_figures(printer, &middle);
             terminal_print(printer->terminal, STYLE_DIM, "(%zu more calls)", hidden);
             terminal_end_line(printer->terminal);
         }
@@ -158,7 +161,9 @@ void view_tree(struct terminal *terminal, const struct report *report)
     printer.indents_only_branches = linked_depth(tree) > printer.max_guides;
 
     terminal_print(terminal, STYLE_BOLD, "%6s %*s  %s", "Total%", printer.count_width, "Total",
-                   is_inverted ? "Function, then its callers" : " Self%  Function");
+                   is_inverted ? "" : " Self%  ");
+    view_waiting_heading(terminal, report);
+    terminal_print(terminal, STYLE_BOLD, "Function%s", is_inverted ? ", then its callers" : "");
     terminal_end_line(terminal);
     for (uint32_t id = CALL_TREE_TOP; (id = call_tree_next(tree, id));)
         id = print_chain(&printer, id, is_whole ? 0 : chain_length(&printer, id));

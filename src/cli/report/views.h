@@ -24,7 +24,7 @@ struct report {
     struct call_tree tree; // recursion is folded; linked and inverted as the options say
     struct function_weights functions;
     uint64_t outside_script; // the weight of the samples that the script view leaves out
-    uint64_t *thread_weights;
+    uint64_t *thread_weights, *thread_waits;
     struct tallies tallies;
     struct line_weights lines; // empty unless they are wanted
 };
@@ -60,6 +60,16 @@ size_t weights_width(const struct report *report);
 void view_weight_headings(struct terminal *terminal, const struct report *report);
 void view_weights(struct terminal *terminal, const struct report *report, uint64_t self,
                   uint64_t total);
+
+// The column that says how much of a row's total is waiting. It is empty unless the report has both
+// running and waiting time.
+size_t waiting_width(const struct report *report);
+void view_waiting_heading(struct terminal *terminal, const struct report *report);
+void view_waiting(struct terminal *terminal, const struct report *report, uint64_t waiting,
+                  uint64_t total);
+
+/** Explains that column, if there is one. */
+void view_waiting_hint(struct terminal *terminal, const struct report *report);
 
 /** Returns how many functions it left out. */
 size_t view_functions(struct terminal *terminal, const struct report *report, size_t limit);
