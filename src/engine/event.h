@@ -15,7 +15,7 @@ enum event_type {
     EVENT_EXEC,   // a process begins with empty memory, and is called `text`
     EVENT_THREAD, // a thread begins, named after parent_tid
     EVENT_NAME,   // a thread is now called `text`
-    EVENT_EXIT,   // a thread ends
+    EVENT_EXIT,   // a thread ends, or with EVENT_ALL_THREADS a process is followed no longer
     EVENT_MAP,
     EVENT_FILE, // `file` is about to be mapped; the sink takes over its descriptor
     EVENT_SAMPLE,
@@ -36,12 +36,15 @@ enum event_type {
 /** An engine makes up ids from here on for processes in other namespaces: above PID_MAX_LIMIT. */
 enum { EVENT_FIRST_FOREIGN_PID = 1 << 22 };
 
+enum { EVENT_ALL_THREADS = 0 };
+
 /** Executable memory. */
 struct event_map {
     uint64_t start, end, file_offset;
     const char *path; // as the process sees it; "[vdso]"; or "" for memory with no file
     struct build_id build_id;
     uint64_t inode;  // 0: unknown
+    uint64_t device; // likewise; not what stat() says on every file system
     uint64_t cookie; // for engine_type.waive_cfi
 };
 

@@ -5,8 +5,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static inline int perf_event_open(struct perf_event_attr *attr, pid_t tid, int cpu)
+/** @p target is a thread, -1 for all, or with PERF_FLAG_PID_CGROUP a cgroup's descriptor. */
+static inline int perf_event_open_with(struct perf_event_attr *attr, int target, int cpu,
+                                       unsigned long flags)
 {
     attr->size = sizeof(*attr);
-    return (int)syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return (int)syscall(SYS_perf_event_open, attr, target, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+}
+
+static inline int perf_event_open(struct perf_event_attr *attr, pid_t tid, int cpu)
+{
+    return perf_event_open_with(attr, tid, cpu, 0);
 }

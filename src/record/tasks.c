@@ -243,6 +243,9 @@ void tasks_update(struct tasks *tasks, const struct event *event)
         const struct thread *parent = table_find(&process->threads, event->parent_tid);
         begin_thread(tasks, process, event,
                      parent && !parent->has_chosen_name ? parent->task.name : process->task.name);
+    } else if (event->type == EVENT_EXIT && event->tid == EVENT_ALL_THREADS) {
+        VEC_FOR_EACH (thread, &process->threads.tasks)
+            end_thread(tasks, process, (struct thread *)*thread, event->time_ns);
     } else if (event->type == EVENT_EXIT) {
         end_thread(tasks, process, table_find(&process->threads, event->tid), event->time_ns);
     } else {

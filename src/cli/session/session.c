@@ -158,6 +158,8 @@ struct cairn_error *session_start(struct session *session)
     struct cairn_error *err = request->command
                                   ? start_command(session)
                                   : session->engine->type->attach(session->engine, &session->scope);
+    if (!err && !request->command) // Sampling may begin only after the processes are announced.
+        err = recorder_poll(session->recorder);
     session->end_ns = request->duration_ns ? clock_now_ns() + request->duration_ns : UINT64_MAX;
     return err;
 }

@@ -7,4 +7,10 @@ static struct cairn_error *refuse(const struct engine_options *options, struct e
     return error_create("this build leaves it out; configure with -DCAIRN_BPF=ON");
 }
 
-const struct engine_type bpf_engine_type = { .name = "bpf", .create = refuse };
+static struct cairn_error *attach(struct engine *engine, const struct engine_scope *scope)
+{
+    (void)scope;
+    return refuse(NULL, &engine);
+}
+
+const struct engine_type bpf_engine_type = { .name = "bpf", .create = refuse, .attach = attach };

@@ -3,10 +3,12 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <errno.h>
 #include <sys/epoll.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "engine/bpf/attach.h"
 #include "engine/bpf/program.h"
 #include "engine/bpf/sideband.h"
 #include "engine/bpf/tables.h"
@@ -24,6 +26,7 @@ struct bpf_engine {
     struct tables tables;
     struct timers timers;
     struct sideband sideband;
+    struct attachment attachment; // It has no scope when we launch.
     struct ring_buffer *ring;
     struct host host; // for programs that use libcairn; we can do without
     VEC(char *) environment;
@@ -33,6 +36,7 @@ struct bpf_engine {
     VEC(struct page_list) page_lists;
     VEC(struct stack_copy) copies;
     uint64_t reported_losses;
+    bool has_too_many_runtimes;
 };
 
 static struct bpf_engine *from_base(struct engine *engine)
@@ -101,6 +105,8 @@ static void drain_until(struct bpf_engine *engine, uint64_t end_ns, const struct
     struct epoll_event ready[64]; // Collecting the wake-ups is what clears them.
     epoll_wait(engine->base.wake_fd, ready, ARRAY_SIZE(ready), 0);
 
+    if (engine->attachment.scope)
+        sink = attachment_begin_drain(&engine->attachment, sink);
     uint64_t now = clock_now_ns();
     engine->sink = sink;
     engine->drain_end_ns = end_ns;
@@ -116,7 +122,12 @@ static void drain(struct engine *base, const struct event_sink *sink)
     // A process's messages make sense only after its fork or exec, which the kernel reports.
     struct bpf_engine *engine = from_base(base);
     uint64_t position = engine->host.session ? host_position(&engine->host) : 0;
+    bool awaits_start = engine->attachment.scope && !engine->attachment.announced_ns;
     drain_until(engine, clock_now_ns(), sink);
+    if (engine->attachment.scope)
+        attachment_end_drain(&engine->attachment);
+    if (awaits_start) // Now no sample is older than what /proc has told.
+        timers_start(&engine->timers);
     if (engine->host.session)
         host_drain(&engine->host, position, sink);
     timers_dither(&engine->timers);
@@ -135,6 +146,11 @@ static void stop(struct engine *base, const struct event_sink *sink)
             &(struct event){
                 .type = EVENT_NOTE,
                 .text = "Some processes were not followed, because too many were alive at once." });
+    if (engine->has_too_many_runtimes)
+        event_deliver(sink, &(struct event){
+                                .type = EVENT_NOTE,
+                                .text = "Some processes have no script frames or labels, because "
+                                        "too many were alive at once." });
 }
 
 static char **environment(struct engine *base, const char *path)
@@ -163,6 +179,13 @@ static struct cairn_error *follow(struct engine *base, pid_t pid, const char *pa
     engine->tables.shared->launch_pid = pid;
     timers_start(&engine->timers);
     return NULL;
+}
+
+static struct cairn_error *attach(struct engine *base, const struct engine_scope *scope)
+{
+    struct bpf_engine *engine = from_base(base);
+    return attachment_init(&engine->attachment, &engine->program, &engine->sideband, scope,
+                           base->wake_fd);
 }
 
 static struct cairn_error *open_ring(struct bpf_engine *engine)
@@ -198,7 +221,8 @@ static struct cairn_error *create(const struct engine_options *options, struct e
         (err = timers_init(&engine->timers, program->cpu_count, program->timer_program_fd,
                            options->period_ns)))
         return err;
-    open_host(engine, options);
+    if (!options->scope)
+        open_host(engine, options);
     engine->tables.shared = program->tables;
     vec_resize(&engine->page_lists, program->cpu_count);
     *out = TAKE(base);
@@ -209,6 +233,7 @@ static void destroy(struct engine *base)
 {
     struct bpf_engine *engine = from_base(base);
     timers_deinit(&engine->timers);
+    attachment_deinit(&engine->attachment);
     sideband_deinit(&engine->sideband);
     host_deinit(&engine->host);
     if (engine->environment.count)
@@ -247,10 +272,10 @@ static void teach_runtimes(struct engine *base, uint32_t pid, uint64_t start_ns,
 {
     (void)start_ns;
     int fd = from_base(base)->program.runtimes_fd;
-    if (configs)
-        bpf_map_update_elem(fd, &pid, configs, BPF_ANY);
-    else
+    if (!configs)
         bpf_map_delete_elem(fd, &pid);
+    else if (bpf_map_update_elem(fd, &pid, configs, BPF_ANY) && errno == E2BIG)
+        from_base(base)->has_too_many_runtimes = true;
 }
 
 static const struct engine_cache cache = { BPF_MAX_RANGES, teach_ranges, knows_page, teach_page };
@@ -261,6 +286,7 @@ const struct engine_type bpf_engine_type = {
     .destroy = destroy,
     .environment = environment,
     .follow = follow,
+    .attach = attach,
     .drain = drain,
     .stop = stop,
     .teach_runtimes = teach_runtimes,

@@ -7,13 +7,14 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
+#include <sys/utsname.h>
 
 #include "engine/seccomp.h"
 
 extern const char bpf_object_start[], bpf_object_end[];
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
-enum { KERNEL_MINOR_BITS = 20 };
+enum { KERNEL_MINOR_BITS = 20, MAX_WIDE_TARGETS = 32768 };
 
 static int print_if_asked(enum libbpf_print_level level, const char *format, va_list args)
 {
@@ -23,6 +24,39 @@ static int print_if_asked(enum libbpf_print_level level, const char *format, va_
 static struct bpf_map *map_named(const struct program *program, const char *name)
 {
     return bpf_object__find_map_by_name(program->object, name);
+}
+
+static enum bpf_scope scope_of(const struct engine_scope *scope)
+{
+    static const enum bpf_scope scopes[] = { [SCOPE_PIDS] = BPF_SCOPE_PIDS,
+                                             [SCOPE_CGROUP] = BPF_SCOPE_CGROUP,
+                                             [SCOPE_ALL] = BPF_SCOPE_ALL };
+    return scope ? scopes[scope->kind] : BPF_SCOPE_LAUNCH;
+}
+
+/** Before Linux 6.1, a timer's program may use only maps that are allocated in advance. */
+static bool may_allocate_on_demand(void)
+{
+    struct utsname system;
+    return !uname(&system) && strverscmp(system.release, "6.1") >= 0;
+}
+
+/** Returns whether all went well. */
+static bool configure_scope(struct program *program, enum bpf_scope scope)
+{
+    struct bpf_map *targets = map_named(program, "targets");
+    struct bpf_map *runtimes = map_named(program, "runtimes");
+    bool is_wide = scope == BPF_SCOPE_CGROUP || scope == BPF_SCOPE_ALL;
+    uint32_t count = is_wide ? MAX_WIDE_TARGETS : bpf_map__max_entries(targets);
+    if (may_allocate_on_demand() && (bpf_map__set_map_flags(runtimes, BPF_F_NO_PREALLOC) ||
+                                     bpf_map__set_max_entries(runtimes, count)))
+        return false;
+    return !bpf_map__set_max_entries(targets, count) &&
+           !bpf_map__set_max_entries(map_named(program, "named"),
+                                     scope == BPF_SCOPE_PIDS ? count : 1) &&
+           !bpf_program__set_autoload(
+               bpf_object__find_program_by_name(program->object, "on_cgroup_move"),
+               scope == BPF_SCOPE_CGROUP);
 }
 
 static struct cairn_error *configure(struct program *program, const struct engine_options *options)
@@ -36,11 +70,12 @@ static struct cairn_error *configure(struct program *program, const struct engin
         .pid_namespace_device =
             major(namespace.st_dev) << KERNEL_MINOR_BITS | minor(namespace.st_dev),
         .pid_namespace_inode = namespace.st_ino,
+        .scope = scope_of(options->scope),
     };
 
     program->cpu_count = libbpf_num_possible_cpus();
     struct bpf_map *workspaces = map_named(program, "workspaces");
-    if (program->cpu_count < 0 ||
+    if (program->cpu_count < 0 || !configure_scope(program, config.scope) ||
         bpf_map__set_initial_value(map_named(program, ".rodata"), &config, sizeof(config)) ||
         bpf_map__set_max_entries(map_named(program, "ring"), config.ring_size) ||
         bpf_map__set_max_entries(workspaces, program->cpu_count) ||
@@ -67,6 +102,8 @@ static struct cairn_error *attach_tracepoints(struct program *program)
 {
     struct bpf_program *part;
     bpf_object__for_each_program (part, program->object) {
+        if (!bpf_program__autoload(part))
+            continue;
         if (bpf_program__type(part) == BPF_PROG_TYPE_PERF_EVENT) {
             program->timer_program_fd = bpf_program__fd(part);
             continue;
@@ -105,6 +142,7 @@ struct cairn_error *program_init(struct program *program, const struct engine_op
     program->tables = tables;
     program->runtimes_fd = bpf_map__fd(map_named(program, "runtimes"));
     program->ring_fd = bpf_map__fd(map_named(program, "ring"));
+    program->named_fd = bpf_map__fd(map_named(program, "named"));
     return attach_tracepoints(program);
 }
 

@@ -12,6 +12,7 @@ struct program {
     int timer_program_fd;
     int ring_fd;
     int runtimes_fd;
+    int named_fd;
     int cpu_count; // possible, so that every processor's number is below it
 };
 

@@ -6,11 +6,14 @@
 #include "runtime/capture.h"
 #include "walk/walk.h"
 
+enum bpf_scope { BPF_SCOPE_LAUNCH, BPF_SCOPE_PIDS, BPF_SCOPE_CGROUP, BPF_SCOPE_ALL };
+
 /** Set before the program is loaded. */
 struct bpf_config {
     uint32_t max_depth;
     uint32_t ring_size;
     uint64_t pid_namespace_device, pid_namespace_inode; // the recorder's
+    uint64_t scope;                                     // enum bpf_scope
 };
 
 // Records in the ring, from the kernel to the recorder.
@@ -111,6 +114,8 @@ struct bpf_space {
 /** In `rows`, these words precede the rows of each page. */
 enum { BPF_PAGE_MODULE, BPF_PAGE_NUMBER, BPF_PAGE_ROW_COUNT, BPF_PAGE_HEADER_WORDS };
 
+enum { BPF_EXEC_SLOTS = 4096 };
+
 struct bpf_tables {
     uint32_t launch_pid; // in the recorder's namespace: follow it from its exec on
     uint32_t pid_level;  // of that namespace
@@ -118,6 +123,11 @@ struct bpf_tables {
     uint32_t epoch; // changes when the recorder has emptied the directory, to reuse the rows
     uint64_t lost_samples;
     uint64_t lost_processes;
+
+    // When attached:
+    uint64_t cgroup_id;
+    uint64_t cgroup_moves;            // of any process, to any cgroup
+    uint64_t exec_ns[BPF_EXEC_SLOTS]; // of the last exec, by the target's id
 
     struct bpf_space spaces[BPF_SPACE_SETS * BPF_SPACE_WAYS];
     uint32_t directory[1 << BPF_DIRECTORY_BITS]; // where a page is in `rows`; 0: free

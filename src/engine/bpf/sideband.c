@@ -1,10 +1,12 @@
-// Reads the side-band records of inherited perf events, one ring for each processor.
+// Reads the side-band records of perf events, one ring for each processor.
 #include "engine/bpf/sideband.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/sysmacros.h>
 
 #include "base/clock.h"
 #include "base/cursor.h"
@@ -21,15 +23,11 @@ static size_t mapping_size(void)
     return getpagesize() + RING_SIZE;
 }
 
-struct cairn_error *sideband_follow(struct sideband *sideband, pid_t pid, int cpu_count,
-                                    int epoll_fd)
+static struct perf_event_attr reporting_attr(void)
 {
-    struct perf_event_attr attr = {
+    return (struct perf_event_attr){
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_DUMMY,
-        .disabled = true,
-        .enable_on_exec = true,
-        .inherit = true,
         .task = true,
         .comm = true,
         .comm_exec = true,
@@ -40,9 +38,13 @@ struct cairn_error *sideband_follow(struct sideband *sideband, pid_t pid, int cp
         .sample_type = PERF_SAMPLE_TIME, // the last word of every record
         .use_clockid = true,
         .clockid = CLOCK_MONOTONIC,
-        .watermark = true,
-        .wakeup_watermark = 1, // Files have to be opened before they can be deleted.
     };
+}
+
+static struct cairn_error *open_rings(struct sideband *sideband, struct perf_event_attr attr,
+                                      pid_t pid, int cpu_count, int epoll_fd)
+{
+    attr.disabled = attr.watermark = true;
     for (int cpu = 0; cpu < cpu_count; cpu++) {
         SCOPED_FD int fd = perf_event_open(&attr, pid, cpu);
         if (fd < 0 && errno == ENODEV)
@@ -56,9 +58,64 @@ struct cairn_error *sideband_follow(struct sideband *sideband, pid_t pid, int cp
         void *control = mmap(NULL, mapping_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
         if (control == MAP_FAILED)
             return error_from_errno("cannot map a perf buffer; is `ulimit -l` too low");
-        vec_push(&sideband->rings, (struct sideband_ring){ fd_take(&fd), control });
+        vec_push(&sideband->rings, (struct sideband_ring){ fd_take(&fd), control, cpu });
     }
     return NULL;
+}
+
+struct cairn_error *sideband_follow(struct sideband *sideband, pid_t pid, int cpu_count,
+                                    int epoll_fd)
+{
+    struct perf_event_attr attr = reporting_attr();
+    attr.enable_on_exec = attr.inherit = true;
+    attr.wakeup_watermark = 1; // Files have to be opened before they can be deleted.
+    return open_rings(sideband, attr, pid, cpu_count, epoll_fd);
+}
+
+struct cairn_error *sideband_open_rings(struct sideband *sideband, int cpu_count, int epoll_fd)
+{
+    // These events are never enabled. The first sample in new code wakes us soon enough.
+    struct perf_event_attr attr = reporting_attr();
+    attr.wakeup_watermark = RING_SIZE / 4;
+    return open_rings(sideband, attr, getpid(), cpu_count, epoll_fd);
+}
+
+static bool add_sources(const struct sideband *sideband, struct perf_event_attr attr, int target,
+                        unsigned long flags, struct sideband_sources *sources)
+{
+    VEC_FOR_EACH (ring, &sideband->rings) {
+        int fd = perf_event_open_with(&attr, target, ring->cpu, flags);
+        if (fd < 0 && errno == ENODEV)
+            continue;
+        if (fd < 0)
+            return false;
+        vec_push(&sources->fds, fd);
+        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd))
+            return false;
+    }
+    return true;
+}
+
+bool sideband_add_thread(const struct sideband *sideband, pid_t tid,
+                         struct sideband_sources *sources)
+{
+    struct perf_event_attr attr = reporting_attr();
+    attr.inherit = true;
+    return add_sources(sideband, attr, tid, 0, sources);
+}
+
+bool sideband_add_processors(const struct sideband *sideband, int cgroup_fd,
+                             struct sideband_sources *sources)
+{
+    return add_sources(sideband, reporting_attr(), cgroup_fd,
+                       cgroup_fd < 0 ? 0 : PERF_FLAG_PID_CGROUP, sources);
+}
+
+void sideband_sources_deinit(struct sideband_sources *sources)
+{
+    VEC_FOR_EACH (fd, &sources->fds)
+        close(*fd);
+    vec_deinit(&sources->fds);
 }
 
 static void copy_out(const struct sideband_ring *ring, uint64_t position, void *out, size_t size)
@@ -135,7 +192,8 @@ static void decode_map(struct cursor *body, bool has_build_id, struct event_map 
         map->build_id = build_id_from_bytes(cursor_take(body, KERNEL_BUILD_ID_SIZE),
                                             MIN(size, KERNEL_BUILD_ID_SIZE));
     } else {
-        cursor_u64(body); // device
+        uint32_t major = cursor_u32(body), minor = cursor_u32(body);
+        map->device = makedev(major, minor);
         map->inode = cursor_u64(body);
         cursor_u64(body); // generation
     }

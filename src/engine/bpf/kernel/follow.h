@@ -1,16 +1,35 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Keeps the set of targets: the launched process, and whatever descends from it.
+// Keeps the set of targets: the launched process or those of scope.h, and their descendants.
 #pragma once
 
 #include "engine/bpf/kernel/kernel.h"
 
+// In scope.h.
+int adopt_current(void);
+static ALWAYS_INLINE bool is_born_in_scope(struct task_struct *child, bool has_target_parent,
+                                           struct bpf_tables *shared);
+
+static ALWAYS_INLINE struct upid *upid_at(struct pid *pid, uint32_t level)
+{
+    return (void *)pid + bpf_core_field_offset(pid->numbers) +
+           (uint64_t)level * bpf_core_type_size(struct upid);
+}
+
 /** The task's id as the recorder knows it. */
 static ALWAYS_INLINE uint32_t visible_id(struct task_struct *task, const struct bpf_tables *shared)
 {
-    struct pid *pid = BPF_CORE_READ(task, thread_pid);
-    struct upid *id = (void *)pid + bpf_core_field_offset(pid->numbers) +
-                      (uint64_t)shared->pid_level * bpf_core_type_size(struct upid);
+    struct upid *id = upid_at(BPF_CORE_READ(task, thread_pid), shared->pid_level);
     return BPF_CORE_READ(id, nr);
+}
+
+static ALWAYS_INLINE struct target new_target(struct task_struct *leader, struct bpf_tables *shared)
+{
+    return (struct target){
+        .mm = (uint64_t)BPF_CORE_READ(leader, mm),
+        .start_time = BPF_CORE_READ(leader, start_time),
+        .pid = visible_id(leader, shared),
+        .image = __sync_fetch_and_add(&shared->last_image, 1) + 1,
+    };
 }
 
 /** @p parent is NULL at an exec. */
@@ -18,12 +37,9 @@ static ALWAYS_INLINE void add_target(struct task_struct *leader, const struct ta
                                      struct bpf_tables *shared)
 {
     uint32_t key = BPF_CORE_READ(leader, tgid);
-    struct target target = {
-        .mm = (uint64_t)BPF_CORE_READ(leader, mm),
-        .start_time = BPF_CORE_READ(leader, start_time),
-        .pid = visible_id(leader, shared),
-        .image = __sync_fetch_and_add(&shared->last_image, 1) + 1,
-    };
+    struct target target = new_target(leader, shared);
+    if (!parent)
+        shared->exec_ns[target.pid % BPF_EXEC_SLOTS] = bpf_ktime_get_ns();
     const struct runtime_configs *inherited =
         parent ? bpf_map_lookup_elem(&runtimes, &parent->pid) : NULL;
     if (inherited)
@@ -36,7 +52,11 @@ static ALWAYS_INLINE void add_target(struct task_struct *leader, const struct ta
 
 static ALWAYS_INLINE struct target *current_target(void)
 {
-    return bpf_map_lookup_elem(&targets, &(uint32_t){ bpf_get_current_pid_tgid() >> 32 });
+    uint32_t key = bpf_get_current_pid_tgid() >> 32;
+    struct target *target = bpf_map_lookup_elem(&targets, &key);
+    if (target || config.scope == BPF_SCOPE_LAUNCH || !key || !adopt_current())
+        return target;
+    return bpf_map_lookup_elem(&targets, &key);
 }
 
 SEC("raw_tp/sched_process_fork")
@@ -46,9 +66,11 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
     struct bpf_tables *shared = get_tables();
     uint32_t id = BPF_CORE_READ(child, pid);
     const struct target *parent = current_target();
-    if (!parent)
+    if (!shared)
+        return 0;
+    if (!is_born_in_scope(child, parent, shared))
         bpf_map_delete_elem(&targets, &id); // An id can be reused before on_free() has run.
-    else if (shared && id == (uint32_t)BPF_CORE_READ(child, tgid))
+    else if (id == (uint32_t)BPF_CORE_READ(child, tgid))
         add_target(child, parent, shared);
     return 0;
 }

@@ -14,6 +14,7 @@
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct upid {
     int nr;
+    struct pid_namespace *ns;
 };
 
 struct pid {
@@ -36,6 +37,7 @@ struct task_struct {
     struct mm_struct *mm;
     struct pid *thread_pid;
     struct task_struct *group_leader;
+    struct css_set *cgroups;
     unsigned long sas_ss_sp, sas_ss_size;
     struct thread_struct thread;
 };

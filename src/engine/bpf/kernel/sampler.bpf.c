@@ -2,7 +2,7 @@
 // The eBPF program: takes one sample at each timer interrupt that finds a target running.
 #include "engine/bpf/kernel/capture.h"
 #include "engine/bpf/kernel/copy.h"
-#include "engine/bpf/kernel/follow.h"
+#include "engine/bpf/kernel/scope.h"
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
