@@ -2,10 +2,12 @@
 #include "base/proc.h"
 
 #include <dirent.h>
+#include <errno.h>
+#include <sys/uio.h>
 
 #include "base/text.h"
 
-enum { PF_KTHREAD = 0x200000 };
+enum { PF_FORKNOEXEC = 0x40, PF_KTHREAD = 0x200000 };
 
 void proc_ids_deinit(struct proc_ids *list)
 {
@@ -18,26 +20,56 @@ FILE *proc_open(pid_t id, const char *name)
     return fopen(path, "re");
 }
 
+bool proc_parse_stat(const char *text, struct proc_stat *out)
+{
+    enum { STATE = 3, PARENT, FLAGS = 9, MINOR_FAULTS, MAJOR_FAULTS = 12, THREADS = 20 };
+    enum { MAPPED = 23, CODE_START = 26, CODE_END, STACK_START, FIELD_COUNT };
+
+    // "ID (NAME) STATE", and then only numbers
+    const char *before = strchr(text, '('), *after = strrchr(text, ')');
+    if (!before || !after || !after[1] || !after[2])
+        return false;
+    uint64_t fields[FIELD_COUNT];
+    char *at = (char *)after + strlen(") S");
+    for (int i = STATE + 1; i < FIELD_COUNT; i++) {
+        if (*at != ' ')
+            return false;
+        fields[i] = strtoull(at, &at, 10);
+    }
+
+    bool has_image = fields[CODE_START] && fields[STACK_START];
+    *out = (struct proc_stat){
+        .state = after[2],
+        .parent = (pid_t)fields[PARENT],
+        .thread_count = fields[THREADS],
+        .is_kernel_thread = fields[FLAGS] & PF_KTHREAD,
+        .is_fresh_fork = fields[FLAGS] & PF_FORKNOEXEC,
+        .faults = fields[MINOR_FAULTS] + fields[MAJOR_FAULTS],
+        .mapped_bytes = fields[MAPPED],
+        .code_start = has_image ? fields[CODE_START] : 0,
+        .code_end = has_image ? fields[CODE_END] : 0,
+        .stack_start = has_image ? fields[STACK_START] : 0,
+    };
+    snprintf(out->name, sizeof(out->name), "%.*s", (int)(after - before - 1), before + 1);
+    return true;
+}
+
 bool proc_read_stat(pid_t id, struct proc_stat *out)
 {
     // The thread's own file, because that of a process sums over all its threads.
     SCOPED_FREE char *name = alloc_format("task/%d/stat", id);
     SCOPED_FILE FILE *file = proc_open(id, name);
-    char text[512] = ""; // "ID (NAME) STATE", and then only numbers
-    if (!file || !fread(text, 1, sizeof(text) - 1, file))
-        return false;
+    char text[PROC_STAT_SIZE + 1] = "";
+    return file && fread(text, 1, PROC_STAT_SIZE, file) && proc_parse_stat(text, out);
+}
 
-    const char *before = strchr(text, '('), *after = strrchr(text, ')');
-    struct proc_stat stat = { 0 };
-    unsigned flags;
-    if (!before || !after ||
-        sscanf(after, ") %c %d %*d %*d %*d %*d %u %*u %*u %*u %*u %*u %*u %*d %*d %*d %*d %u",
-               &stat.state, &stat.parent, &flags, &stat.thread_count) != 4)
-        return false;
-    snprintf(stat.name, sizeof(stat.name), "%.*s", (int)(after - before - 1), before + 1);
-    stat.is_kernel_thread = flags & PF_KTHREAD;
-    *out = stat;
-    return true;
+size_t proc_read_memory(pid_t id, uint64_t addr, void *out, size_t size)
+{
+    struct iovec local = { out, size }, remote = { (void *)addr, size };
+    ssize_t result = process_vm_readv(id, &local, 1, &remote, 1, 0);
+    if (result < 0 && errno == ESRCH && (id = proc_live_thread(id)))
+        result = process_vm_readv(id, &local, 1, &remote, 1, 0);
+    return MAX(result, 0);
 }
 
 long proc_status_number(pid_t id, const char *key)

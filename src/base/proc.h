@@ -2,11 +2,12 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/vec.h"
 
-enum { PROC_NAME_SIZE = 64 };
+enum { PROC_NAME_SIZE = 64, PROC_STAT_SIZE = 1024 };
 
 /** Of a process or a thread. */
 struct proc_stat {
@@ -15,6 +16,11 @@ struct proc_stat {
     pid_t parent;
     unsigned thread_count; // counts a main thread that has ended before the others
     bool is_kernel_thread;
+    bool is_fresh_fork; // It has not called exec since.
+    uint64_t faults, mapped_bytes;
+
+    // Where exec has put things. 0 during exec and exit, and for one that we may not look at.
+    uint64_t code_start, code_end, stack_start;
 };
 
 struct proc_ids {
@@ -28,6 +34,12 @@ FILE *proc_open(pid_t id, const char *name);
 
 /** False if there is no such process or thread. */
 bool proc_read_stat(pid_t id, struct proc_stat *out);
+
+/** Parses the text of a stat file, or its first PROC_STAT_SIZE bytes. */
+bool proc_parse_stat(const char *text, struct proc_stat *out);
+
+/** Reads the memory of a process or thread. Returns the bytes before the first that it cannot. */
+size_t proc_read_memory(pid_t id, uint64_t addr, void *out, size_t size);
 
 /** The first number after @p key, such as "Tgid:", in /proc/ID/status, or -1. */
 long proc_status_number(pid_t id, const char *key);

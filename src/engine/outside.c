@@ -3,15 +3,14 @@
 
 #include <fcntl.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 
 #include "base/key_set.h"
 #include "base/proc.h"
 #include "engine/seccomp.h"
+#include "engine/still_stack.h"
 
 enum {
     CACHED_PAGES = 64,
-    MAX_COPY_SIZE = MIB,
     MAX_CONTROL_BLOCK_SIZE = 2 * KIB, // up to the list of robust futexes in it
 };
 
@@ -46,8 +45,7 @@ struct outside {
     uint32_t last_pid;
     struct capture_env env;
     struct walk walk;
-    struct stack_copy copy;
-    uint8_t stack[MAX_COPY_SIZE];
+    struct still_stack stack;
 };
 
 struct outside *outside_create(uint32_t max_depth)
@@ -112,21 +110,13 @@ void outside_discard(struct outside *outside)
             ++outside->last_epoch;
 }
 
-/** Returns how many bytes come before the first that cannot be read. */
-static size_t read_memory(pid_t tid, uint64_t addr, void *out, size_t size)
-{
-    struct iovec local = { out, size }, remote = { (void *)addr, size };
-    ssize_t result = process_vm_readv(tid, &local, 1, &remote, 1, 0);
-    return MAX(result, 0);
-}
-
 static inline const uint8_t *view_of(struct capture_env *env, uint64_t addr)
 {
     uint64_t page = ALIGN_DOWN(addr, ARCH_PAGE_SIZE);
     size_t slot = page / ARCH_PAGE_SIZE % CACHED_PAGES;
     if (page && env->page_addrs[slot] != page)
         env->page_addrs[slot] =
-            read_memory(env->tid, page, env->pages[slot], ARCH_PAGE_SIZE) ? page : 0;
+            proc_read_memory(env->tid, page, env->pages[slot], ARCH_PAGE_SIZE) ? page : 0;
     return page && env->page_addrs[slot] ? env->pages[slot] + (addr - page) : NULL;
 }
 
@@ -162,26 +152,14 @@ static void capture_runtimes(struct outside *outside, const struct outside_threa
         outside_discard(outside);
 }
 
-/** Returns whether there may be more stack than the copy holds. */
-static bool copy_stack(struct outside *outside, const struct outside_thread *thread)
-{
-    // The C library puts a thread's control block on top of its stack. Others end at a gap.
-    uint64_t sp = thread->regs.values[ARCH_REG_SP];
-    uint64_t start = MAX(sp - ARCH_RED_ZONE_SIZE, ALIGN_DOWN(sp, ARCH_PAGE_SIZE));
-    size_t wanted = MIN(thread->thread_pointer - start, MAX_COPY_SIZE);
-    size_t size = read_memory((pid_t)thread->tid, start, outside->stack, wanted);
-    outside->copy = (struct stack_copy){ start, size, outside->stack };
-    return size == MAX_COPY_SIZE;
-}
-
 bool outside_sample(struct outside *outside, const struct outside_thread *thread,
                     struct event_sample *out)
 {
     if (!outside->may_read)
         return false;
     outside->last_pid = thread->pid;
-    bool is_copy_short = copy_stack(outside, thread);
-    if (!outside->copy.size)
+    if (!still_stack_copy(&outside->stack, (pid_t)thread->tid, thread->regs.values[ARCH_REG_SP],
+                          thread->thread_pointer))
         return false;
     capture_runtimes(outside, thread);
 
@@ -197,9 +175,9 @@ bool outside_sample(struct outside *outside, const struct outside_thread *thread
         .configs_serial = outside_configs_serial(outside, thread->pid),
         .is_capture_cut = env->is_cut,
         .walk = &outside->walk,
-        .copies = &outside->copy,
-        .copy_count = 1,
-        .is_copy_short = is_copy_short,
+        .copies = outside->stack.copies,
+        .copy_count = outside->stack.count,
+        .is_copy_short = outside->stack.is_short,
     };
     return true;
 }
@@ -258,7 +236,7 @@ static uint64_t find_thread_pointer(pid_t tid)
     // The block may begin a mapping, so the page before the list's own may be missing.
     uint64_t starts[] = { list - sizeof(words), ALIGN_DOWN(list, ARCH_PAGE_SIZE) };
     for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
-        size_t size = read_memory(tid, starts[i], words, MIN(list - starts[i], sizeof(words)));
+        size_t size = proc_read_memory(tid, starts[i], words, MIN(list - starts[i], sizeof(words)));
         for (size_t word = size / ARCH_WORD_SIZE; word-- > 2;) {
             uint64_t addr = starts[i] + (word - 2) * ARCH_WORD_SIZE;
             if (words[word - 2] == addr && words[word] == addr)

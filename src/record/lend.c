@@ -1,7 +1,7 @@
 // The callbacks of struct runtime_file and struct runtime_process.
 #include "record/lend.h"
 
-#include <sys/uio.h>
+#include "base/proc.h"
 
 static bool search_table(struct elf_file *file, const char *table, const char *names_section,
                          const char *name, Elf64_Sym *out)
@@ -56,8 +56,7 @@ struct runtime_file lend_file(struct module *module)
 static bool read_memory(void *context, uint64_t addr, void *out, size_t size)
 {
     const struct lent_process *process = context;
-    struct iovec local = { out, size }, remote = { (void *)addr, size };
-    return process_vm_readv((pid_t)process->pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+    return proc_read_memory((pid_t)process->pid, addr, out, size) == size;
 }
 
 static const struct mapping *file_mapping(const struct lent_process *process, uint64_t addr)

@@ -1,8 +1,7 @@
 // The walker's environment in the recorder.
 #include "record/resume.h"
 
-#include <sys/uio.h>
-
+#include "base/proc.h"
 #include "record/teach.h"
 #include "walk/walker.h"
 
@@ -49,10 +48,9 @@ static bool env_read_code(struct walk_env *env, uint64_t addr, uint64_t *bytes)
     if (!mapping)
         return false;
     const struct elf_file *file = mapping->module->file;
-    if (!file) { // Generated code is only in the process, and may have changed since the sample.
-        struct iovec local = { bytes, sizeof(*bytes) }, remote = { (void *)addr, sizeof(*bytes) };
-        return process_vm_readv((pid_t)env->event->pid, &local, 1, &remote, 1, 0) == sizeof(*bytes);
-    }
+    if (!file) // Generated code is only in the process, and may have changed since the sample.
+        return proc_read_memory((pid_t)env->event->pid, addr, bytes, sizeof(*bytes)) ==
+               sizeof(*bytes);
 
     *bytes = 0; // What lies outside the segment counts as zeros.
     for (size_t done = 0; done < sizeof(*bytes);) {
