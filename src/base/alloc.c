@@ -6,12 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+void alloc_fail(void)
+{
+    fputs("cairn: out of memory\n", stderr);
+    _Exit(EXIT_FAILURE);
+}
+
 static void *checked(void *memory)
 {
-    if (!memory) {
-        fputs("cairn: out of memory\n", stderr);
-        _Exit(EXIT_FAILURE);
-    }
+    if (!memory)
+        alloc_fail();
     return memory;
 }
 

@@ -9,6 +9,9 @@
 
 #define NEVER_NULL __attribute__((returns_nonnull, warn_unused_result))
 
+/** Ends the process, for when a library has run out of memory. */
+_Noreturn void alloc_fail(void);
+
 /** Allocates zeroed memory. */
 NEVER_NULL void *alloc_zeroed(size_t count, size_t size);
 NEVER_NULL void *alloc_resize(void *memory, size_t count, size_t size);

@@ -14,6 +14,7 @@ static const char help[] =
     "Converts a recording for other tools. FILE is " CLI_DEFAULT_FILE " by default.\n"
     "\n"
     "Formats:\n"
+    "  html       .html             One page with a flame graph, which needs no network\n"
     "  firefox    .json.gz, .json   For https://profiler.firefox.com\n"
     "  collapsed  .folded           One line per stack, for flame graph tools\n"
     "  pprof      .pb.gz, .pb       For go tool pprof, and for stores of profiles\n"

@@ -21,6 +21,7 @@ enum {
 static const struct export_format formats[] = {
     { "firefox", ".json", true, true, firefox_write },
     { "collapsed", ".folded", false, false, collapsed_write },
+    { "html", ".html", false, false, html_write },
     { "pprof", ".pb", true, false, pprof_write },
     { "speedscope", ".speedscope.json", false, false, speedscope_write },
     { "stackprof", ".stackprof.json", false, false, stackprof_write },

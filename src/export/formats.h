@@ -6,6 +6,7 @@
 void collapsed_write(FILE *out, const struct profile *profile,
                      const struct export_options *options);
 void firefox_write(FILE *out, const struct profile *profile, const struct export_options *options);
+void html_write(FILE *out, const struct profile *profile, const struct export_options *options);
 void pprof_write(FILE *out, const struct profile *profile, const struct export_options *options);
 void speedscope_write(FILE *out, const struct profile *profile,
                       const struct export_options *options);

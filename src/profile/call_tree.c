@@ -37,7 +37,7 @@ static struct position descend(struct call_tree *tree, const struct call_tree_op
                                struct position from, uint32_t function, struct weight weight)
 {
     if (options->stand_in)
-        function = options->stand_in[function];
+        function = options->stand_in[function & ~CALL_GUESSED] | (function & CALL_GUESSED);
     struct call_node *caller = &tree->nodes.items[from.node];
     if (!options->fold_recursion || caller->function != function)
         return (struct position){ add_call(tree, from.node, function, weight), 1 };
@@ -72,6 +72,8 @@ struct call_tree call_tree_of(const struct profile *profile, const struct stack_
                 continue;
             if (options.call_ids)
                 id = options.call_ids[location->first_call + depth];
+            if (options.marks_guesses && (stack->trust == TRUST_FP || stack->trust == TRUST_SCAN))
+                id |= CALL_GUESSED;
             at = descend(&tree, &options, at, id, weight);
         }
         tree.nodes.items[at.node].self += weights->self[i];

@@ -20,6 +20,7 @@ struct shown_function shown_function(const struct profile *profile, uint32_t id)
         const char *name = root_names[id - profile->functions.count];
         shown.name = name ? name : "";
         shown.flags = FUNCTION_SCRIPT_RELEVANT;
+        shown.is_root = true;
         return shown;
     }
 

@@ -14,6 +14,7 @@ struct shown_function {
     uint32_t line;
     uint32_t flags;
     bool is_kernel;
+    bool is_root; // of incomplete stacks
 };
 
 /** One more than the highest id of a shown function. The profile's own keep their indexes. */
