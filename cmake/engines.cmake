@@ -1,7 +1,8 @@
 # The recorder's side of the engines, and the eBPF program that it embeds.
 file(GLOB signal_sources CONFIGURE_DEPENDS src/engine/signal/*.c src/engine/signal/common/*.c)
 cairn_layer(engine cairn_buffer cairn_walk)
-target_sources(cairn_engine PRIVATE ${signal_sources})
+file(GLOB_RECURSE ptrace_sources CONFIGURE_DEPENDS src/engine/ptrace/*.c)
+target_sources(cairn_engine PRIVATE ${signal_sources} ${ptrace_sources})
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(cairn_engine PRIVATE
     CAIRN_BIN_TO_LIB="${bin_to_lib}" CAIRN_ABI_VERSION="${CAIRN_ABI_VERSION}")

@@ -1,15 +1,12 @@
 // cairn backtrace: names and prints the frames of a serialized backtrace.
 #include <errno.h>
-#include <inttypes.h>
 
 #include "base/io.h"
-#include "base/json.h"
 #include "cli/commands.h"
 #include "cli/input.h"
-#include "cli/terminal.h"
+#include "cli/listing.h"
 #include "profile/chunk.h"
 #include "profile/live.h"
-#include "profile/quality.h"
 #include "symbols/symbols.h"
 
 enum { MAX_SIZE = 128 * MIB }; // more than the deepest stack of the longest labels takes
@@ -28,28 +25,6 @@ static const char help[] =
     "  cairn backtrace slow-request.bt\n"
     "  base64 -d < from-the-log.txt | cairn backtrace -\n";
 
-struct backtrace {
-    struct profile *profile;
-    uint32_t stack; // or PROFILE_NONE
-    enum walk_end end;
-};
-
-/** One source-level frame. */
-struct frame {
-    uint32_t index; // an inlined call has that of the frame which holds it
-    bool is_inlined;
-    struct shown_function function;
-    const char *file;
-    uint32_t line;
-    const struct profile_location *location;
-    enum trust trust;
-};
-
-struct frames {
-    struct frame *items;
-    size_t count, capacity;
-};
-
 static struct cairn_error *explain_refusal(enum trace_check check, const void *bytes, size_t size)
 {
     if (check == TRACE_NEWER)
@@ -61,7 +36,7 @@ static struct cairn_error *explain_refusal(enum trace_check check, const void *b
     return error_create("it is %s a Cairn backtrace", size ? "not" : "empty, so it is not");
 }
 
-static struct cairn_error *load(int fd, struct backtrace *backtrace)
+static struct cairn_error *load(int fd, struct profile *profile, struct listing *backtrace)
 {
     // The pages that the file does not fill are never touched.
     SCOPED_FREE uint8_t *bytes = alloc_zeroed(MAX_SIZE, 1);
@@ -71,120 +46,31 @@ static struct cairn_error *load(int fd, struct backtrace *backtrace)
 
     struct cursor body;
     enum trace_check check = trace_unwrap(bytes, size, &body);
-    struct live_context live = { .profile = backtrace->profile };
+    struct live_context live = { .profile = profile };
     if (check == TRACE_INTACT && !live_intern_stack(&live, body, &backtrace->stack))
         check = TRACE_DAMAGED;
     if (check != TRACE_INTACT)
         return explain_refusal(check, bytes, size);
     backtrace->end = trace_read_body(body).end;
-    symbols_resolve(backtrace->profile, NULL);
+    symbols_resolve(profile, NULL);
     return NULL;
 }
 
-static struct frames frames_of(const struct backtrace *backtrace)
-{
-    const struct profile *profile = backtrace->profile;
-    struct frames frames = { 0 };
-    uint32_t index = 0;
-    for (uint32_t id = backtrace->stack; id != PROFILE_NONE;
-         id = profile->stacks.items[id].parent) {
-        const struct profile_location *location = stack_location(profile, id);
-        for (uint32_t depth = location->call_count; depth--;) {
-            const struct profile_call *call = &profile->calls.items[location->first_call + depth];
-            struct frame frame = {
-                .index = index,
-                .is_inlined = depth > 0,
-                .function = shown_function(profile, call->function),
-                .file = profile_string(profile, call->file),
-                .line = call->line,
-                .location = location,
-                .trust = profile->stacks.items[id].trust,
-            };
-            vec_push(&frames, frame);
-        }
-        index++;
-    }
-    return frames;
-}
-
-static void print_frame(struct terminal *terminal, const struct frame *frame)
-{
-    terminal_print(terminal, STYLE_DIM, "#%-3u ", frame->index);
-    terminal_print(terminal, STYLE_BOLD, "%s", frame->function.name);
-    if (*frame->file)
-        terminal_print(terminal, STYLE_PLAIN, "  %s", frame->file);
-    if (*frame->file && frame->line)
-        terminal_print(terminal, STYLE_PLAIN, ":%u", frame->line);
-    if (frame->location->module == PROFILE_NONE)
-        terminal_print(terminal, STYLE_DIM, "  [%s]", shown_function_kind(&frame->function));
-    else
-        terminal_print(terminal, STYLE_DIM, "  %s+0x%" PRIx64 "  [%s%s]",
-                       frame->function.module_name, frame->location->address,
-                       trust_name(frame->trust), frame->is_inlined ? ", inlined" : "");
-    terminal_end_line(terminal);
-}
-
-static void print_text(const struct backtrace *backtrace, const struct frames *frames)
+static void print_text(const struct listing *listing)
 {
     struct terminal terminal = terminal_for(stdout);
-    VEC_FOR_EACH (frame, frames)
-        print_frame(&terminal, frame);
-    if (!frames->count)
+    if (listing->stack == PROFILE_NONE)
         terminal_print_hint(&terminal, "The backtrace has no frames.");
-
-    uint32_t root = shown_root(backtrace->profile, backtrace->end);
-    if (root != PROFILE_NONE) {
-        terminal_print(&terminal, STYLE_ALERT, "%s %s",
-                       shown_function(backtrace->profile, root).name,
-                       walk_end_reason(backtrace->end));
-        terminal_end_line(&terminal);
-    }
-    fflush(stdout);
-    VEC_FOR_EACH (note, &backtrace->profile->notes)
-        cli_warn("%s", profile_string(backtrace->profile, *note));
+    listing_print(&terminal, listing);
+    listing_warn_of_notes(listing->profile);
 }
 
-static void write_frame(struct json *json, const struct profile *profile, const struct frame *frame)
+static void print_json(const struct listing *listing)
 {
-    json_begin_object(json, NULL);
-    json_uint(json, "index", frame->index);
-    json_string(json, "name", frame->function.name);
-    json_string(json, "kind", shown_function_kind(&frame->function));
-    json_bool(json, "inlined", frame->is_inlined);
-    json_string(json, "file", *frame->file ? frame->file : NULL);
-    if (frame->line)
-        json_uint(json, "line", frame->line);
-    else
-        json_null(json, "line");
-
-    if (frame->location->module == PROFILE_NONE) {
-        json_string(json, "category", *frame->function.category ? frame->function.category : NULL);
-    } else {
-        const struct build_id *id = &profile->modules.items[frame->location->module].build_id;
-        char hex[BUILD_ID_HEX_SIZE];
-        json_string(json, "module", frame->function.module_name);
-        json_string(json, "build_id", id->size ? build_id_to_hex(id, hex) : NULL);
-        json_uint(json, "offset", frame->location->address);
-        json_string(json, "trust", trust_name(frame->trust));
-    }
-    json_end_object(json);
-}
-
-static void print_json(const struct backtrace *backtrace, const struct frames *frames)
-{
-    const struct profile *profile = backtrace->profile;
     struct json json = { .out = stdout, .line_depth = 2 };
     json_begin_object(&json, NULL);
-    json_string(&json, "status", stack_status_name(walk_end_status(backtrace->end)));
-    json_string(&json, "end", walk_end_name(backtrace->end));
-    json_begin_array(&json, "frames");
-    VEC_FOR_EACH (frame, frames)
-        write_frame(&json, profile, frame);
-    json_end_array(&json);
-    json_begin_array(&json, "notes");
-    VEC_FOR_EACH (note, &profile->notes)
-        json_string(&json, NULL, profile_string(profile, *note));
-    json_end_array(&json);
+    listing_write(&json, listing);
+    listing_write_notes(&json, listing->profile);
     json_end_object(&json);
 }
 
@@ -196,16 +82,15 @@ static int show(const char *path, bool wants_json)
         return cli_fail(err);
 
     SCOPED(profile) struct profile *profile = profile_create();
-    struct backtrace backtrace = { .profile = profile };
-    err = load(fd, &backtrace);
+    struct listing backtrace = { .profile = profile };
+    err = load(fd, profile, &backtrace);
     if (err)
         return cli_fail(error_wrap(err, "cannot read %s", input_name(path)));
 
-    SCOPED_VEC struct frames frames = frames_of(&backtrace);
     if (wants_json)
-        print_json(&backtrace, &frames);
+        print_json(&backtrace);
     else
-        print_text(&backtrace, &frames);
+        print_text(&backtrace);
     return cli_finish_output();
 }
 

@@ -5,4 +5,5 @@ int record_main(int argc, char **argv);
 int report_main(int argc, char **argv);
 int view_main(int argc, char **argv);
 int export_main(int argc, char **argv);
+int dump_main(int argc, char **argv);
 int backtrace_main(int argc, char **argv);

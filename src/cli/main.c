@@ -16,6 +16,7 @@ static const struct command {
     { "report", report_main, "Show the hottest functions, the call tree or the stack quality" },
     { "view", view_main, "Open a recording in the Firefox Profiler" },
     { "export", export_main, "Convert a recording for the Firefox Profiler or a flame graph" },
+    { "dump", dump_main, "Show the stack of every thread of a running process" },
     { "backtrace", backtrace_main, "Show a backtrace that a program saved with libcairn" },
     { "help", help_main, "Show the options and examples of a command" },
 };

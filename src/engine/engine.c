@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "engine/bpf/engine.h"
+#include "engine/ptrace/engine.h"
 #include "engine/signal/engine.h"
 
-static const struct engine_type *const engines[] = { &bpf_engine_type, &signal_engine_type };
+static const struct engine_type *const engines[] = { &bpf_engine_type, &signal_engine_type,
+                                                     &ptrace_engine_type };
 
 size_t engine_buffer_size(size_t least)
 {
@@ -29,6 +31,26 @@ bool engine_exists(const char *name)
     return false;
 }
 
+/** Replaces an engine that would see nothing of the program by a later one, if one works. */
+static void reconsider(size_t position, const struct engine_options *options,
+                       struct engine **engine)
+{
+    const struct engine_type *type = engines[position];
+    const char *obstacle = options->program && type->find_obstacle
+                               ? type->find_obstacle(*engine, options->program)
+                               : NULL;
+    while (obstacle && ++position < ARRAY_SIZE(engines)) {
+        struct engine *other;
+        SCOPED(error) struct cairn_error *err = engines[position]->create(options, &other);
+        if (err)
+            continue;
+        engine_destroy(*engine);
+        *engine = other;
+        other->why_chosen = obstacle;
+        return;
+    }
+}
+
 struct cairn_error *engine_create(const char *name, const struct engine_options *options,
                                   struct engine **out)
 {
@@ -41,6 +63,8 @@ struct cairn_error *engine_create(const char *name, const struct engine_options 
             options->scope && !engines[i]->attach
                 ? error_create("it has to be loaded as a program starts, so it cannot attach")
                 : engines[i]->create(options, out);
+        if (!err && !strcmp(name, "auto"))
+            reconsider(i, options, out);
         if (!err)
             return NULL;
         SCOPED(error) struct cairn_error *earlier = failures;

@@ -33,7 +33,9 @@ struct engine_options {
 /** Each engine's own state begins with this. */
 struct engine {
     const struct engine_type *type;
-    int wake_fd; // readable when a drain should not wait
+    int wake_fd;            // readable when a drain should not wait
+    pid_t tracer_pid;       // a process that needs the launched command's leave to trace it, or 0
+    const char *why_chosen; // for the user, if "auto" has passed over an engine that works
 };
 
 #define CODE_GENERATED UINT32_MAX
@@ -71,6 +73,9 @@ struct engine_type {
     /** Fails, with the cause and the remedy, if this engine cannot work here. */
     struct cairn_error *(*create)(const struct engine_options *options, struct engine **out);
     void (*destroy)(struct engine *engine);
+
+    /** Why it would see nothing of the program to be launched, or NULL. May be NULL. */
+    const char *(*find_obstacle)(struct engine *engine, const char *path);
 
     /** The environment for the program at @p path, owned by the engine. */
     char **(*environment)(struct engine *engine, const char *path);

@@ -2,6 +2,7 @@
 #include "record/launch.h"
 
 #include <errno.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -19,7 +20,7 @@ static _Noreturn void run_child(int gate_fd, const char *path, char **argv, char
 }
 
 struct cairn_error *launch_prepare(struct launch *launch, const char *path, char **argv,
-                                   char **environment)
+                                   char **environment, pid_t tracer)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
@@ -32,8 +33,14 @@ struct cairn_error *launch_prepare(struct launch *launch, const char *path, char
         return error_from_errno("cannot start a process");
     if (pid == 0) {
         close(ours);
+        if (tracer) // Yama lets only ancestors trace, and those that a process names.
+            prctl(PR_SET_PTRACER, tracer);
+        send(theirs, "", 1, MSG_NOSIGNAL);
         run_child(theirs, path, argv, environment);
     }
+    fd_release(&theirs);
+    char ready;
+    TEMP_FAILURE_RETRY(read(ours, &ready, 1));
     signal(SIGCHLD, SIG_DFL); // Were it ignored, the child's status would be thrown away.
     *launch = (struct launch){ .pid = pid, .gate_fd = fd_take(&ours) };
     return NULL;

@@ -13,10 +13,10 @@ struct launch {
 
 /**
  * Forks a child that waits, and then runs @p path with everything as this process has it now:
- * call this before changing signals or limits.
+ * call this before changing signals or limits. Unless @p tracer is 0, that process may trace it.
  */
 struct cairn_error *launch_prepare(struct launch *launch, const char *path, char **argv,
-                                   char **environment);
+                                   char **environment, pid_t tracer);
 
 /** Lets the child run the command. The error of a failed exec carries its errno. */
 struct cairn_error *launch_release(struct launch *launch);

@@ -23,6 +23,7 @@ const char record_help[] =
     "  -r, --rate HZ           Samples per second and thread (default 1000, at most 20000)\n"
     "  -d, --duration SECONDS  Stop recording after this long; the target runs on\n"
     "      --engine NAME       bpf (needs root; has kernel frames), signal (needs nothing),\n"
+    "                          ptrace (attaches without root; serves static programs),\n"
     "                          or auto, the first that works (default)\n"
     "      --mode cpu|wall     What to sample: time on a processor (default), or all the time of\n"
     "                          each thread, whether it runs or waits\n"

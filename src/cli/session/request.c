@@ -67,7 +67,8 @@ struct cairn_error *session_request_take(struct session_request *request, int op
         request->engine = optarg;
         return engine_exists(optarg)
                    ? NULL
-                   : error_create("there is no engine '%s': use auto, bpf or signal", optarg);
+                   : error_create("there is no engine '%s': use auto, bpf, signal or ptrace",
+                                  optarg);
     case SESSION_OPTION_MODE:
         request->options.is_wall = !strcmp(optarg, "wall");
         return request->options.is_wall || !strcmp(optarg, "cpu")

@@ -125,9 +125,13 @@ struct cairn_error *session_prepare(struct session *session)
         engine_create(session->request->engine, &session->options, &session->engine);
     if (!err && command)
         err = launch_prepare(&session->launch, session->program, command,
-                             session->engine->type->environment(session->engine, session->program));
+                             session->engine->type->environment(session->engine, session->program),
+                             session->engine->tracer_pid);
     if (err)
         return err;
+    if (session->engine->why_chosen)
+        cli_say("using the %s engine, because %s", session->engine->type->name,
+                session->engine->why_chosen);
     allow_many_files();
     return watch_init(&session->watch, command ? &session->launch : NULL, session->options.scope);
 }

@@ -7,7 +7,6 @@
 #include <sys/epoll.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "engine/bpf/attach.h"
 #include "engine/bpf/program.h"
 #include "engine/bpf/sideband.h"
@@ -29,7 +28,6 @@ struct bpf_engine {
     struct attachment attachment; // It has no scope when we launch.
     struct ring_buffer *ring;
     struct host host; // for programs that use libcairn; we can do without
-    VEC(char *) environment;
 
     const struct event_sink *sink; // during a drain
     uint64_t drain_end_ns;
@@ -156,16 +154,7 @@ static void stop(struct engine *base, const struct event_sink *sink)
 static char **environment(struct engine *base, const char *path)
 {
     (void)path;
-    struct bpf_engine *engine = from_base(base);
-    if (!engine->host.session)
-        return environ;
-    char *ours = alloc_format(SESSION_VARIABLE "=%s", engine->host.value);
-    vec_push(&engine->environment, ours);
-    for (char **entry = environ; *entry; entry++)
-        if (!text_starts_with(*entry, SESSION_VARIABLE "="))
-            vec_push(&engine->environment, *entry);
-    vec_push(&engine->environment, NULL);
-    return engine->environment.items;
+    return host_environment(&from_base(base)->host);
 }
 
 static struct cairn_error *follow(struct engine *base, pid_t pid, const char *path)
@@ -201,14 +190,6 @@ static struct cairn_error *open_ring(struct bpf_engine *engine)
     return NULL;
 }
 
-static void open_host(struct bpf_engine *engine, const struct engine_options *options)
-{
-    SCOPED(error) struct cairn_error *err = host_init(&engine->host, options);
-    if (err || epoll_ctl(engine->base.wake_fd, EPOLL_CTL_ADD, engine->host.socket_fd,
-                         &(struct epoll_event){ .events = EPOLLIN }))
-        host_deinit(&engine->host);
-}
-
 static struct cairn_error *create(const struct engine_options *options, struct engine **out)
 {
     struct bpf_engine *engine = alloc_zeroed(1, sizeof(*engine));
@@ -222,7 +203,7 @@ static struct cairn_error *create(const struct engine_options *options, struct e
                            options->period_ns)))
         return err;
     if (!options->scope)
-        open_host(engine, options);
+        host_offer(&engine->host, options, base->wake_fd);
     engine->tables.shared = program->tables;
     vec_resize(&engine->page_lists, program->cpu_count);
     *out = TAKE(base);
@@ -236,9 +217,6 @@ static void destroy(struct engine *base)
     attachment_deinit(&engine->attachment);
     sideband_deinit(&engine->sideband);
     host_deinit(&engine->host);
-    if (engine->environment.count)
-        free(engine->environment.items[0]);
-    vec_deinit(&engine->environment);
     ring_buffer__free(engine->ring);
     tables_deinit(&engine->tables);
     program_deinit(&engine->program);

@@ -83,6 +83,14 @@ static void destroy(struct engine *base)
     free(engine);
 }
 
+static const char *find_obstacle(struct engine *base, const char *path)
+{
+    enum obstacle obstacle = preload_inspect(path, from_base(base)->library);
+    return obstacle == OBSTACLE_STATIC    ? "the program is linked statically"
+           : obstacle == OBSTACLE_FOREIGN ? "the program does not use our C library"
+                                          : NULL;
+}
+
 static char **environment(struct engine *base, const char *path)
 {
     struct signal_engine *engine = from_base(base);
@@ -144,6 +152,7 @@ const struct engine_type signal_engine_type = {
     .name = "signal",
     .create = create,
     .destroy = destroy,
+    .find_obstacle = find_obstacle,
     .environment = environment,
     .follow = follow,
     .drain = drain,

@@ -2,11 +2,13 @@
 #include "engine/signal/host.h"
 
 #include <inttypes.h>
+#include <sys/epoll.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "engine/seccomp.h"
 #include "engine/signal/files.h"
 
@@ -49,6 +51,28 @@ struct cairn_error *host_init(struct host *host, const struct engine_options *op
     return files_listen(session, &host->socket_fd);
 }
 
+void host_offer(struct host *host, const struct engine_options *options, int epoll_fd)
+{
+    SCOPED(error) struct cairn_error *err = host_init(host, options);
+    if (err || epoll_ctl(epoll_fd, EPOLL_CTL_ADD, host->socket_fd,
+                         &(struct epoll_event){ .events = EPOLLIN }))
+        host_deinit(host);
+    else
+        host->entry = alloc_format(SESSION_VARIABLE "=%s", host->value);
+}
+
+char **host_environment(struct host *host)
+{
+    if (!host->entry)
+        return environ;
+    vec_push(&host->environment, host->entry);
+    for (char **entry = environ; *entry; entry++)
+        if (!text_starts_with(*entry, SESSION_VARIABLE "="))
+            vec_push(&host->environment, *entry);
+    vec_push(&host->environment, NULL);
+    return host->environment.items;
+}
+
 void host_deinit(struct host *host)
 {
     if (!host->session)
@@ -58,6 +82,8 @@ void host_deinit(struct host *host)
     fd_release(&host->socket_fd);
     messages_deinit(&host->messages);
     vec_deinit(&host->buffer);
+    vec_deinit(&host->environment);
+    free(TAKE(host->entry));
 }
 
 uint64_t host_position(const struct host *host)

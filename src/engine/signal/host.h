@@ -8,6 +8,8 @@ struct host {
     struct session *session;        // NULL until it is open
     int socket_fd;                  // readable when a target has asked for attention
     char value[SESSION_VALUE_SIZE]; // of SESSION_VARIABLE
+    char *entry;                    // after host_offer(): that variable with its value
+    VEC(char *) environment;
 
     struct queue queue;
     struct messages messages;
@@ -18,6 +20,15 @@ struct host {
 
 /** Leaves @p host for host_deinit(), on failure too. */
 struct cairn_error *host_init(struct host *host, const struct engine_options *options);
+
+/**
+ * For an engine that can do without: opens a session if it can, for programs that use libcairn.
+ * They wake @p epoll_fd.
+ */
+void host_offer(struct host *host, const struct engine_options *options, int epoll_fd);
+
+/** After host_offer(): our own environment, and in it the way to the session if there is one. */
+char **host_environment(struct host *host);
 
 /** Accepts all zeros too. */
 void host_deinit(struct host *host);

@@ -1,0 +1,43 @@
+// Hides a stop from the system call that it has interrupted.
+//
+// To the kernel, a request to stop is like a signal. Most calls are restarted afterwards, but some
+// fail with EINTR, and a transfer that has begun returns early.
+#pragma once
+
+#include <sys/types.h>
+#include <sys/user.h>
+
+#include "walk/walk.h"
+
+/** Whether the thread is on its way out of a system call. */
+bool call_is_returning(const struct user_regs_struct *regs);
+
+/** Whether that call would be waiting, had it not been interrupted. */
+bool call_was_waiting(const struct user_regs_struct *regs);
+
+/** Has a call that failed with EINTR restarted, unless a handler runs. False: it did not fail so.
+ */
+bool call_undo_failure(struct user_regs_struct *regs);
+
+/** Whether a blocked thread waits in a call that is restarted with the time that it has left. */
+bool call_can_be_woken(pid_t tid);
+
+/** A blocking read or write that has returned early. The thread is made to do the rest. */
+struct transfer {
+    struct user_regs_struct regs; // as the call has left them, but the result counts all so far
+    uint64_t size;                // that the program has asked for, if it gave one buffer
+    uint64_t vector, vector_count;
+};
+
+/** False if the call was not cut short. */
+bool transfer_begin(struct transfer *transfer, pid_t tid, const struct user_regs_struct *regs);
+
+/** Gives the registers with which the thread makes the next call. False if nothing is left. */
+bool transfer_next(const struct transfer *transfer, pid_t tid, struct user_regs_struct *regs);
+
+/** Takes in the result of that call. False if it has met an error or the end of the data. */
+bool transfer_advance(struct transfer *transfer, const struct user_regs_struct *regs);
+
+/** Gives the registers for a walk, and the thread pointer. False for a 32-bit program. */
+bool call_read_registers(const struct user_regs_struct *regs, struct walk_regs *out,
+                         uint64_t *thread_pointer);

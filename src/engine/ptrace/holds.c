@@ -1,0 +1,223 @@
+// The protocol of ptrace(2).
+#include "engine/ptrace/holds.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/proc.h"
+#include "base/text.h"
+
+enum {
+    MAX_HOLDS = 1024,
+    SYSCALL_STOP = SIGTRAP | 0x80,
+
+    // A main thread that ended while traced could not be let go before all others have ended.
+    OPTIONS = PTRACE_O_TRACEEXIT | PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD,
+};
+
+// The handler runs only within PTRACE_SEIZE and ppoll(). A hold has at most two statuses here.
+static struct report {
+    pid_t tid;
+    int status;
+} reports[2 * MAX_HOLDS];
+static atomic_size_t report_count;
+
+/**
+ * PTRACE_SEIZE waits for an exec to finish, which waits for us to collect the threads that it has
+ * killed. So they are collected in a handler.
+ */
+static void collect(int number)
+{
+    (void)number;
+    int saved_errno = errno, status;
+    for (pid_t tid;
+         report_count < ARRAY_SIZE(reports) && (tid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
+        reports[report_count++] = (struct report){ tid, status };
+    errno = saved_errno;
+}
+
+static sigset_t mask_of_all_but(int number)
+{
+    sigset_t mask;
+    sigfillset(&mask);
+    sigdelset(&mask, number);
+    return mask;
+}
+
+void holds_init(struct holds *holds)
+{
+    *holds = (struct holds){ 0 };
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = collect, .sa_flags = SA_RESTART }, NULL);
+}
+
+struct hold *holds_find(const struct holds *holds, pid_t tid)
+{
+    VEC_FOR_EACH (hold, &holds->list)
+        if (hold->tid == tid)
+            return hold;
+    return NULL;
+}
+
+static void forget(struct holds *holds, pid_t tid)
+{
+    vec_keep_if(&holds->list, hold, hold->tid != tid);
+}
+
+int holds_request(struct holds *holds, pid_t tid)
+{
+    if (holds->list.count >= MAX_HOLDS)
+        return EAGAIN;
+    sigset_t open = mask_of_all_but(SIGCHLD), closed;
+    bool has_others = holds->list.count > 0;
+    if (has_others)
+        sigprocmask(SIG_SETMASK, &open, &closed);
+    int problem = ptrace(PTRACE_SEIZE, tid, NULL, OPTIONS) ? errno : 0;
+    if (!problem) {
+        ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+        vec_push(&holds->list, (struct hold){ .tid = tid });
+    }
+    if (has_others)
+        sigprocmask(SIG_SETMASK, &closed, NULL);
+    return problem;
+}
+
+void holds_poll(void)
+{
+    collect(SIGCHLD);
+}
+
+void holds_wait(struct pollfd *fd, uint64_t until_ns)
+{
+    uint64_t now = clock_now_ns();
+    struct timespec left = clock_timespec(report_count || until_ns < now ? 0 : until_ns - now);
+    sigset_t open = mask_of_all_but(SIGCHLD);
+    fd->revents = 0;
+    if (ppoll(fd, 1, &left, &open) > 0) // A ready descriptor keeps the handler from running.
+        holds_poll();
+}
+
+static int event_of(const struct stop *stop)
+{
+    return stop->status >> 16;
+}
+
+/** The signal that the thread was about to take, or 0. */
+static int signal_of(const struct stop *stop)
+{
+    return event_of(stop) || WSTOPSIG(stop->status) == SYSCALL_STOP ? 0 : WSTOPSIG(stop->status);
+}
+
+static uint64_t signal_set(pid_t tid, const char *key)
+{
+    SCOPED_FILE FILE *file = proc_open(tid, "status");
+    SCOPED_FREE char *line = NULL;
+    for (size_t capacity = 0; file && getline(&line, &capacity, file) > 0;)
+        if (text_starts_with(line, key))
+            return strtoull(line + strlen(key), NULL, 16);
+    return 0;
+}
+
+/** The kernel drops such a signal when it is sent, but not for a thread that is traced. */
+static bool is_ignored(pid_t tid, int number)
+{
+    uint64_t bit = 1ULL << (number - 1);
+    if (number == SIGCHLD || number == SIGCONT || number == SIGURG || number == SIGWINCH)
+        return !(signal_set(tid, "SigCgt:") & bit);
+    return signal_set(tid, "SigIgn:") & bit;
+}
+
+/** Whether the thread would not have been interrupted without us. */
+static bool is_our_doing(const struct stop *stop)
+{
+    return signal_of(stop)
+               ? is_ignored(stop->tid, signal_of(stop))
+               : event_of(stop) == PTRACE_EVENT_STOP && WSTOPSIG(stop->status) == SIGTRAP;
+}
+
+/** The kernel sends a thread of a stopped process back into that stop. */
+static void detach(struct holds *holds, const struct stop *stop)
+{
+    ptrace(PTRACE_DETACH, stop->tid, NULL, (long)signal_of(stop));
+    forget(holds, stop->tid);
+}
+
+static bool resume_transfer(struct hold *hold)
+{
+    struct user_regs_struct regs;
+    hold->is_in_call = false;
+    return transfer_next(&hold->transfer, hold->tid, &regs) &&
+           !ptrace(PTRACE_SETREGS, hold->tid, NULL, &regs) &&
+           !ptrace(PTRACE_SYSCALL, hold->tid, NULL, NULL);
+}
+
+/** A real signal ends the transfer early, as it would have ended the program's own call. */
+static void finish_transfer(struct holds *holds, struct hold *hold, const struct stop *stop)
+{
+    bool is_at_call = WSTOPSIG(stop->status) == SYSCALL_STOP;
+    if (is_at_call && !hold->is_in_call) {
+        hold->is_in_call = true;
+        ptrace(PTRACE_SYSCALL, hold->tid, NULL, NULL);
+        return;
+    }
+    if ((is_at_call ? transfer_advance(&hold->transfer, &stop->regs) : is_our_doing(stop)) &&
+        resume_transfer(hold))
+        return;
+    ptrace(PTRACE_SETREGS, hold->tid, NULL, &hold->transfer.regs);
+    detach(holds, stop);
+}
+
+/** Returns whether @p stop is one that was asked for. Deals with any other. */
+static bool take_report(struct holds *holds, struct stop *stop)
+{
+    if (!WIFSTOPPED(stop->status)) {
+        forget(holds, stop->tid);
+        return false;
+    }
+    if (event_of(stop) == PTRACE_EVENT_EXEC) { // The thread has taken its process's id.
+        unsigned long former_tid = 0;
+        ptrace(PTRACE_GETEVENTMSG, stop->tid, NULL, &former_tid);
+        forget(holds, (pid_t)former_tid);
+        detach(holds, stop);
+        return false;
+    }
+
+    struct hold *hold = holds_find(holds, stop->tid);
+    if (!hold || ptrace(PTRACE_GETREGS, stop->tid, NULL, &stop->regs))
+        detach(holds, stop);
+    else if (hold->is_finishing)
+        finish_transfer(holds, hold, stop);
+    else
+        return true;
+    return false;
+}
+
+bool holds_next(struct holds *holds, struct stop *out)
+{
+    while (report_count) {
+        *out = (struct stop){ .tid = reports[0].tid, .status = reports[0].status };
+        memmove(reports, reports + 1, --report_count * sizeof(*reports));
+        if (take_report(holds, out))
+            return true;
+    }
+    return false;
+}
+
+void holds_release(struct holds *holds, struct stop *stop)
+{
+    struct hold *hold = holds_find(holds, stop->tid);
+    if (call_is_returning(&stop->regs) && is_our_doing(stop)) {
+        if (call_undo_failure(&stop->regs))
+            ptrace(PTRACE_SETREGS, stop->tid, NULL, &stop->regs);
+        else if (transfer_begin(&hold->transfer, stop->tid, &stop->regs))
+            hold->is_finishing = resume_transfer(hold);
+    }
+    if (!hold->is_finishing)
+        detach(holds, stop);
+}

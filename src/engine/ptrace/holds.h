@@ -1,0 +1,49 @@
+// Stops one thread for a moment. A thread is traced only from the request until it runs on, so at
+// all other times its signals, its execs and its own use of ptrace are none of our business.
+//
+// The calling process must have no children: it takes over SIGCHLD, and collects every status.
+#pragma once
+
+#include <poll.h>
+
+#include "base/vec.h"
+#include "engine/ptrace/calls.h"
+
+struct hold {
+    pid_t tid;
+    bool is_finishing; // It has been released, but is still traced until `transfer` is done.
+    bool is_in_call;
+    struct transfer transfer;
+};
+
+/** The threads that we trace. */
+struct holds {
+    VEC(struct hold) list;
+};
+
+/** A thread that stands still until holds_release(). */
+struct stop {
+    pid_t tid;
+    int status;
+    struct user_regs_struct regs;
+};
+
+void holds_init(struct holds *holds);
+
+/** The hold on a thread, or NULL. */
+struct hold *holds_find(const struct holds *holds, pid_t tid);
+
+/** Asks a thread to stop, and does not wait for it. Returns 0 or an errno. */
+int holds_request(struct holds *holds, pid_t tid);
+
+/** Sleeps until a thread stops, @p fd is ready, or the clock reaches @p until_ns. */
+void holds_wait(struct pollfd *fd, uint64_t until_ns);
+
+/** Notices the threads that have stopped, without sleeping. */
+void holds_poll(void);
+
+/** Gives the next thread that has stopped, if there is one. */
+bool holds_next(struct holds *holds, struct stop *out);
+
+/** Lets the thread run on as if nothing had happened. */
+void holds_release(struct holds *holds, struct stop *stop);

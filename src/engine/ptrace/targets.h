@@ -1,0 +1,108 @@
+// The processes and threads that the tracer watches, as /proc shows them. No thread is traced to
+// learn of its forks, execs or mappings: they are noticed, and reported to the recorder.
+#pragma once
+
+#include "base/key_set.h"
+#include "base/proc.h"
+#include "engine/outside.h"
+#include "engine/ptrace/link.h"
+
+/** What the scheduler has counted. It adds a turn's time at each of its ticks, and at the end. */
+struct usage {
+    uint64_t cpu_ns, queued_ns, turns;
+};
+
+struct target_thread {
+    pid_t tid;
+    struct target *process;
+    int usage_fd, stat_fd;
+    char name[PROC_NAME_SIZE];
+    bool has_ended;
+    bool is_newborn; // It has begun during the recording, and has no sample yet.
+    uint64_t faults;
+
+    struct usage usage;  // as last read
+    struct usage parked; // when it was last known to be off the processor
+    uint64_t active_ns;  // when it was last found to have run
+    int64_t debt_ns; // processor time that no sample stands for; negative if they stand for more
+
+    // Of the stop that was last asked for.
+    uint64_t asked_ns, asked_for_ns, asked_image;
+    uint64_t rest_ns; // There is no other before this time.
+
+    // In wall mode.
+    uint64_t counted_ns; // Samples and waits cover its life up to here.
+    bool has_wait;       // The recorder is repeating a stack.
+    bool needs_wait;     // Its stack has to be taken even if it has not run.
+};
+
+struct code_mapping {
+    uint64_t start, end, hash;
+};
+
+struct target {
+    pid_t pid;
+    uint64_t start_ns; // of its EVENT_FORK or EVENT_EXEC; 0: it has not run the command yet
+    uint64_t image;    // changes with an exec
+    VEC(struct target_thread *) threads;
+    uint64_t active_ns; // the latest of its threads'
+
+    clockid_t clock;
+    int64_t explained_ns; // what that clock should show, by the threads' own counts
+    int64_t estate_ns;    // the debts of threads that have ended, seen or not
+    uint64_t audit_ns, quiet_ns;
+
+    VEC(struct code_mapping) mappings; // that the recorder has been told of, in order
+    uint64_t mapped_bytes, scan_ns, scan_cost_ns;
+    bool needs_scan;
+};
+
+struct targets {
+    struct engine_options options;
+    struct link *link;
+    struct outside *outside;
+    VEC(struct target *) processes;
+    struct key_set ids;                  // of threads, living or not
+    VEC(struct target_thread *) threads; // by the rows of ids; NULL: ended
+    size_t thread_count;
+    int64_t unsampled_ns; // less than a period, left over from earlier processes
+};
+
+struct target_thread *targets_find_thread(const struct targets *targets, pid_t tid);
+struct target *targets_find(const struct targets *targets, pid_t pid);
+
+/** Adds a process with its threads. With @p since_ns, it has begun during the recording by then. */
+struct target *targets_add(struct targets *targets, pid_t pid, uint64_t since_ns);
+
+/** Adds the process that is about to run the command. It is reported once it does. */
+void targets_expect(struct targets *targets, pid_t pid);
+
+void targets_add_thread(struct targets *targets, struct target *process, pid_t tid,
+                        uint64_t since_ns);
+
+/** Adds the threads that the process has and we lack. */
+void targets_list_threads(struct targets *targets, struct target *process, uint64_t since_ns);
+
+/** Adds what the thread has used to its debt. False, and it is marked, if it has ended. */
+bool targets_read_usage(struct target_thread *thread);
+
+/** Reports a new name or an exec. False, and it is marked, if the thread has ended. */
+bool targets_read_stat(struct targets *targets, struct target_thread *thread,
+                       struct proc_stat *out);
+
+/** Reports new code, if there may be some and we can afford to look, or if @p pc is in none. */
+void targets_scan(struct targets *targets, struct target_thread *thread, uint64_t pc);
+
+/** Reports the processor time of a process that has no stack, and clears its debts. */
+void targets_settle(struct targets *targets, struct target *process);
+
+/** Reports and frees the threads that are marked as ended, and processes that have none left. */
+void targets_sweep(struct targets *targets, uint64_t since_ns);
+
+static inline struct event target_event(const struct target_thread *thread, enum event_type type,
+                                        uint64_t time_ns)
+{
+    return (struct event){
+        .type = type, .time_ns = time_ns, .pid = thread->process->pid, .tid = thread->tid
+    };
+}

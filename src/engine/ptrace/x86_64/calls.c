@@ -1,0 +1,254 @@
+// The system calls of x86-64: the number is in orig_rax, the result in rax, and the arguments in
+// rdi, rsi, rdx, r10, r8 and r9, which the kernel preserves.
+#include "engine/ptrace/calls.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/major.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <sys/xattr.h>
+
+#include "base/proc.h"
+#include "base/text.h"
+
+enum {
+    // From the kernel's linux/errno.h. Only a tracer sees them.
+    ERESTARTSYS = 512,
+    ERESTARTNOHAND = 514,
+    ERESTART_RESTARTBLOCK = 516,
+
+    SYSCALL_INSTRUCTION_SIZE = 2,
+    MAX_TRANSFER_SIZE = 0x7ffff000, // MAX_RW_COUNT
+};
+
+bool call_is_returning(const struct user_regs_struct *regs)
+{
+    // Unlike `int 0x80`, whose calls have other numbers, `syscall` leaves the pc in rcx.
+    return (int64_t)regs->orig_rax >= 0 && regs->rcx == regs->rip && ARCH_IS_NATIVE_ABI(regs);
+}
+
+bool call_was_waiting(const struct user_regs_struct *regs)
+{
+    uint64_t problem = -regs->rax;
+    return call_is_returning(regs) &&
+           (problem == EINTR || problem == ERESTARTSYS || problem == ERESTARTNOHAND ||
+            problem == ERESTART_RESTARTBLOCK);
+}
+
+bool call_undo_failure(struct user_regs_struct *regs)
+{
+    // close() has given up the descriptor even so, and it may be another file's by now.
+    if (!call_is_returning(regs) || -regs->rax != EINTR || regs->orig_rax == SYS_close)
+        return false;
+    regs->rax = -ERESTARTNOHAND;
+    return true;
+}
+
+/** All zeros if it cannot be found. */
+static struct stat stat_descriptor(pid_t tid, uint64_t fd)
+{
+    SCOPED_FREE char *path = alloc_format("/proc/%d/fd/%d", tid, (int)fd);
+    struct stat status = { 0 };
+    stat(path, &status);
+    return status;
+}
+
+bool call_can_be_woken(pid_t tid)
+{
+    SCOPED_FILE FILE *file = proc_open(tid, "syscall");
+    char text[256], *at = text;
+    if (!file || !fgets(text, sizeof(text), file) || text_starts_with(text, "running"))
+        return false;
+    long number = strtol(at, &at, 10);
+    uint64_t arguments[4];
+    for (size_t i = 0; i < ARRAY_SIZE(arguments); i++)
+        arguments[i] = strtoull(at, &at, 16);
+
+    switch (number) {
+    case SYS_clock_nanosleep:
+    case SYS_futex:
+    case SYS_nanosleep:
+    case SYS_pause:
+    case SYS_poll:
+    case SYS_ppoll:
+    case SYS_pselect6:
+    case SYS_restart_syscall:
+    case SYS_rt_sigsuspend:
+    case SYS_select:
+    case SYS_wait4:
+    case SYS_waitid:
+        return true;
+    case SYS_epoll_pwait:
+    case SYS_epoll_wait:
+        return (int)arguments[3] < 0;
+    case SYS_rt_sigtimedwait:
+        return !arguments[2];
+    case SYS_read: // Sockets and terminals may have time limits.
+        return S_ISFIFO(stat_descriptor(tid, arguments[0]).st_mode);
+    default:
+        return false;
+    }
+}
+
+static bool is_blocking(pid_t tid, uint64_t fd)
+{
+    SCOPED_FREE char *name = alloc_format("fdinfo/%d", (int)fd);
+    SCOPED_FILE FILE *file = proc_open(tid, name);
+    for (char line[64]; file && fgets(line, sizeof(line), file);)
+        if (text_starts_with(line, "flags:"))
+            return !(strtoul(line + strlen("flags:"), NULL, 8) & O_NONBLOCK);
+    return false;
+}
+
+static bool is_stream_socket(pid_t tid, uint64_t fd)
+{
+    SCOPED_FREE char *path = alloc_format("/proc/%d/fd/%d", tid, (int)fd);
+    char protocol[32] = "";
+    getxattr(path, "system.sockprotoname", protocol, sizeof(protocol) - 1);
+    return strstr(protocol, "TCP") || !strcmp(protocol, "UNIX-STREAM");
+}
+
+static uint64_t socket_flags(const struct user_regs_struct *regs)
+{
+    return regs->orig_rax == SYS_sendmsg || regs->orig_rax == SYS_recvmsg ? regs->rdx : regs->r10;
+}
+
+/** Whether the call returns early only for a signal, an error or the end of the data. */
+static bool promises_all(pid_t tid, const struct user_regs_struct *regs)
+{
+    uint64_t fd = regs->rdi, flags = socket_flags(regs);
+    struct stat file =
+        regs->orig_rax == SYS_getrandom ? (struct stat){ 0 } : stat_descriptor(tid, fd);
+    switch (regs->orig_rax) {
+    case SYS_getrandom:
+        return true;
+    case SYS_read: // /dev/zero, /dev/urandom and their kin
+    case SYS_readv:
+        return S_ISCHR(file.st_mode) && major(file.st_rdev) == MEM_MAJOR &&
+               minor(file.st_rdev) != 11; // /dev/kmsg gives a record at a time.
+    case SYS_write:
+    case SYS_writev:
+        return (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode) || S_ISCHR(file.st_mode)) &&
+               is_blocking(tid, fd);
+    case SYS_sendfile:
+        return !S_ISFIFO(file.st_mode) && is_blocking(tid, fd);
+    case SYS_sendto:
+    case SYS_sendmsg:
+        return !(flags & (MSG_DONTWAIT | MSG_ZEROCOPY | MSG_FASTOPEN)) && is_blocking(tid, fd);
+    default:
+        return (flags & (MSG_WAITALL | MSG_DONTWAIT | MSG_PEEK | MSG_OOB)) == MSG_WAITALL &&
+               is_blocking(tid, fd) && is_stream_socket(tid, fd);
+    }
+}
+
+static bool find_buffers(struct transfer *transfer, pid_t tid)
+{
+    const struct user_regs_struct *regs = &transfer->regs;
+    struct msghdr message;
+    switch (regs->orig_rax) {
+    case SYS_read:
+    case SYS_write:
+    case SYS_sendto:
+    case SYS_recvfrom:
+        transfer->size = regs->rdx;
+        return true;
+    case SYS_getrandom:
+        transfer->size = regs->rsi;
+        return true;
+    case SYS_sendfile:
+        transfer->size = regs->r10;
+        return true;
+    case SYS_readv:
+    case SYS_writev:
+        transfer->vector = regs->rsi;
+        transfer->vector_count = regs->rdx;
+        return true;
+    case SYS_sendmsg:
+    case SYS_recvmsg: // Received data ends early where it carries descriptors.
+        if (proc_read_memory(tid, regs->rsi, &message, sizeof(message)) != sizeof(message) ||
+            (regs->orig_rax == SYS_recvmsg && message.msg_controllen))
+            return false;
+        transfer->vector = (uint64_t)message.msg_iov;
+        transfer->vector_count = message.msg_iovlen;
+        return true;
+    default:
+        return false;
+    }
+}
+
+bool transfer_begin(struct transfer *transfer, pid_t tid, const struct user_regs_struct *regs)
+{
+    *transfer = (struct transfer){ .regs = *regs };
+    struct user_regs_struct next;
+    return call_is_returning(regs) && (int64_t)regs->rax > 0 && find_buffers(transfer, tid) &&
+           transfer_next(transfer, tid, &next) && promises_all(tid, regs);
+}
+
+/** The rest of the first buffer that is not done. */
+static struct iovec find_rest(const struct transfer *transfer, pid_t tid)
+{
+    uint64_t done = transfer->regs.rax;
+    struct iovec buffers[IOV_MAX];
+    size_t count = 1;
+    if (transfer->vector)
+        count = proc_read_memory(tid, transfer->vector, buffers,
+                                 MIN(transfer->vector_count, IOV_MAX) * sizeof(*buffers)) /
+                sizeof(*buffers);
+    else
+        buffers[0] = (struct iovec){ (void *)transfer->regs.rsi, transfer->size };
+
+    for (size_t i = 0; i < count; done -= buffers[i++].iov_len)
+        if (done < buffers[i].iov_len)
+            return (struct iovec){ (char *)buffers[i].iov_base + done, buffers[i].iov_len - done };
+    return (struct iovec){ 0 };
+}
+
+bool transfer_next(const struct transfer *transfer, pid_t tid, struct user_regs_struct *regs)
+{
+    struct iovec rest = find_rest(transfer, tid);
+    uint64_t done = transfer->regs.rax, number = transfer->regs.orig_rax;
+    uint64_t size = MIN(rest.iov_len, MAX_TRANSFER_SIZE - MIN(done, MAX_TRANSFER_SIZE));
+
+    // A vector is done a buffer at a time, which needs no change to the program's memory.
+    *regs = transfer->regs;
+    regs->rip -= SYSCALL_INSTRUCTION_SIZE;
+    regs->orig_rax = -1;
+    regs->rax = number == SYS_readv     ? SYS_read
+                : number == SYS_writev  ? SYS_write
+                : number == SYS_sendmsg ? SYS_sendto
+                : number == SYS_recvmsg ? SYS_recvfrom
+                                        : number;
+    if (number == SYS_sendfile) {
+        regs->r10 = size;
+    } else if (number == SYS_getrandom) {
+        regs->rdi += done;
+        regs->rsi = size;
+    } else {
+        regs->rsi = (uint64_t)rest.iov_base;
+        regs->rdx = size;
+        regs->r10 = socket_flags(&transfer->regs);
+        regs->r8 = regs->r9 = 0;
+    }
+    return size > 0;
+}
+
+bool transfer_advance(struct transfer *transfer, const struct user_regs_struct *regs)
+{
+    if ((int64_t)regs->rax <= 0)
+        return call_was_waiting(regs);
+    transfer->regs.rax += regs->rax;
+    return true;
+}
+
+bool call_read_registers(const struct user_regs_struct *regs, struct walk_regs *out,
+                         uint64_t *thread_pointer)
+{
+    *out = (struct walk_regs){ .known = WALK_ALL_REGISTERS };
+    ARCH_COPY_REGISTERS(out->values, regs);
+    *thread_pointer = regs->fs_base;
+    return ARCH_IS_NATIVE_ABI(regs);
+}
