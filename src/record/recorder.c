@@ -173,6 +173,8 @@ static void on_sample(struct recorder *recorder, const struct event *event)
         .is_waiting = event->type == EVENT_WAIT || finished.is_waiting,
     };
     uint64_t period_ns = profile->meta.period_ns;
+    if (event->type == EVENT_WAIT && wait_revise(&thread->wait, &sample))
+        return;
     if (event->type == EVENT_WAIT || (!sample.is_waiting && sample.time_ns > thread->wait.start_ns))
         tasks_end_wait(&recorder->tasks, thread, event->time_ns);
     if (event->type == EVENT_WAIT) {

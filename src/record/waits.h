@@ -15,6 +15,9 @@ struct wait {
 /** Begins to repeat @p sample from its time on. No wait is open. */
 void wait_open(struct wait *wait, const struct profile_sample *sample, uint64_t period_ns);
 
+/** If the open wait has begun at the time of @p sample, repeats that for what is left to count. */
+bool wait_revise(struct wait *wait, const struct profile_sample *sample);
+
 /**
  * Counts the open wait up to @p time_ns, and leaves it open. Returns a sample for the whole periods
  * among that time, whose weight may be 0.

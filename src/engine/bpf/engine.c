@@ -12,6 +12,7 @@
 #include "engine/bpf/sideband.h"
 #include "engine/bpf/tables.h"
 #include "engine/bpf/timers.h"
+#include "engine/bpf/wall.h"
 #include "engine/signal/host.h"
 
 /** The pages that a processor has sent ahead of its next sample. */
@@ -24,6 +25,7 @@ struct bpf_engine {
     struct program program;
     struct tables tables;
     struct timers timers;
+    struct bpf_waits waits;
     struct sideband sideband;
     struct attachment attachment; // It has no scope when we launch.
     struct ring_buffer *ring;
@@ -62,7 +64,7 @@ static void deliver_sample(struct bpf_engine *engine, const struct bpf_sample *s
         .pid = sample->pid,
         .tid = sample->tid,
         .sample = {
-            .weight = 1,
+            .weight = sample->weight,
             .end = sample->end,
             .kernel_frames = kernel_frames,
             .kernel_count = sample->kernel_count,
@@ -81,7 +83,10 @@ static void deliver_sample(struct bpf_engine *engine, const struct bpf_sample *s
         },
     };
     sideband_deliver(&engine->sideband, sample->time_ns, engine->sink);
-    event_deliver(engine->sink, &event);
+    if (sample->wait_start_ns)
+        bpf_waits_deliver(&engine->waits, &event, sample->wait_start_ns, engine->sink);
+    else
+        event_deliver(engine->sink, &event);
 }
 
 static int take_record(void *context, void *record, size_t size)
@@ -110,9 +115,16 @@ static void drain_until(struct bpf_engine *engine, uint64_t end_ns, const struct
     engine->drain_end_ns = end_ns;
     ring_buffer__consume(engine->ring);
     sideband_deliver(&engine->sideband, now, sink);
+    bpf_waits_look(&engine->waits, sink);
 
     uint64_t losses = __atomic_load_n(&engine->tables.shared->lost_samples, __ATOMIC_RELAXED);
     event_deliver_losses(sink, losses, &engine->reported_losses);
+}
+
+static void start(struct bpf_engine *engine)
+{
+    timers_start(&engine->timers);
+    bpf_waits_start(&engine->waits);
 }
 
 static void drain(struct engine *base, const struct event_sink *sink)
@@ -121,11 +133,12 @@ static void drain(struct engine *base, const struct event_sink *sink)
     struct bpf_engine *engine = from_base(base);
     uint64_t position = engine->host.session ? host_position(&engine->host) : 0;
     bool awaits_start = engine->attachment.scope && !engine->attachment.announced_ns;
+    bpf_waits_list(&engine->waits);
     drain_until(engine, clock_now_ns(), sink);
     if (engine->attachment.scope)
         attachment_end_drain(&engine->attachment);
     if (awaits_start) // Now no sample is older than what /proc has told.
-        timers_start(&engine->timers);
+        start(engine);
     if (engine->host.session)
         host_drain(&engine->host, position, sink);
     timers_dither(&engine->timers);
@@ -135,6 +148,7 @@ static void stop(struct engine *base, const struct event_sink *sink)
 {
     struct bpf_engine *engine = from_base(base);
     timers_deinit(&engine->timers);
+    bpf_waits_stop(&engine->waits);
     drain_until(engine, UINT64_MAX, sink);
     if (engine->host.session)
         host_stop(&engine->host, sink);
@@ -166,7 +180,7 @@ static struct cairn_error *follow(struct engine *base, pid_t pid, const char *pa
     if (err)
         return err;
     engine->tables.shared->launch_pid = pid;
-    timers_start(&engine->timers);
+    start(engine);
     return NULL;
 }
 
@@ -204,6 +218,8 @@ static struct cairn_error *create(const struct engine_options *options, struct e
         return err;
     if (!options->scope)
         host_offer(&engine->host, options, base->wake_fd);
+    if (options->is_wall)
+        bpf_waits_init(&engine->waits, program, options->max_depth);
     engine->tables.shared = program->tables;
     vec_resize(&engine->page_lists, program->cpu_count);
     *out = TAKE(base);
@@ -215,6 +231,7 @@ static void destroy(struct engine *base)
     struct bpf_engine *engine = from_base(base);
     timers_deinit(&engine->timers);
     attachment_deinit(&engine->attachment);
+    bpf_waits_deinit(&engine->waits);
     sideband_deinit(&engine->sideband);
     host_deinit(&engine->host);
     ring_buffer__free(engine->ring);

@@ -9,6 +9,7 @@
 #include <sys/sysmacros.h>
 #include <sys/utsname.h>
 
+#include "base/text.h"
 #include "engine/seccomp.h"
 
 extern const char bpf_object_start[], bpf_object_end[];
@@ -59,6 +60,22 @@ static bool configure_scope(struct program *program, enum bpf_scope scope)
                scope == BPF_SCOPE_CGROUP);
 }
 
+/** Returns whether all went well. */
+static bool configure_mode(struct program *program, bool is_wall)
+{
+    bool has_tracepoint =
+        is_wall && libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
+    const char *spare = has_tracepoint ? "wall_on_finish" : "wall_on_return";
+    struct bpf_program *part;
+    bpf_object__for_each_program (part, program->object) {
+        const char *name = bpf_program__name(part);
+        if (text_starts_with(name, "wall_"))
+            bpf_program__set_autoload(part, is_wall && strcmp(name, spare));
+    }
+    return !bpf_map__set_autocreate(map_named(program, "waiters"), is_wall) &&
+           !bpf_map__set_autocreate(map_named(program, "sleepers"), is_wall);
+}
+
 static struct cairn_error *configure(struct program *program, const struct engine_options *options)
 {
     struct stat namespace;
@@ -66,6 +83,7 @@ static struct cairn_error *configure(struct program *program, const struct engin
         return error_from_errno("it needs /proc, and cannot read /proc/self/ns/pid");
     struct bpf_config config = {
         .max_depth = options->max_depth,
+        .period_ns = options->period_ns,
         .ring_size = engine_buffer_size(16 * bpf_body_size(options->max_depth)),
         .pid_namespace_device =
             major(namespace.st_dev) << KERNEL_MINOR_BITS | minor(namespace.st_dev),
@@ -76,6 +94,7 @@ static struct cairn_error *configure(struct program *program, const struct engin
     program->cpu_count = libbpf_num_possible_cpus();
     struct bpf_map *workspaces = map_named(program, "workspaces");
     if (program->cpu_count < 0 || !configure_scope(program, config.scope) ||
+        !configure_mode(program, options->is_wall) ||
         bpf_map__set_initial_value(map_named(program, ".rodata"), &config, sizeof(config)) ||
         bpf_map__set_max_entries(map_named(program, "ring"), config.ring_size) ||
         bpf_map__set_max_entries(workspaces, program->cpu_count) ||
@@ -98,6 +117,13 @@ static struct cairn_error *explain_load_failure(void)
                         strerror(cause));
 }
 
+/** GCC renames the function when it changes its parameters. */
+static struct bpf_link *attach_after_switch(struct bpf_program *part)
+{
+    return bpf_program__attach_kprobe(part, false, "finish_task_switch.isra.0")
+               ?: bpf_program__attach_kprobe(part, false, "finish_task_switch");
+}
+
 static struct cairn_error *attach_tracepoints(struct program *program)
 {
     struct bpf_program *part;
@@ -108,10 +134,16 @@ static struct cairn_error *attach_tracepoints(struct program *program)
             program->timer_program_fd = bpf_program__fd(part);
             continue;
         }
-        struct bpf_link *link = bpf_program__attach(part);
+        bool is_probe = bpf_program__type(part) == BPF_PROG_TYPE_KPROBE;
+        struct bpf_link *link = is_probe ? attach_after_switch(part) : bpf_program__attach(part);
+        if (!link && is_probe)
+            return error_from_errno("wall mode needs Linux 6.16 or CONFIG_KPROBE_EVENTS, and it "
+                                    "cannot attach to finish_task_switch");
         if (!link)
             return error_from_errno("cannot attach to %s", bpf_program__section_name(part));
         vec_push(&program->links, link);
+        if (!strcmp(bpf_program__name(part), "wall_list"))
+            program->list_fd = bpf_link__fd(link);
     }
     return NULL;
 }

@@ -13,6 +13,7 @@ struct program {
     int ring_fd;
     int runtimes_fd;
     int named_fd;
+    int list_fd;   // in wall mode: the link of the task iterator
     int cpu_count; // possible, so that every processor's number is below it
 };
 

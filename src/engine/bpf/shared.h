@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/hash.h"
+#include "engine/bpf/shared_wall.h"
 #include "runtime/capture.h"
 #include "walk/walk.h"
 
@@ -12,6 +13,7 @@ enum bpf_scope { BPF_SCOPE_LAUNCH, BPF_SCOPE_PIDS, BPF_SCOPE_CGROUP, BPF_SCOPE_A
 struct bpf_config {
     uint32_t max_depth;
     uint32_t ring_size;
+    uint64_t period_ns;
     uint64_t pid_namespace_device, pid_namespace_inode; // the recorder's
     uint64_t scope;                                     // enum bpf_scope
 };
@@ -30,6 +32,8 @@ struct bpf_sample {
     uint8_t kernel_count;
     uint32_t cpu;
     uint64_t time_ns;
+    uint64_t wait_start_ns; // 0: the thread runs
+    uint64_t weight;
     uint32_t pid, tid;
     uint32_t image, generation;
     uint64_t configs_serial;
@@ -68,6 +72,7 @@ struct bpf_workspace {
     uint32_t space_slot;
     uint32_t frames_offset;     // in body
     uint64_t copy_allowance_ns; // the time up to which the budget for copies is spent
+    uint64_t is_busy;           // with a wait, whose walk a timer can interrupt
     struct bpf_sample sample;
     uint8_t body[];
 };
@@ -128,6 +133,8 @@ struct bpf_tables {
     uint64_t cgroup_id;
     uint64_t cgroup_moves;            // of any process, to any cgroup
     uint64_t exec_ns[BPF_EXEC_SLOTS]; // of the last exec, by the target's id
+
+    struct bpf_wall wall;
 
     struct bpf_space spaces[BPF_SPACE_SETS * BPF_SPACE_WAYS];
     uint32_t directory[1 << BPF_DIRECTORY_BITS]; // where a page is in `rows`; 0: free

@@ -215,7 +215,7 @@ static void look_again_for_runtimes(struct wall *wall)
         const struct waiter *waiter = &wall->waiters.rows.items[row];
         if (waiter->state == WAITER_SEEN &&
             waiter->configs_serial != outside_configs_serial(wall->outside, waiter->pid))
-            look(wall, row, clock_now_ns());
+            look(wall, row, waiter->since_ns);
     }
 }
 

@@ -15,3 +15,4 @@ static ALWAYS_INLINE struct bpf_workspace *get_workspace(void);
 
 /** Reads memory that the recorder may be writing. */
 #define READ_ONCE(place) (*(const volatile __typeof__(place) *)&(place))
+#define WRITE_ONCE(place, value) (*(volatile __typeof__(place) *)&(place) = (value))

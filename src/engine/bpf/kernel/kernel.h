@@ -32,6 +32,7 @@ struct thread_struct {
 
 struct task_struct {
     unsigned int flags;
+    int on_cpu;
     int pid, tgid;
     uint64_t start_time;
     struct mm_struct *mm;
@@ -49,9 +50,19 @@ enum { PF_EXITING = 0x4 };
 struct target {
     uint64_t mm; // differs from the task's while exec or exit is under way
     uint64_t start_time;
-    uint32_t pid;   // in the recorder's namespace
-    uint32_t image; // new at each fork and exec, so what is cached under it cannot outlive them
+    uint64_t since_ns; // in wall mode: it may not have been in the scope before this
+    uint32_t pid;      // in the recorder's namespace
+    uint32_t image;    // new at each fork and exec, so what is cached under it cannot outlive them
 };
+
+/** Workers that the kernel runs for a process, as for io_uring, have none. */
+static ALWAYS_INLINE bool read_user_registers(struct task_struct *task, const struct target *target,
+                                              struct pt_regs *regs)
+{
+    return (uint64_t)task->mm == target->mm && !(task->flags & PF_EXITING) &&
+           !bpf_probe_read_kernel(regs, sizeof(*regs), (const void *)bpf_task_pt_regs(task)) &&
+           (regs->rip || regs->rsp);
+}
 
 const volatile struct bpf_config config = { .max_depth = 1 };
 

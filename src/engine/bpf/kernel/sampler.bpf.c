@@ -2,7 +2,7 @@
 // The eBPF program: takes one sample at each timer interrupt that finds a target running.
 #include "engine/bpf/kernel/capture.h"
 #include "engine/bpf/kernel/copy.h"
-#include "engine/bpf/kernel/scope.h"
+#include "engine/bpf/kernel/wall.h"
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
@@ -45,11 +45,8 @@ static ALWAYS_INLINE uint64_t walk_user_stack(struct task_struct *task, const st
     struct bpf_sample *sample = &workspace->sample;
     struct walk *walk = &workspace->walk;
 
-    // Workers that the kernel runs for a process, as for io_uring, have no user registers.
     struct pt_regs regs;
-    if ((uint64_t)task->mm != target->mm || (task->flags & PF_EXITING) ||
-        bpf_probe_read_kernel(&regs, sizeof(regs), (const void *)bpf_task_pt_regs(task)) ||
-        (!regs.rip && !regs.rsp))
+    if (!read_user_registers(task, target, &regs))
         return 0;
 
     capture_runtimes(task, workspace);
@@ -75,24 +72,19 @@ static ALWAYS_INLINE uint64_t walk_user_stack(struct task_struct *task, const st
     return size + sizeof(*walk);
 }
 
-SEC("perf_event")
-int on_timer(struct bpf_perf_event_data *context)
+static ALWAYS_INLINE void take_sample(void *context, const struct target *target,
+                                      struct bpf_tables *shared, struct bpf_workspace *workspace,
+                                      struct occasion occasion)
 {
-    const struct target *target = current_target();
-    if (!target)
-        return 0;
-    struct bpf_workspace *workspace = get_workspace();
-    struct bpf_tables *shared = get_tables();
-    if (!workspace || !shared)
-        return 0;
-
     struct task_struct *task = bpf_get_current_task_btf();
     struct bpf_sample *sample = &workspace->sample;
     *sample = (struct bpf_sample){
         .type = BPF_RECORD_SAMPLE,
         .end = WALK_KERNEL_ONLY,
         .cpu = bpf_get_smp_processor_id(),
-        .time_ns = bpf_ktime_get_ns(),
+        .time_ns = occasion.time_ns,
+        .wait_start_ns = occasion.wait_start_ns,
+        .weight = occasion.weight,
         .pid = target->pid,
         .tid = visible_id(task, shared),
         .image = target->image,
@@ -100,7 +92,7 @@ int on_timer(struct bpf_perf_event_data *context)
     workspace->has_missed_page = false;
     sample->generation = find_space(shared, target->image, &workspace->space_slot);
 
-    if (!ARCH_IS_USER_MODE(&context->regs)) {
+    if (occasion.has_kernel_frames) {
         long size =
             bpf_get_stack(context, workspace->body, BPF_MAX_KERNEL_FRAMES * sizeof(uint64_t), 0);
         sample->kernel_count = size > 0 ? (uint64_t)size / sizeof(uint64_t) : 0;
@@ -111,7 +103,7 @@ int on_timer(struct bpf_perf_event_data *context)
     size += READ_ONCE(workspace->frames_offset);
     OPAQUE(size);
     if (size > bpf_body_size(config.max_depth))
-        return 0;
+        return;
 
     // A wake-up costs the target another interrupt. The recorder comes by itself soon enough,
     // unless it has something to teach, or the ring is filling up.
@@ -120,8 +112,23 @@ int on_timer(struct bpf_perf_event_data *context)
                      bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > config.ring_size / 4;
     if (bpf_ringbuf_output(&ring, sample, sizeof(*sample) + size,
                            is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP)) {
-        __sync_fetch_and_add(&shared->lost_samples, 1);
+        __sync_fetch_and_add(&shared->lost_samples, occasion.weight);
         workspace->sent_epoch++;
     }
+}
+
+SEC("perf_event")
+int on_timer(struct bpf_perf_event_data *context)
+{
+    const struct target *target = current_target();
+    if (!target)
+        return 0;
+    struct bpf_workspace *workspace = get_workspace();
+    struct bpf_tables *shared = get_tables();
+    if (workspace && shared && !READ_ONCE(workspace->is_busy))
+        take_sample(context, target, shared, workspace,
+                    (struct occasion){ .time_ns = bpf_ktime_get_ns(),
+                                       .weight = 1,
+                                       .has_kernel_frames = !ARCH_IS_USER_MODE(&context->regs) });
     return 0;
 }

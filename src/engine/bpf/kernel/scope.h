@@ -72,10 +72,8 @@ static ALWAYS_INLINE bool is_in_cgroup(struct task_struct *task, const struct bp
     return false;
 }
 
-/** Global, so that the verifier checks it once and from a known state. */
-NOINLINE int adopt_current(void)
+static ALWAYS_INLINE bool adopt(struct task_struct *task)
 {
-    struct task_struct *task = (void *)bpf_get_current_task();
     struct task_struct *leader = BPF_CORE_READ(task, group_leader);
     struct bpf_tables *shared = get_tables();
     uint32_t pid = shared ? find_id(leader, shared) : 0;
@@ -87,10 +85,17 @@ NOINLINE int adopt_current(void)
     uint32_t key = BPF_CORE_READ(leader, tgid);
     struct target target = new_target(leader, shared);
     target.mm = (uint64_t)BPF_CORE_READ(task, mm); // The main thread may have ended.
+    target.since_ns = shared->wall.listed_ns;
     long result = bpf_map_update_elem(&targets, &key, &target, BPF_NOEXIST);
     if (result == -E2BIG)
         __sync_fetch_and_add(&shared->lost_processes, 1);
     return true;
+}
+
+/** Global, so that the verifier checks it once and from a known state. */
+NOINLINE int adopt_current(void)
+{
+    return adopt((void *)bpf_get_current_task());
 }
 
 static ALWAYS_INLINE bool is_born_in_scope(struct task_struct *child, bool has_target_parent,
