@@ -158,14 +158,14 @@ bool outside_sample(struct outside *outside, const struct outside_thread *thread
     if (!outside->may_read)
         return false;
     outside->last_pid = thread->pid;
-    if (!still_stack_copy(&outside->stack, (pid_t)thread->tid, thread->regs.values[ARCH_REG_SP],
-                          thread->thread_pointer))
+    struct walk_regs regs = thread->regs;
+    if (!still_stack_copy(&outside->stack, (pid_t)thread->tid, &regs, thread->thread_pointer))
         return false;
     capture_runtimes(outside, thread);
 
     const struct capture_env *env = &outside->env;
     walk_init(&outside->walk, 0, env->max_depth);
-    outside->walk.regs = thread->regs;
+    outside->walk.regs = regs;
     outside->walk.generated_frame_words = env->capture.generated_frame_words;
     *out = (struct event_sample){
         .weight = 1,

@@ -72,10 +72,57 @@ static uint64_t find_interrupted_sp(const struct stack_copy *copy, uint64_t sp)
     return 0;
 }
 
-bool still_stack_copy(struct still_stack *stack, pid_t tid, uint64_t sp, uint64_t thread_pointer)
+static bool read_for_go(void *tid, uint64_t addr, void *out, uint32_t size)
+{
+    return addr >= ARCH_PAGE_SIZE && proc_read_memory(*(pid_t *)tid, addr, out, size) == size;
+}
+
+/** C code uses Go's register for itself, and of a blocked thread it is not known. */
+static bool find_go_ranges(pid_t tid, struct walk_regs *regs, uint64_t thread_pointer,
+                           struct go_range ranges[GO_RANGE_COUNT])
+{
+    uint64_t sp = regs->values[ARCH_REG_SP], g = regs->values[ARCH_REG_GOROUTINE];
+    bool has_register = regs->known >> ARCH_REG_GOROUTINE & 1;
+    if (has_register && go_find_ranges(read_for_go, &tid, g, sp, ranges))
+        return true;
+    if (!thread_pointer || !read_for_go(&tid, thread_pointer + GO_TLS_G_OFFSET, &g, sizeof(g)) ||
+        !go_find_ranges(read_for_go, &tid, g, sp, ranges))
+        return false;
+    if (!has_register) {
+        regs->values[ARCH_REG_GOROUTINE] = g;
+        regs->known |= 1 << ARCH_REG_GOROUTINE;
+    }
+    return true;
+}
+
+static void copy_go_range(struct still_stack *stack, pid_t tid, struct go_range range,
+                          uint64_t thread_pointer)
+{
+    if (!range.end) {
+        copy_from(stack, tid, range.start, thread_pointer);
+        return;
+    }
+    uint64_t start = MAX(range.start - ARCH_RED_ZONE_SIZE, ALIGN_DOWN(range.start, ARCH_PAGE_SIZE));
+    struct stack_copy *copy = &stack->copies[stack->count++];
+    *copy = (struct stack_copy){ start, 0, stack->bytes + stack->size };
+    extend(stack, copy, tid, range.end - start);
+    stack->is_short |= copy->addr + copy->size < range.end;
+}
+
+bool still_stack_copy(struct still_stack *stack, pid_t tid, struct walk_regs *regs,
+                      uint64_t thread_pointer)
 {
     stack->count = stack->size = 0;
     stack->is_short = false;
+    struct go_range ranges[GO_RANGE_COUNT];
+    if (find_go_ranges(tid, regs, thread_pointer, ranges)) {
+        for (size_t i = 0; i < GO_RANGE_COUNT; i++)
+            if (ranges[i].start)
+                copy_go_range(stack, tid, ranges[i], thread_pointer);
+        return true;
+    }
+
+    uint64_t sp = regs->values[ARCH_REG_SP];
     copy_from(stack, tid, sp, thread_pointer);
     uint64_t interrupted = find_interrupted_sp(&stack->copies[0], sp);
     if (interrupted)

@@ -4,8 +4,9 @@
 #include <sys/types.h>
 
 #include "engine/event.h"
+#include "walk/goroutine_memory.h"
 
-enum { STILL_STACK_MAX_SIZE = 16 * MIB, STILL_STACK_MAX_COPIES = 2 };
+enum { STILL_STACK_MAX_SIZE = 16 * MIB, STILL_STACK_MAX_COPIES = GO_RANGE_COUNT };
 
 /** Large, but only as much of it is touched as the stacks fill. */
 struct still_stack {
@@ -16,5 +17,9 @@ struct still_stack {
     uint8_t bytes[STILL_STACK_MAX_SIZE];
 };
 
-/** @p thread_pointer may be 0. False if nothing can be read at @p sp. */
-bool still_stack_copy(struct still_stack *stack, pid_t tid, uint64_t sp, uint64_t thread_pointer);
+/**
+ * @p thread_pointer may be 0. False if nothing can be read at the stack pointer. In a Go program,
+ * adds the goroutine's register to @p regs if they lack it.
+ */
+bool still_stack_copy(struct still_stack *stack, pid_t tid, struct walk_regs *regs,
+                      uint64_t thread_pointer);

@@ -175,6 +175,14 @@ static enum trust recover_frame_pointer(struct walk *walk, struct walk_env *env)
     return trust;
 }
 
+/** Go code switches between stacks, of which a copy has only one. */
+static bool stands_in_go(struct space *space, const struct walk *walk)
+{
+    const struct mapping *mapping = space_find(space, walk_address(walk));
+    return mapping && mapping->module->file &&
+           unwind_tables_is_go(module_tables(mapping->module), walk_address(walk) - mapping->bias);
+}
+
 void resumer_deinit(struct resumer *resumer)
 {
     vec_deinit(&resumer->frames);
@@ -206,7 +214,8 @@ struct event_sample resumer_finish(struct resumer *resumer, struct space *space,
             walk.trust = MAX(walk.trust, TRUST_FP);
     } while (sample.end == WALK_CONTINUE);
 
-    if (sample.is_copy_short && env.has_missed_stack && walk_end_status(sample.end) == STACK_BROKEN)
+    if (env.has_missed_stack && walk_end_status(sample.end) == STACK_BROKEN &&
+        (sample.is_copy_short || stands_in_go(space, &walk)))
         sample.end = WALK_COPY_LIMIT;
     sample.frames = resumer->frames.items;
     sample.frame_count = resumer->frames.count;

@@ -4,6 +4,7 @@
 #include "symbols/batch.h"
 #include "symbols/code_map.h"
 #include "symbols/dwarf_resolve.h"
+#include "symbols/go_resolve.h"
 #include "symbols/kernel.h"
 #include "symbols/module_files.h"
 
@@ -31,12 +32,16 @@ static struct batch *collect_batches(struct profile *profile)
     return batches;
 }
 
-static void resolve_elf(const struct batch *batch, const struct symbols_source *source)
+static void resolve_elf(struct batch *batch, const struct symbols_source *source)
 {
     struct elf_file *borrowed =
         source && source->borrow_file ? source->borrow_file(source->context, batch->module) : NULL;
     SCOPED_DEINIT(module_files) struct module_files files;
     module_files_init(&files, batch->profile, batch->module, borrowed);
+    if (files.code)
+        go_resolve(batch, files.code);
+    if (!batch->entries.count)
+        return;
 
     SCOPED(code_map) struct code_map *map = code_map_create(batch, &files);
     if (files.debug || files.code)

@@ -1,7 +1,9 @@
 // Finds a file's CFI sections, and indexes those that come without a search table.
 #include "symbols/unwind_tables.h"
 
+#include "cfi/go_rules.h"
 #include "cfi/index.h"
+#include "symbols/go_file.h"
 
 struct indexed_table {
     struct cfi_table table;
@@ -11,6 +13,7 @@ struct indexed_table {
 struct unwind_tables {
     struct elf_file *file, *debug_file;
     struct indexed_table eh_frame, debug_frame;
+    struct go_table go;
     bool has_sought_debug_frame;
     uint64_t startup_end;
 };
@@ -51,6 +54,8 @@ struct unwind_tables *unwind_tables_create(struct elf_file *file, struct elf_fil
     tables->debug_file = debug_file;
     if (file->header.e_machine == ARCH_ELF_MACHINE && !use_header(&tables->eh_frame.table, file))
         index_section(&tables->eh_frame, file, false);
+    if (go_file_find_table(file, &tables->go) == GO_TABLE_FOUND)
+        go_rules_prepare(&tables->go);
 
     uint64_t entry = file->header.e_entry;
     tables->startup_end =
@@ -68,6 +73,13 @@ void unwind_tables_destroy(struct unwind_tables *tables)
 bool unwind_tables_function(struct unwind_tables *tables, uint64_t elf_addr, uint64_t *start,
                             uint64_t *end)
 {
+    struct go_function function;
+    if (go_table_function(&tables->go, elf_addr, &function)) {
+        *start = function.start;
+        *end = function.end;
+        return true;
+    }
+
     struct cfi_fde fde;
     uint64_t gap_end;
     if (!cfi_table_find(&tables->eh_frame.table, elf_addr, &fde, &gap_end) &&
@@ -84,8 +96,8 @@ static uint64_t find_rule(struct indexed_table *in, uint64_t elf_addr, struct wa
     return cfi_find_rule(&in->reader, &in->table, elf_addr, rule);
 }
 
-uint64_t unwind_tables_find_rule(struct unwind_tables *tables, uint64_t elf_addr,
-                                 struct walk_rule *rule)
+static uint64_t find_dwarf_rule(struct unwind_tables *tables, uint64_t elf_addr,
+                                struct walk_rule *rule)
 {
     uint64_t end = find_rule(&tables->eh_frame, elf_addr, rule);
     if (rule->kind != RULE_NO_CFI)
@@ -100,6 +112,23 @@ uint64_t unwind_tables_find_rule(struct unwind_tables *tables, uint64_t elf_addr
         return MIN(end, entry);
     *rule = (struct walk_rule){ .kind = RULE_OUTERMOST };
     return MIN(end, tables->startup_end);
+}
+
+uint64_t unwind_tables_find_rule(struct unwind_tables *tables, uint64_t elf_addr,
+                                 struct walk_rule *rule)
+{
+    // Go's .debug_frame says no more than its table, and is wrong where stacks are switched.
+    uint64_t go_end = go_find_rule(&tables->go, elf_addr, rule);
+    if (rule->kind != RULE_NO_CFI || unwind_tables_is_go(tables, elf_addr))
+        return go_end;
+    uint64_t end = find_dwarf_rule(tables, elf_addr, rule);
+    return MIN(end, go_end);
+}
+
+bool unwind_tables_is_go(const struct unwind_tables *tables, uint64_t elf_addr)
+{
+    struct go_function function;
+    return go_table_function(&tables->go, elf_addr, &function) && function.frame_sizes;
 }
 
 static bool seek(struct indexed_table *in, uint64_t elf_addr)
@@ -119,6 +148,6 @@ enum walk_end unwind_tables_apply(struct unwind_tables *tables, uint64_t elf_add
 
 bool unwind_tables_exceed_memory(struct unwind_tables *tables)
 {
-    return (tables->eh_frame.table.index && tables->eh_frame.table.count) ||
+    return tables->go.count || (tables->eh_frame.table.index && tables->eh_frame.table.count) ||
            debug_frame(tables)->table.count;
 }

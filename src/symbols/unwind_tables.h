@@ -1,5 +1,5 @@
-// All the CFI of an ELF file: its .eh_frame, and where that is silent, a .debug_frame.
-// Addresses are the file's own. Malformed tables cost only their rules.
+// All the CFI of an ELF file: Go's table, its .eh_frame, and where those are silent, a
+// .debug_frame. Addresses are the file's own. Malformed tables cost only their rules.
 #pragma once
 
 #include "cfi/rules.h"
@@ -19,6 +19,9 @@ bool unwind_tables_function(struct unwind_tables *tables, uint64_t elf_addr, uin
 /** As cfi_find_rule(). Fastest when addresses come in ascending order. */
 uint64_t unwind_tables_find_rule(struct unwind_tables *tables, uint64_t elf_addr,
                                  struct walk_rule *rule);
+
+/** Whether @p elf_addr is in Go code, whose callers may be on another stack. */
+bool unwind_tables_is_go(const struct unwind_tables *tables, uint64_t elf_addr);
 
 /** As env_apply_cfi(). */
 enum walk_end unwind_tables_apply(struct unwind_tables *tables, uint64_t elf_addr,

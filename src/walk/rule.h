@@ -13,12 +13,16 @@ enum rule_kind {
     RULE_NO_CFI,      // it is in a file's code that no CFI covers
 
     // From here on, the rule stands for CFI. The return address is in the word below the CFA.
-    RULE_OFFSET,    // CFA = base + offset
+    RULE_OFFSET,    // CFA = base + offset; addend is added to the return address
     RULE_INDIRECT,  // CFA = *(base + offset) + addend
     RULE_REALIGNED, // like RULE_INDIRECT, but slots count down from the word above base
     RULE_SIGNAL,    // the kernel has saved all registers at the stack pointer
     RULE_OUTERMOST,
     RULE_GENERAL, // none of these: the CFI itself has to be evaluated
+
+    // To a goroutine, g. With no addend the return address is in g too. See walk/goroutine.h.
+    RULE_GO_PARKED,   // g = *(the thread's runtime.m + offset); CFA = its saved sp + addend
+    RULE_GO_CALLED_C, // g = *(sp + offset); CFA = its top - *(sp + slots[0]) + addend
 };
 
 struct walk_rule {

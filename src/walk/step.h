@@ -92,15 +92,17 @@ static ALWAYS_INLINE enum walk_end step_by_offset(struct walk *walk, struct walk
         return WALK_BAD_CFI;
 
     struct walk_caller caller = { .sp = base + rule.offset };
-    uint64_t slots_end = caller.sp;
+    uint64_t slots_end = caller.sp, pc_addend = rule.addend;
     if (UNLIKELY(rule.kind != RULE_OFFSET)) {
         if (!env_read(env, caller.sp, &caller.sp))
             return WALK_UNREADABLE;
         caller.sp += rule.addend;
+        pc_addend = 0;
         slots_end = rule.kind == RULE_REALIGNED ? base + ARCH_WORD_SIZE : caller.sp;
     }
     if (!env_read(env, caller.sp - ARCH_WORD_SIZE, &caller.pc))
         return WALK_UNREADABLE;
+    caller.pc += pc_addend;
 
     enum walk_end end = walk_vet_cfi_caller(walk, env, &caller);
     if (end || (end = walk_enter(walk, &caller, TRUST_CFI)))

@@ -9,6 +9,7 @@
 
 #include "walk/convention.h"
 #include "walk/generated.h"
+#include "walk/goroutine.h"
 #include "walk/guess.h"
 
 /** Owns the policy for frames: the skip count, the depth limit and the sink. */
@@ -44,6 +45,8 @@ static ALWAYS_INLINE enum walk_end walk_unwind_rare(struct walk *walk, struct wa
         return WALK_COMPLETE;
     if (kind == RULE_SIGNAL)
         return step_over_signal(walk, env, TRUST_CFI);
+    if (kind == RULE_GO_PARKED || kind == RULE_GO_CALLED_C)
+        return step_to_goroutine(walk, env);
     if (kind == RULE_GENERAL)
         failure = env_is_partial(env) ? WALK_SUSPENDED : step_by_general_cfi(walk, env);
 

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "engine/bpf/shared_wall.h"
 #include "runtime/capture.h"
+#include "walk/goroutine_memory.h"
 #include "walk/walk.h"
 
 enum bpf_scope { BPF_SCOPE_LAUNCH, BPF_SCOPE_PIDS, BPF_SCOPE_CGROUP, BPF_SCOPE_ALL };
@@ -65,6 +66,7 @@ struct bpf_workspace {
     uint64_t window_addr, window_size;
     uint8_t window[BPF_WINDOW_SIZE + ARCH_WORD_SIZE]; // a piece of the stack
     struct walk walk;
+    struct go_range go_ranges[GO_RANGE_COUNT];
     struct capture capture;
     struct capture_sent sent;
     uint64_t sent_epoch;

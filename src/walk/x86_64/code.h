@@ -132,13 +132,14 @@ static inline bool arch_is_in_signal_return(uint64_t before, uint64_t after)
 
 /**
  * Whether this is the end of glibc's clone(), which has no CFI because two threads run it:
- * syscall; test %rax, %rax; jl error; jz child; ret.
+ * syscall; test %rax, %rax; jl error; jz child; ret. Go's goes on with cmp $0, %rax; je child.
  */
 static inline bool arch_is_clone_exit(uint64_t before, uint64_t after)
 {
     const uint64_t mask = 0xffffff00ffffffff, from_test = 0xc30174007cc08548;
     return ((uint16_t)after == X86_SYSCALL && (after >> 16 & mask) == (from_test << 16) >> 16) ||
-           (after & mask) == from_test || (x86_code_from(before, after, 3) & mask) == from_test ||
+           after == 0x4489057400f88348 || (after & mask) == from_test ||
+           (x86_code_from(before, after, 3) & mask) == from_test ||
            (x86_code_from(before, after, 5) & mask) == from_test ||
            (x86_code_from(before, after, 7) & mask) == from_test;
 }

@@ -95,8 +95,48 @@ static long try_signal_context(uint64_t index, struct context_search *search)
                           &search->interrupted_sp));
 }
 
-static ALWAYS_INLINE void copy_stack(struct task_struct *task, uint64_t sp)
+/** The C library puts a thread's control block on top of its stack. */
+static ALWAYS_INLINE uint64_t guess_top(uint64_t main_top, uint64_t thread_pointer, uint64_t sp)
 {
+    uint64_t top = main_top - sp > COPY_MAX_STACK_SIZE ? thread_pointer : main_top;
+    return top - sp > COPY_MAX_STACK_SIZE ? 0 : top;
+}
+
+static ALWAYS_INLINE bool read_for_go(void *context, uint64_t addr, void *out, uint32_t size)
+{
+    (void)context;
+    return !bpf_probe_read_user(out, size, (const void *)addr);
+}
+
+NOINLINE int find_go_ranges(uint64_t g, uint64_t sp)
+{
+    struct bpf_workspace *workspace = get_workspace();
+    return workspace && go_find_ranges(read_for_go, NULL, g, sp, workspace->go_ranges);
+}
+
+NOINLINE int copy_go_range(uint32_t index, uint64_t main_top, uint64_t thread_pointer)
+{
+    struct bpf_workspace *workspace = get_workspace();
+    if (!workspace || index >= GO_RANGE_COUNT)
+        return 0;
+    struct go_range range = workspace->go_ranges[index];
+    if (range.start)
+        copy_range(range.start, range.end ?: guess_top(main_top, thread_pointer, range.start));
+    return 0;
+}
+
+static ALWAYS_INLINE void copy_stack(struct task_struct *task, const struct walk *walk)
+{
+    uint64_t sp = walk_sp(walk), g;
+    uint64_t main_top = task->mm->start_stack + ARCH_WORD_SIZE,
+             thread_pointer = task->thread.fsbase;
+    if (find_go_ranges(walk->regs.values[ARCH_REG_GOROUTINE], sp) ||
+        (env_read_code(NULL, thread_pointer + GO_TLS_G_OFFSET, &g) && find_go_ranges(g, sp))) {
+        for (uint32_t i = 0; i < GO_RANGE_COUNT; i++)
+            copy_go_range(i, main_top, thread_pointer);
+        return;
+    }
+
     // An alternate signal stack has, near its top, the context that leads to the normal stack.
     struct context_search search = { task->sas_ss_sp, task->sas_ss_size, 0 };
     if (sp - search.stack < search.size) {
@@ -107,9 +147,5 @@ static ALWAYS_INLINE void copy_stack(struct task_struct *task, uint64_t sp)
             return;
     }
 
-    // The C library puts a thread's control block on top of its stack.
-    uint64_t top = task->mm->start_stack + ARCH_WORD_SIZE;
-    if (top - sp > COPY_MAX_STACK_SIZE)
-        top = task->thread.fsbase;
-    copy_range(sp, top - sp > COPY_MAX_STACK_SIZE ? 0 : top);
+    copy_range(sp, guess_top(main_top, thread_pointer, sp));
 }

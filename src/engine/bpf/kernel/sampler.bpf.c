@@ -68,7 +68,7 @@ static ALWAYS_INLINE uint64_t walk_user_stack(struct task_struct *task, const st
     if (sample->end != WALK_SUSPENDED)
         return size;
     suspend_walk();
-    copy_stack(task, walk_sp(walk));
+    copy_stack(task, walk);
     return size + sizeof(*walk);
 }
 

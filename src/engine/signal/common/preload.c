@@ -9,9 +9,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/macros.h"
 #include "walk/arch.h"
 
-enum { MAX_SCRIPT_DEPTH = 5, SCRIPT_LINE_SIZE = 256, MAX_SEGMENTS = 64 };
+enum { MAX_SCRIPT_DEPTH = 5, SCRIPT_LINE_SIZE = 256, MAX_SEGMENTS = 64, MAX_DYNAMIC_ENTRIES = 256 };
 
 // The C library's wrappers are cancellation points, which an exec is not.
 static bool read_at(int fd, void *buffer, size_t size, uint64_t offset)
@@ -25,22 +26,40 @@ static bool is_loader(const char *path)
     return !strcmp(basename(path), LD_SO) || !strcmp(basename(path), "ld.so");
 }
 
+static bool lists_library(int fd, const Elf64_Phdr *dynamic)
+{
+    Elf64_Dyn entry = { 0 };
+    for (size_t i = 0; i < MIN(dynamic->p_filesz / sizeof(entry), MAX_DYNAMIC_ENTRIES); i++)
+        if (read_at(fd, &entry, sizeof(entry), dynamic->p_offset + i * sizeof(entry)) &&
+            entry.d_tag == DT_NEEDED)
+            return true;
+    return false;
+}
+
 /** A dynamic loader that cannot load the library prints an error, or refuses to run the program. */
 static enum obstacle inspect_elf(int fd, const Elf64_Ehdr *header)
 {
     if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != ARCH_ELF_MACHINE)
         return OBSTACLE_FOREIGN;
 
+    // Without the C library a program keeps its own threads, as Go's position-independent ones do.
+    enum obstacle obstacle = OBSTACLE_STATIC;
+    bool needs_library = false;
     Elf64_Phdr segment = { 0 };
     for (size_t i = 0; i < header->e_phnum && i < MAX_SEGMENTS; i++) {
-        if (!read_at(fd, &segment, sizeof(segment), header->e_phoff + i * sizeof(segment)) ||
-            segment.p_type != PT_INTERP)
+        if (!read_at(fd, &segment, sizeof(segment), header->e_phoff + i * sizeof(segment)))
+            continue;
+        if (segment.p_type == PT_DYNAMIC)
+            needs_library = lists_library(fd, &segment);
+        if (segment.p_type != PT_INTERP)
             continue;
         char loader[SCRIPT_LINE_SIZE] = "";
         read_at(fd, loader, sizeof(loader) - 1, segment.p_offset);
-        return is_loader(loader) ? OBSTACLE_NONE : OBSTACLE_FOREIGN;
+        if (!is_loader(loader))
+            return OBSTACLE_FOREIGN;
+        obstacle = OBSTACLE_NONE;
     }
-    return OBSTACLE_STATIC;
+    return needs_library ? obstacle : OBSTACLE_STATIC;
 }
 
 static bool gains_privileges(const char *path)

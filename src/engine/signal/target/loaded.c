@@ -12,11 +12,14 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "cfi/go_rules.h"
 #include "cfi/index.h"
 #include "engine/signal/target/own_file.h"
 #include "walk/arch.h"
 
-enum { MAX_UNLOAD_WAIT_NS = NS_PER_S, FINGERPRINTED_TABLE_SIZE = 256 };
+enum { MAX_UNLOAD_WAIT_NS = NS_PER_S, FINGERPRINTED_TABLE_SIZE = 256, MAX_GO_MODULES = 16 };
+
+static const char go_note[] = { 4, 0, 0, 0, 'G', 'o', 0, 0 }; // the type and name of Go's build id
 
 struct headers {
     const Elf64_Phdr *segments;
@@ -125,6 +128,16 @@ const char *loaded_program_path(void)
     return program_path;
 }
 
+bool loaded_program_is_freestanding(void)
+{
+    if (!first_segment(&program_headers, PT_INTERP) || !program_map || !program_map->l_ld)
+        return false;
+    const Elf64_Dyn *entry = program_map->l_ld;
+    while (entry->d_tag != DT_NULL && entry->d_tag != DT_NEEDED)
+        entry++;
+    return entry->d_tag == DT_NULL;
+}
+
 static const Elf64_Phdr *segment_at(const struct headers *headers, uint64_t addr)
 {
     for (size_t i = 0; i < headers->count; i++) {
@@ -146,6 +159,39 @@ static struct cursor bytes_at(const struct headers *headers, uint64_t addr)
                                    : 0);
 }
 
+static struct cursor image_bytes_at(const void *headers, uint64_t addr)
+{
+    return bytes_at(headers, addr);
+}
+
+/** Searches a module's data once. Go code is never unloaded. Threads that race each take a slot. */
+static const struct go_table *find_go_table(const struct headers *headers)
+{
+    static struct {
+        _Atomic(const Elf64_Phdr *) owner; // set when the table is ready
+        struct go_table table;
+    } slots[MAX_GO_MODULES];
+    static _Atomic size_t used;
+    for (size_t i = 0; i < MAX_GO_MODULES; i++)
+        if (slots[i].owner == headers->segments)
+            return &slots[i].table;
+    size_t slot = used++;
+    if (slot >= MAX_GO_MODULES)
+        return NULL;
+
+    struct go_table *table = &slots[slot].table;
+    for (size_t i = headers->count; i-- > 0 && !table->count;) {
+        const Elf64_Phdr *segment = &headers->segments[i];
+        uint64_t addr = ALIGN_UP(headers->bias + segment->p_vaddr, ARCH_WORD_SIZE);
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W))
+            go_table_find(&(struct go_image){ headers, image_bytes_at }, bytes_at(headers, addr),
+                          table);
+    }
+    go_rules_prepare(table);
+    slots[slot].owner = headers->segments;
+    return table;
+}
+
 static void describe_module(const struct headers *headers, struct loaded_code *code)
 {
     uint64_t hash = hash_bytes(0, code->path, strlen(code->path));
@@ -158,6 +204,8 @@ static void describe_module(const struct headers *headers, struct loaded_code *c
         size_t size = MIN(cursor_left(&bytes), segment->p_filesz);
         if (segment->p_type == PT_NOTE) {
             build_id_from_notes(bytes.at, size, segment->p_align, &code->build_id);
+            if (memmem(bytes.at, size, go_note, sizeof(go_note)))
+                code->go = find_go_table(headers);
         } else if (cfi_table_read_header(&code->table, bytes, addr)) {
             code->table.section.bytes = bytes_at(headers, code->table.section.addr);
             hash = hash_bytes(hash, bytes.at, MIN(size, FINGERPRINTED_TABLE_SIZE));

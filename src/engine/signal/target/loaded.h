@@ -5,6 +5,7 @@
 #include <link.h>
 
 #include "base/build_id.h"
+#include "cfi/go_table.h"
 #include "cfi/table.h"
 
 /** One executable segment of a module. */
@@ -19,6 +20,7 @@ struct loaded_code {
     uint64_t fingerprint; // of the module, wherever it is loaded
     uint64_t instance;    // differs for any other code that has been at this address
     struct cfi_table table;
+    const struct go_table *go; // or NULL
     uint64_t entry;
     struct cursor entry_code;
 };
@@ -33,6 +35,9 @@ enum loaded_result {
 void loaded_prepare(void);
 
 const char *loaded_program_path(void);
+
+/** Whether it has a loader but needs no library. Go then takes the thread pointer for itself. */
+bool loaded_program_is_freestanding(void);
 
 /**
  * Code that a thread is really running cannot be unloaded. Before looking up an address that is a

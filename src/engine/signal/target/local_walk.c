@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "cfi/go_rules.h"
 #include "cfi/rules.h"
 #include "engine/signal/target/generated.h"
 #include "engine/signal/target/machine.h"
@@ -139,6 +140,11 @@ static enum loaded_result find_code(struct walk_env *env, uint64_t addr)
 static NOINLINE void compile_rule(struct local_walk *local, const struct loaded_code *code,
                                   uint64_t addr, struct walk_rule *rule)
 {
+    if (code->go) {
+        go_find_rule(code->go, addr, rule);
+        if (rule->kind != RULE_NO_CFI)
+            return;
+    }
     cfi_find_rule(&local->reader, &code->table, addr, rule);
     if (rule->kind == RULE_NO_CFI && addr >= code->entry &&
         addr < cfi_table_startup_end(&code->table, code->entry, code->entry_code))

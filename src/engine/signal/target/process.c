@@ -113,7 +113,8 @@ __attribute__((constructor)) void process_start(void)
 
     int saved_errno = errno;
     loaded_prepare();
-    channel.is_abandoned = !thread_prepare() || pthread_atfork(NULL, NULL, process_after_fork);
+    channel.is_abandoned = loaded_program_is_freestanding() || !thread_prepare() ||
+                           pthread_atfork(NULL, NULL, process_after_fork);
     if (!channel.is_abandoned)
         channel_attach(sampler_in_charge() == &own_sampler && !is_under_valgrind());
     channel_begin_process(false);

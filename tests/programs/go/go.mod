@@ -1,0 +1,3 @@
+module cairn.test/programs
+
+go 1.18
