@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "base/text.h"
 
@@ -151,4 +152,11 @@ const struct passwd *cli_sudo_user(void)
 {
     const char *name = getenv("SUDO_USER");
     return name && geteuid() == 0 ? getpwnam(name) : NULL;
+}
+
+void cli_allow_many_files(void)
+{
+    struct rlimit limit;
+    if (!getrlimit(RLIMIT_NOFILE, &limit))
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }

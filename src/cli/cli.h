@@ -32,6 +32,9 @@ int cli_print(const char *text);
 /** Flushes standard output, and reports if any of it was not written. Returns the exit status. */
 int cli_finish_output(void);
 
+/** Raises the limit on open files, for a command that keeps every module's file open. */
+void cli_allow_many_files(void);
+
 /**
  * getopt_long(), which says nothing itself: for a wrong option it returns '?' and sets @p err.
  *

@@ -6,4 +6,5 @@ int report_main(int argc, char **argv);
 int view_main(int argc, char **argv);
 int export_main(int argc, char **argv);
 int dump_main(int argc, char **argv);
+int import_main(int argc, char **argv);
 int backtrace_main(int argc, char **argv);

@@ -17,6 +17,7 @@ static const struct command {
     { "view", view_main, "Open a recording in the Firefox Profiler" },
     { "export", export_main, "Convert a recording for the Firefox Profiler or a flame graph" },
     { "dump", dump_main, "Show the stack of every thread of a running process" },
+    { "import", import_main, "Make a recording of a perf.data file or of collapsed stacks" },
     { "backtrace", backtrace_main, "Show a backtrace that a program saved with libcairn" },
     { "help", help_main, "Show the options and examples of a command" },
 };

@@ -79,16 +79,7 @@ static void print_summary(struct run *run)
                 counts->samples);
     }
     bool is_script = view_summary(stderr, recorder_totals(run->session.recorder));
-
-    const char *name = run->destination.name;
-    bool is_default = !strcmp(name, CLI_DEFAULT_FILE);
-    if (run->destination.format)
-        cli_say("saved %s in the %s format", name, run->destination.format->name);
-    else if (!run->destination.file->path) // A device or a pipe cannot be read back.
-        cli_say("wrote the recording to %s", name);
-    else
-        cli_say("saved %s; next, try: cairn report --tree%s%s%s", name,
-                is_script ? " --script" : "", is_default ? "" : " ", is_default ? "" : name);
+    destination_announce(&run->destination, is_script);
 }
 
 static struct cairn_error *finish(struct run *run)

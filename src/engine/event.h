@@ -47,6 +47,8 @@ struct event_map {
     uint64_t inode;  // 0: unknown
     uint64_t device; // likewise; not what stat() says on every file system
     uint64_t cookie; // for engine_type.waive_cfi
+
+    uint32_t inode_generation; // tells apart files that have had one inode; 0: unknown
 };
 
 struct event_file {

@@ -158,30 +158,30 @@ static void add_label(struct pprof *pprof, struct labels *labels, const char *ke
 
 /** Samples that differ only in their times. */
 struct group {
-    const struct profile_sample *first;
+    const struct profile_sample *sample; // any of them
     uint64_t weight;
 };
 
 static void put_group(struct pprof *pprof, const struct group *group)
 {
     const struct profile *profile = pprof->profile;
-    find_path(pprof, group->first->stack);
+    find_path(pprof, group->sample->stack);
     if (!pprof->path.count)
         return;
 
-    const struct profile_thread *thread = &profile->threads.items[group->first->thread];
+    const struct profile_thread *thread = &profile->threads.items[group->sample->thread];
     const struct profile_process *process = &profile->processes.items[thread->process];
     struct labels labels = { .count = 0 };
     add_label(pprof, &labels, "process", profile_string(profile, process->name), 0);
     add_label(pprof, &labels, "pid", "", process->pid);
     add_label(pprof, &labels, "thread", profile_string(profile, thread->name), 0);
     add_label(pprof, &labels, "tid", "", thread->tid);
-    add_label(pprof, &labels, "tag", profile_string(profile, group->first->tag), 0);
+    add_label(pprof, &labels, "tag", profile_string(profile, group->sample->tag), 0);
     if (is_wall(pprof))
-        add_label(pprof, &labels, "state", group->first->is_waiting ? "waiting" : "running", 0);
+        add_label(pprof, &labels, "state", group->sample->is_waiting ? "waiting" : "running", 0);
 
     int64_t time_ns = (int64_t)(group->weight * profile->meta.period_ns);
-    int64_t values[] = { (int64_t)group->weight, group->first->is_waiting ? 0 : time_ns, time_ns };
+    int64_t values[] = { (int64_t)group->weight, group->sample->is_waiting ? 0 : time_ns, time_ns };
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     sample.n_location_id = pprof->path.count;
     sample.location_id = pprof->path.items;
@@ -200,8 +200,8 @@ static void put_samples(struct pprof *pprof)
     VEC_FOR_EACH (sample, &pprof->profile->samples) {
         uint32_t labels = key_set_add(&label_sets, key_pair(sample->thread, sample->tag));
         uint32_t row = key_set_add(&keys, key_pair(2 * labels + sample->is_waiting, sample->stack));
-        if (row == groups.count)
-            vec_push(&groups, (struct group){ sample, 0 });
+        vec_resize(&groups, keys.keys.count);
+        groups.items[row].sample = sample;
         groups.items[row].weight += sample->weight;
     }
     for (size_t i = 0; i < groups.count && !ferror(pprof->out); i++)

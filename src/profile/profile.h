@@ -28,6 +28,9 @@ static inline const char *profile_mode_name(enum profile_mode mode)
     return mode == PROFILE_MODE_WALL ? "wall" : "cpu";
 }
 
+/** The engine of an import from perf.data that has only chains of frame pointers. */
+#define PROFILE_ENGINE_PERF_CHAINS "perf-fp"
+
 struct profile_meta {
     string_id engine;  // "bpf", "signal"
     string_id command; // what was profiled, for display

@@ -52,7 +52,11 @@ static void blame(struct quality *quality, struct key_set *known, const struct p
     const struct profile_location *location = stack_location(profile, stack);
     fault.module = location->module;
     fault.function = location_function(profile, location, 0);
-    fault.is_glue = may_lack_cfi(&fault) && is_glue(shown_function(profile, fault.function).name);
+    fault.is_perf_chain =
+        fault_is_guess(&fault) &&
+        !strcmp(profile_string(profile, profile->meta.engine), PROFILE_ENGINE_PERF_CHAINS);
+    fault.is_glue = !fault.is_perf_chain && may_lack_cfi(&fault) &&
+                    is_glue(shown_function(profile, fault.function).name);
     uint32_t row = key_set_add(known, key_pair(cause_of(&fault), fault.function));
     if (row == quality->faults.count)
         vec_push(&quality->faults, fault);
@@ -148,6 +152,8 @@ bool faults_share_group(const struct fault *a, const struct fault *b)
 
 const char *fault_reason(const struct fault *fault)
 {
+    if (fault->is_perf_chain)
+        return "perf followed the frame pointer";
     if (fault->guess == TRUST_FP)
         return "the code has no usable CFI, so its caller was found by the frame pointer";
     if (fault->guess == TRUST_SCAN)
@@ -157,6 +163,8 @@ const char *fault_reason(const struct fault *fault)
 
 const char *fault_remedy(const struct profile *profile, const struct fault *fault)
 {
+    if (fault->is_perf_chain)
+        return walk_end_remedy(WALK_SHORT_CHAIN);
     if (fault->is_glue)
         return "such start-up and linkage code never has usable CFI, and needs no mending";
     if (may_lack_cfi(fault) && fault->module != PROFILE_NONE &&

@@ -13,6 +13,7 @@ struct fault {
     uint64_t weight;       // of the samples that ended early, or of the frames that were guessed
     uint64_t group_weight; // of all faults with this cause in this module
     bool is_glue;          // for want of CFI in start-up or linkage code, which nobody can mend
+    bool is_perf_chain;    // a guess that perf has made, whatever CFI there was
 };
 
 struct quality {

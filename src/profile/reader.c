@@ -44,7 +44,7 @@ static struct cairn_error *refuse_foreign(const uint8_t *bytes, size_t size)
         const char *magic, *kind;
     } kinds[] = {
         { TRACE_MAGIC, "a backtrace, which `cairn backtrace` shows" },
-        { "PERFILE2", "a perf.data file" },
+        { "PERFILE2", "a perf.data file: convert it with `cairn import`" },
         { "\x1f\x8b", "a gzip file, perhaps an exported profile" },
         { "{", "JSON, perhaps an exported profile" },
         { "\177ELF", "an ELF file" },
@@ -52,6 +52,9 @@ static struct cairn_error *refuse_foreign(const uint8_t *bytes, size_t size)
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
         if (size >= strlen(kinds[i].magic) && agrees_with(bytes, size, kinds[i].magic))
             return error_create("it is not a Cairn recording but %s", kinds[i].kind);
+    if (!memchr(bytes, 0, size))
+        return error_create("it is not a Cairn recording; if it holds collapsed stacks, convert "
+                            "it with `cairn import`");
     return error_create("it is not a Cairn recording");
 }
 

@@ -127,7 +127,9 @@ struct module *module_set_find(struct module_set *set, const struct event *event
         return module;
 
     SCOPED_FREE char *path = NULL;
-    struct elf_file *file = module_file_open(event, &path);
+    struct elf_file *file = set->past_end_unix_ns
+                                ? module_file_open_past(map, set->past_end_unix_ns, &path)
+                                : module_file_open(event, &path);
     module = file ? intern_file(set, file, path) : NULL;
     if (!module)
         return intern(set, (struct module){
@@ -158,6 +160,15 @@ void module_set_pin(struct module_set *set, const struct event *event)
     // A gap in what we know may be reported before the earlier files have arrived.
     if (!module || find_alias(set, &mapping) != module)
         add_alias(set, event->file.path, event->time_ns, module);
+}
+
+struct elf_file *module_set_lend_file(void *context, uint32_t row)
+{
+    struct module_set *set = context;
+    VEC_FOR_EACH (module, &set->modules)
+        if ((*module)->row == row)
+            return (*module)->file;
+    return NULL;
 }
 
 struct unwind_tables *module_tables(struct module *module)

@@ -39,6 +39,7 @@ struct module_set {
     VEC(struct module_alias) aliases;
     struct index by_alias;
     uint64_t snapshot_bytes;
+    uint64_t past_end_unix_ns; // If not 0, the processes are a recording's, which ended by then.
 };
 
 void module_set_deinit(struct module_set *set);
@@ -51,6 +52,9 @@ void module_set_pin(struct module_set *set, const struct event *event);
 
 /** A module that is not a file, such as the kernel. */
 struct module *module_set_fileless(struct module_set *set, enum module_kind kind, const char *path);
+
+/** The file of a row of the profile, or NULL: a symbols_source, whose context is the set. */
+struct elf_file *module_set_lend_file(void *context, uint32_t row);
 
 /** The CFI of a module that has a file. */
 struct unwind_tables *module_tables(struct module *module);

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -101,6 +103,53 @@ struct elf_file *module_file_open(const struct event *event, char **path)
         *path = module_file_path(file->fd, map->path);
     }
     return file;
+}
+
+/** A file that is built anew often gets its old inode back, and one that is copied over keeps it.
+ */
+static bool is_past_file(const struct elf_file *file, const struct event_map *map,
+                         uint64_t end_unix_ns)
+{
+    if (map->build_id.size)
+        return build_id_equal(&file->build_id, &map->build_id);
+    struct stat status;
+    long generation = 0;
+    if (fstat(file->fd, &status) || status.st_ino != map->inode || file->mtime_ns > end_unix_ns)
+        return false;
+    return !map->inode_generation || ioctl(file->fd, FS_IOC_GETVERSION, &generation) ||
+           (uint32_t)generation == map->inode_generation;
+}
+
+/** Where perf keeps a copy of the file, or NULL. */
+static char *perf_cache_path(const struct build_id *id, const char *name)
+{
+    const char *folder = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
+    char hex[BUILD_ID_HEX_SIZE];
+    build_id_to_hex(id, hex);
+    if (!id->size || (!folder && !home))
+        return NULL;
+    return alloc_format("%s%s/.build-id/%.2s/%s/%s", folder ?: home, folder ? "" : "/.debug", hex,
+                        hex + 2, name);
+}
+
+struct elf_file *module_file_open_past(const struct event_map *map, uint64_t end_unix_ns,
+                                       char **path)
+{
+    *path = without_deleted_mark(map->path);
+    bool is_vdso = !strcmp(*path, "[vdso]");
+    SCOPED(elf_file) struct elf_file *file = NULL;
+    if (is_vdso)
+        error_destroy(elf_file_open_vdso(&file));
+    else if (**path == '/' && !text_starts_with(*path, "/proc/"))
+        error_destroy(elf_file_open(*path, &file));
+    if (file && is_past_file(file, map, end_unix_ns))
+        return TAKE(file);
+
+    SCOPED_FREE char *cache_path = perf_cache_path(&map->build_id, is_vdso ? "vdso" : "elf");
+    SCOPED(elf_file) struct elf_file *cached = NULL;
+    if (cache_path)
+        error_destroy(elf_file_open(cache_path, &cached));
+    return cached && is_past_file(cached, map, end_unix_ns) ? TAKE(cached) : NULL;
 }
 
 void module_file_snapshot(struct elf_file **file, const char *path, uint64_t *spent_bytes)

@@ -13,6 +13,13 @@ bool module_file_predates(const struct elf_file *file, uint64_t time_ns);
 /** Opens the file of an EVENT_MAP, or gives NULL. Sets @p path either way, to be freed. */
 struct elf_file *module_file_open(const struct event *event, char **path);
 
+/**
+ * The same for a mapping in a recording, which ended by @p end_unix_ns, perhaps on another machine.
+ * It looks at no process.
+ */
+struct elf_file *module_file_open_past(const struct event_map *map, uint64_t end_unix_ns,
+                                       char **path);
+
 /** The absolute path of an open file, or else a copy of @p fallback. The caller frees it. */
 char *module_file_path(int fd, const char *fallback);
 

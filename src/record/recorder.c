@@ -349,15 +349,6 @@ struct cairn_error *recorder_poll(struct recorder *recorder)
     return flush(recorder);
 }
 
-static struct elf_file *borrow_file(void *context, uint32_t row)
-{
-    struct recorder *recorder = context;
-    VEC_FOR_EACH (module, &recorder->modules.modules)
-        if ((*module)->row == row)
-            return (*module)->file;
-    return NULL;
-}
-
 void recorder_mark_command_ended(struct recorder *recorder)
 {
     recorder->has_command_ended = true;
@@ -398,7 +389,8 @@ struct cairn_error *recorder_finish(struct recorder *recorder)
     if (recorder->has_command_ended)
         note_survivors(recorder);
     struct cairn_error *err = flush(recorder); // Symbols can take a while; the samples are safe.
-    symbols_resolve(recorder->profile, &(struct symbols_source){ borrow_file, recorder });
+    symbols_resolve(recorder->profile,
+                    &(struct symbols_source){ module_set_lend_file, &recorder->modules });
     return err ?: profile_writer_finish(recorder->writer, recorder->profile);
 }
 

@@ -48,6 +48,8 @@ static bool env_read_code(struct walk_env *env, uint64_t addr, uint64_t *bytes)
     if (!mapping)
         return false;
     const struct elf_file *file = mapping->module->file;
+    if (!file && env->resumer->is_past)
+        return false;
     if (!file) // Generated code is only in the process, and may have changed since the sample.
         return proc_read_memory((pid_t)env->event->pid, addr, bytes, sizeof(*bytes)) ==
                sizeof(*bytes);
@@ -186,6 +188,15 @@ static bool stands_in_go(struct space *space, const struct walk *walk)
 void resumer_deinit(struct resumer *resumer)
 {
     vec_deinit(&resumer->frames);
+}
+
+struct walk_rule resumer_find_rule(struct resumer *resumer, struct space *space, uint64_t addr)
+{
+    static const struct event no_event;
+    struct walk_env env = { .resumer = resumer, .space = space, .event = &no_event };
+    struct walk_rule rule;
+    env_find_rule(&env, addr, &rule);
+    return rule;
 }
 
 struct event_sample resumer_finish(struct resumer *resumer, struct space *space, uint32_t max_depth,

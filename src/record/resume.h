@@ -15,12 +15,16 @@ enum { RESUME_CACHED_RULES = 4096 };
 /** All zeros is the initial state. */
 struct resumer {
     struct engine *engine; // learns what it has lacked; may be NULL
+    bool is_past;          // The samples are a recording's, so their pids name no process.
     VEC(struct walk_frame) frames;
     bool has_met_unknown_code; // in the last walk: an address that is in no file
     struct resume_rule rules[RESUME_CACHED_RULES];
 };
 
 void resumer_deinit(struct resumer *resumer);
+
+/** The rule that a walk in @p space would go by at @p addr. */
+struct walk_rule resumer_find_rule(struct resumer *resumer, struct space *space, uint64_t addr);
 
 /** Completes the sample of @p event, which ran in @p space. Its frames last until the next call. */
 struct event_sample resumer_finish(struct resumer *resumer, struct space *space, uint32_t max_depth,

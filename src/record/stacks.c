@@ -28,7 +28,7 @@ static uint32_t locate(struct profile *profile, struct module_set *modules,
 }
 
 /** The kernel and generated code lie high in the address space, which leaves room for labels. */
-static uint32_t locate_label(struct profile *profile, uint32_t module, const char *label)
+uint32_t locate_label(struct profile *profile, uint32_t module, const char *label)
 {
     string_id name = profile_intern_string(profile, label);
     uint32_t location = profile_intern_location(profile, module, name);

@@ -10,3 +10,6 @@ uint32_t stacks_intern(struct profile *profile, struct module_set *modules,
 
 /** Cuts off the frames that the engine found by the rules of code that had been replaced. */
 void stacks_cut_stale(const struct space *space, struct event_sample *sample);
+
+/** The resolved location of a frame in a module without a file, of which only a name is known. */
+uint32_t locate_label(struct profile *profile, uint32_t module, const char *label);

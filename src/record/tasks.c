@@ -180,6 +180,8 @@ static struct process *begin_process(struct tasks *tasks, const struct event *ev
 
 static struct process *begin_unreported_process(struct tasks *tasks, const struct event *event)
 {
+    if (tasks->is_past)
+        return begin_process(tasks, event, "(unknown)", NULL);
     SCOPED_FREE char *path = alloc_format("/proc/%u/comm", event->pid);
     SCOPED_FILE FILE *file = fopen(path, "re");
     char name[TASK_NAME_SIZE + 1] = "";

@@ -44,6 +44,7 @@ struct process {
 struct tasks {
     struct profile *profile;
     uint64_t start_ns; // of the recording
+    bool is_past;      // The events are a recording's, so their pids name no process.
     struct task_table processes;
     VEC(struct profile_sample) waited; // what waits have yielded, for the caller to take
 };

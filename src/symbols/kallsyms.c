@@ -6,6 +6,7 @@
 #include <fcntl.h>
 
 #include "base/search.h"
+#include "base/text.h"
 #include "symbols/symbol_name.h"
 
 enum { READ_SIZE = 64 * KIB };
@@ -90,6 +91,17 @@ struct cairn_error *kallsyms_read(struct kallsyms *list, const char *path, uint6
     if (!is_sorted(list))
         vec_sort(&list->entries, compare_entries);
     return NULL;
+}
+
+uint64_t kallsyms_address_of(const char *path, const char *name)
+{
+    SCOPED_FILE FILE *file = fopen(path, "re");
+    SCOPED_FREE char *ending = alloc_format(" %s\n", name);
+    SCOPED_FREE char *line = NULL;
+    for (size_t capacity = 0; file && getline(&line, &capacity, file) > 0;)
+        if (text_ends_with(line, ending))
+            return strtoull(line, NULL, 16);
+    return 0;
 }
 
 static bool is_function(const struct kallsyms_entry *entry, const char *name)

@@ -26,6 +26,9 @@ struct kallsyms {
 struct cairn_error *kallsyms_read(struct kallsyms *list, const char *path, uint64_t lowest_addr,
                                   uint64_t highest_addr);
 
+/** Reads such a list as far as the symbol @p name. 0 if it is not there, or hidden. */
+uint64_t kallsyms_address_of(const char *path, const char *name);
+
 bool kallsyms_find(struct kallsyms *list, uint64_t addr, struct symbol *out);
 
 void kallsyms_deinit(struct kallsyms *list);

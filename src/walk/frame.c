@@ -7,6 +7,9 @@
 #define CHECK_CFI                                                                                  \
     "check the function's CFI with `readelf -wF`; code that switches stacks should mark its "      \
     "entry with `.cfi_undefined rip`"
+#define USE_CFI "use `cairn record`, or `perf record --call-graph dwarf`"
+#define MARKED "the imported file says so, but not why"
+#define SEE_ORIGINAL "run `cairn report --trust` on the recording that it was made from"
 
 static const struct end_words {
     enum stack_status status;
@@ -44,6 +47,17 @@ static const struct end_words {
                            "build it for x86-64" },
     [WALK_DAMAGED] = { STACK_BROKEN, "damaged", "part of the recording is damaged",
                        "copy the file again from its source, or record again" },
+    [WALK_SHORT_COPY] = { STACK_TRUNCATED, "short_copy", "perf copied only part of the stack",
+                          "use `cairn record`, or `perf record --call-graph dwarf,65528`" },
+    [WALK_SHORT_CHAIN] = { STACK_TRUNCATED, "short_chain",
+                           "perf recorded no callers, or its chain of frame pointers ends here",
+                           USE_CFI },
+    [WALK_GAPPED_CHAIN] = { STACK_TRUNCATED, "gapped_chain",
+                            "further in, a function without a frame pointer hid its caller from "
+                            "perf",
+                            USE_CFI },
+    [WALK_MARKED_TRUNCATED] = { STACK_TRUNCATED, "marked_truncated", MARKED, SEE_ORIGINAL },
+    [WALK_MARKED_BROKEN] = { STACK_BROKEN, "marked_broken", MARKED, SEE_ORIGINAL },
 };
 
 static const struct end_words *words_for(enum walk_end end)

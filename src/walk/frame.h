@@ -36,6 +36,13 @@ enum walk_end {
     WALK_BAD_CFI = 12,
     WALK_FOREIGN_ABI = 13,
     WALK_DAMAGED = 14, // the outer frames were in a lost part of the recording
+
+    // In stacks that were imported. All but the last are truncated.
+    WALK_SHORT_COPY = 15,   // perf's copy of the stack ends early
+    WALK_SHORT_CHAIN = 16,  // so does its chain of frame pointers
+    WALK_GAPPED_CHAIN = 17, // that chain skips a caller
+    WALK_MARKED_TRUNCATED = 18,
+    WALK_MARKED_BROKEN = 19,
     WALK_END_COUNT,
 
     WALK_SUSPENDED = 255, // not an end: another environment can resume the walk

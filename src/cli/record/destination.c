@@ -84,3 +84,16 @@ struct cairn_error *destination_finish(struct destination *destination)
                ?: export_profile(profile, destination->format, &options, destination->file->fd)
                ?: publish(destination);
 }
+
+void destination_announce(const struct destination *destination, bool is_script)
+{
+    const char *name = destination->name;
+    bool is_default = !strcmp(name, CLI_DEFAULT_FILE);
+    if (destination->format)
+        cli_say("saved %s in the %s format", name, destination->format->name);
+    else if (!destination->file->path) // A device or a pipe cannot be read back.
+        cli_say("wrote the recording to %s", name);
+    else
+        cli_say("saved %s; next, try: cairn report --tree%s%s%s", name,
+                is_script ? " --script" : "", is_default ? "" : " ", is_default ? "" : name);
+}

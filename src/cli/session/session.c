@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/path.h"
@@ -35,14 +34,6 @@ static void reserve_standard_streams(void)
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
             open("/", O_PATH | O_CLOEXEC);
-}
-
-/** The recorder keeps every module's file open. */
-static void allow_many_files(void)
-{
-    struct rlimit limit;
-    if (!getrlimit(RLIMIT_NOFILE, &limit))
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
 static void add_word(char **line, const char *separator, const char *word)
@@ -132,7 +123,7 @@ struct cairn_error *session_prepare(struct session *session)
     if (session->engine->why_chosen)
         cli_say("using the %s engine, because %s", session->engine->type->name,
                 session->engine->why_chosen);
-    allow_many_files();
+    cli_allow_many_files();
     return watch_init(&session->watch, command ? &session->launch : NULL, session->options.scope);
 }
 

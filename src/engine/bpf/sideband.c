@@ -6,16 +6,14 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/sysmacros.h>
 
 #include "base/clock.h"
-#include "base/cursor.h"
 #include "engine/perf_event.h"
+#include "engine/perf_record.h"
 
 enum {
     RING_SIZE = 512 * KIB,
     MAX_RECORD_SIZE = PATH_MAX + 128,
-    KERNEL_BUILD_ID_SIZE = 20,
 };
 
 static size_t mapping_size(void)
@@ -182,63 +180,6 @@ static void read_rings(struct sideband *sideband)
     vec_sort(&sideband->pending, by_time);
 }
 
-static void decode_map(struct cursor *body, bool has_build_id, struct event_map *map)
-{
-    map->start = cursor_u64(body);
-    map->end = map->start + cursor_u64(body);
-    map->file_offset = cursor_u64(body);
-    if (has_build_id) {
-        uint8_t size = cursor_u32(body);
-        map->build_id = build_id_from_bytes(cursor_take(body, KERNEL_BUILD_ID_SIZE),
-                                            MIN(size, KERNEL_BUILD_ID_SIZE));
-    } else {
-        uint32_t major = cursor_u32(body), minor = cursor_u32(body);
-        map->device = makedev(major, minor);
-        map->inode = cursor_u64(body);
-        cursor_u64(body); // generation
-    }
-    cursor_u64(body); // protection and flags
-    map->path = cursor_string(body);
-    if (!strcmp(map->path, "//anon"))
-        map->path = "";
-}
-
-static bool decode(const struct perf_event_header *header, struct event *event)
-{
-    struct cursor body = cursor_over(header + 1, header->size - sizeof(*header));
-    event->pid = cursor_u32(&body);
-    switch (header->type) {
-    case PERF_RECORD_MMAP2:
-        event->type = EVENT_MAP;
-        event->tid = cursor_u32(&body);
-        event->map = (struct event_map){ 0 };
-        decode_map(&body, header->misc & PERF_RECORD_MISC_MMAP_BUILD_ID, &event->map);
-        return true;
-    case PERF_RECORD_COMM:
-        event->type = header->misc & PERF_RECORD_MISC_COMM_EXEC ? EVENT_EXEC : EVENT_NAME;
-        event->tid = cursor_u32(&body);
-        event->text = cursor_string(&body);
-        return true;
-    case PERF_RECORD_FORK:
-        event->parent_pid = cursor_u32(&body);
-        event->tid = cursor_u32(&body);
-        event->type = event->pid == event->tid ? EVENT_FORK : EVENT_THREAD;
-        if (event->type == EVENT_THREAD)
-            event->parent_tid = cursor_u32(&body);
-        return true;
-    case PERF_RECORD_EXIT:
-        event->type = EVENT_EXIT;
-        cursor_u32(&body);
-        event->tid = cursor_u32(&body);
-        return true;
-    case PERF_RECORD_LOST:
-        event->type = EVENT_LOST_MAPPINGS;
-        return true;
-    default:
-        return false;
-    }
-}
-
 void sideband_deliver(struct sideband *sideband, uint64_t time_ns, const struct event_sink *sink)
 {
     if (time_ns >= sideband->read_ns)
@@ -249,7 +190,7 @@ void sideband_deliver(struct sideband *sideband, uint64_t time_ns, const struct 
         if (record->time_ns > time_ns)
             break;
         struct event event = { .time_ns = record->time_ns };
-        if (decode(record->header, &event))
+        if (perf_record_decode(cursor_over(record->header, record->header->size), &event))
             event_deliver(sink, &event);
         free(record->header);
     }

@@ -74,6 +74,16 @@ static inline unsigned arch_signal_register_offset(unsigned reg)
     return ARCH_SIGNAL_REGS_OFFSET + position * ARCH_WORD_SIZE;
 }
 
+/** The number of a register in a perf event's samples (asm/perf_regs.h). */
+static inline unsigned arch_perf_register(unsigned reg)
+{
+    // rax, rbx, rcx, rdx, rsi, rdi, rbp, rsp and rip come first, and r8 has number 16.
+    const uint32_t numbers_of_rax_to_rsp = 0x76541230;
+    return reg == X86_RIP  ? 8
+           : reg >= X86_R8 ? reg - X86_R8 + 16
+                           : (numbers_of_rax_to_rsp >> 4 * reg) & 15;
+}
+
 /** Fills values[] from a struct with the kernel's field names: pt_regs or user_regs_struct. */
 #define ARCH_COPY_REGISTERS(values, from)                                                          \
     do {                                                                                           \
