@@ -206,21 +206,30 @@ uint64_t outside_count_turns(uint32_t pid, uint32_t tid)
            proc_status_number((pid_t)tid, "nonvoluntary_ctxt_switches:") + 2;
 }
 
-/** The file has "running", or numbers of which the last two are the stack pointer and the pc. */
+/**
+ * The file has "running", or the number of a system call and its arguments, or -1; and then the
+ * stack pointer and the pc. The arguments matter in vfork(), which keeps its return address there.
+ */
 static enum outside_result read_blocked_registers(struct outside_thread *thread)
 {
     char text[256];
     if (!read_task_file(thread->pid, thread->tid, "syscall", text, sizeof(text)))
         return OUTSIDE_HIDDEN;
-    uint64_t *values = thread->regs.values;
-    for (const char *at = strchr(text, ' '); at; at = strchr(at + 1, ' ')) {
-        values[ARCH_REG_SP] = values[ARCH_REG_PC];
-        values[ARCH_REG_PC] = strtoull(at, NULL, 16);
+    uint64_t words[ARCH_SYSCALL_ARGUMENT_COUNT + 2];
+    unsigned count = 0;
+    for (const char *at = text; count < ARRAY_SIZE(words) && (at = strchr(at, ' '));)
+        words[count++] = strtoull(++at, NULL, 16);
+    if (count < 2)
+        return OUTSIDE_RUNNING;
+
+    for (unsigned i = 0; i < count; i++) {
+        unsigned reg = i == count - 1   ? ARCH_REG_PC
+                       : i == count - 2 ? ARCH_REG_SP
+                                        : arch_syscall_argument_register(i);
+        thread->regs.values[reg] = words[i];
+        thread->regs.known |= 1U << reg;
     }
-    thread->regs.known = 1 << ARCH_REG_SP | 1 << ARCH_REG_PC;
-    return !strchr(text, ' ')    ? OUTSIDE_RUNNING
-           : values[ARCH_REG_SP] ? OUTSIDE_BLOCKED
-                                 : OUTSIDE_HIDDEN;
+    return thread->regs.values[ARCH_REG_SP] ? OUTSIDE_BLOCKED : OUTSIDE_HIDDEN;
 }
 
 /**

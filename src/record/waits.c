@@ -10,8 +10,9 @@ void wait_open(struct wait *wait, const struct profile_sample *sample, uint64_t 
     if (!wait->has_phase)
         wait->carry_ns = (int64_t)(hash_combine(sample->time_ns, sample->thread) % period_ns);
     wait->has_phase = wait->is_open = true;
-    wait->start_ns = sample->time_ns;
+    wait->start_ns = MAX(sample->time_ns, wait->end_ns);
     wait->sample = *sample;
+    wait->sample.time_ns = wait->start_ns;
 }
 
 bool wait_revise(struct wait *wait, const struct profile_sample *sample)
@@ -42,8 +43,10 @@ struct profile_sample wait_cut(struct wait *wait, uint64_t time_ns, uint64_t per
 struct profile_sample wait_close(struct wait *wait, uint64_t time_ns, uint64_t period_ns)
 {
     struct profile_sample sample = wait_cut(wait, time_ns, period_ns);
-    if (wait->is_open)
-        wait->carry_ns -= (int64_t)(wait->sample.time_ns - MAX(time_ns, wait->start_ns));
+    if (wait->is_open) {
+        wait->end_ns = MAX(time_ns, wait->start_ns);
+        wait->carry_ns -= (int64_t)(wait->sample.time_ns - wait->end_ns);
+    }
     wait->is_open = false;
     return sample;
 }

@@ -7,12 +7,13 @@
 struct wait {
     bool is_open;
     bool has_phase;
-    uint64_t start_ns;
+    uint64_t start_ns, end_ns;    // of the latest one, and of the latest that was closed
     struct profile_sample sample; // what the open wait repeats; its time is the first uncounted
     int64_t carry_ns; // waited, but less than a period; negative if more was counted than waited
 };
 
-/** Begins to repeat @p sample from its time on. No wait is open. */
+/** Begins to repeat @p sample from its time on, or from the last wait's end if that is later. No
+ * wait is open. */
 void wait_open(struct wait *wait, const struct profile_sample *sample, uint64_t period_ns);
 
 /** If the open wait has begun at the time of @p sample, repeats that for what is left to count. */

@@ -89,6 +89,12 @@ def test_frames_that_go_by_the_frame_pointer(work, program, engine):
     assert recording.report("--function", "over_stale_frames")["trust"]["scan"] == 0
 
 
+def test_a_parent_that_waits_in_vfork(work, program):
+    recording = record(work, [program("waiting.c"), "in_vfork"], "signal", WALL)
+    recording.stacks().assert_whole("_start", "main", "in_vfork", least=50)
+    assert recording.report("--function", "in_vfork")["trust"]["scan"] == 0
+
+
 def idlers(path):
     result = cairn("report", "--json", "--function", "idling", path, status=None)
     return [] if result.returncode else json.loads(result.stdout)["threads"]

@@ -113,6 +113,17 @@ MODE(idle)
     REQUIRE(read(STDIN_FILENO, &byte, 1) == 0);
 }
 
+/** The C library keeps the return address in a register meanwhile. */
+MODE(in_vfork)
+{
+    pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+    if (!child) {
+        usleep(100000); // NOLINT(clang-analyzer-unix.Vfork)
+        _exit(0);
+    }
+    await_success(child);
+}
+
 FRAME static void leaving_addresses(int depth)
 {
     if (depth)

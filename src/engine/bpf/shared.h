@@ -74,6 +74,7 @@ struct bpf_workspace {
     uint32_t space_slot;
     uint32_t frames_offset;     // in body
     uint64_t copy_allowance_ns; // the time up to which the budget for copies is spent
+    uint64_t switch_ns;         // in wall mode: of the last context switch
     uint64_t is_busy;           // with a wait, whose walk a timer can interrupt
     struct bpf_sample sample;
     uint8_t body[];

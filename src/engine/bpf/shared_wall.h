@@ -17,8 +17,10 @@ enum {
 
 /** Part of `struct bpf_tables`. */
 struct bpf_wall {
-    uint64_t start_ns;  // 0: waits are not followed
-    uint64_t listed_ns; // when the last listing began, which has adopted all that were in the scope
+    uint64_t start_ns;   // 0: waits are not followed
+    uint64_t listed_ns;  // when the latest listing began
+    uint64_t adopted_ns; // when the latest finished one began, which has adopted all that were in
+                         // the scope
     uint64_t is_stopped; // Then no short wait is walked, and all sleepers are listed once more.
     uint16_t wakes[BPF_WAKE_COUNTERS]; // from long waits, by the thread's id
 };

@@ -86,6 +86,7 @@ static void list(struct bpf_waits *waits, bool is_last)
     uint64_t now = clock_now_ns();
     waits->next_list_ns = now + LIST_INTERVAL_NS;
     waits->program->tables->wall.is_stopped = is_last;
+    waits->program->tables->wall.listed_ns = now;
 
     SCOPED_FD int fd = bpf_iter_create(waits->program->list_fd);
     size_t size = 0, item_size = sizeof(struct bpf_sleeper);
@@ -95,7 +96,7 @@ static void list(struct bpf_waits *waits, bool is_last)
         size += MAX(got, 0);
     }
     waits->sleepers.count = size / item_size;
-    waits->program->tables->wall.listed_ns = now;
+    waits->program->tables->wall.adopted_ns = now;
 }
 
 void bpf_waits_list(struct bpf_waits *waits)

@@ -150,13 +150,35 @@ static void observe(void *context, const struct event *event)
         waiters_charge_preemption(&wall->waiters, waiter, event, wall->sink);
 }
 
+/** Returns whether /proc agrees that the thread waits. Only polling and hidden threads need that.
+ */
+static bool confirm(struct wall *wall, struct waiter *waiter, bool is_hidden, uint64_t time_ns)
+{
+    struct proc_stat stat;
+    if (!proc_read_stat((pid_t)waiter->tid, &stat) || proc_has_ended(&stat)) {
+        move(wall, waiter, WAITER_ENDED, time_ns);
+        return false;
+    }
+    snprintf(waiter->new_name, sizeof(waiter->new_name), "%.15s", stat.name);
+    return !is_hidden || stat.state != 'R';
+}
+
+/** The name for a wait whose stack cannot be shown, or NULL. */
+static const char *stand_in_for(enum outside_result result, const struct event_sample *sample)
+{
+    if (result == OUTSIDE_HIDDEN)
+        return "(hidden wait)";
+    uint64_t argument = sample->walk->regs.values[arch_syscall_argument_register(0)];
+    return argument == SESSION_HELPER_FLAGS ? "(sampler set-up)" : NULL;
+}
+
 /** Has the recorder repeat the stack of a thread from @p start_ns on, if it is still blocked. */
 static void look(struct wall *wall, size_t row, uint64_t start_ns)
 {
     struct waiter before = wall->waiters.rows.items[row];
     if (!before.followed_ns || images_is_expected(&wall->host->messages.images, before.pid))
         return;
-    struct event event = { .type = EVENT_WAIT, start_ns, before.pid, before.tid };
+    struct event event = { EVENT_WAIT, start_ns, before.pid, before.tid, .sample.weight = 0 };
     uint64_t turns;
     enum outside_result result =
         outside_sample_blocked(wall->outside, before.pid, before.tid, &event.sample, &turns);
@@ -165,26 +187,20 @@ static void look(struct wall *wall, size_t row, uint64_t start_ns)
 
     take_switches(wall); // It may be in its next wait by now.
     struct waiter *waiter = &wall->waiters.rows.items[row];
-    if (waiter->since_ns != before.since_ns || waiter->state != before.state) {
+    bool is_hidden = result == OUTSIDE_HIDDEN;
+    bool is_same_wait =
+        waiter->since_ns == before.since_ns && waiter->state == before.state &&
+        (!(is_hidden || is_polling(wall)) || confirm(wall, waiter, is_hidden, start_ns));
+    const char *label = stand_in_for(result, &event.sample);
+    if (!is_same_wait || label)
         outside_discard(wall->outside);
+    if (!is_same_wait)
         return;
-    }
-    struct proc_stat stat;
-    if (result == OUTSIDE_HIDDEN || is_polling(wall)) {
-        if (!proc_read_stat((pid_t)waiter->tid, &stat) || proc_has_ended(&stat)) {
-            move(wall, waiter, WAITER_ENDED, start_ns);
-            return;
-        }
-        if (result == OUTSIDE_HIDDEN && stat.state == 'R')
-            return;
-        snprintf(waiter->new_name, sizeof(waiter->new_name), "%.15s", stat.name);
-    }
-    if (result == OUTSIDE_HIDDEN) {
-        event.sample =
-            (struct event_sample){ .end = WALK_KERNEL_ONLY, .kernel_label = "(hidden wait)" };
-        wall->was_hidden = true;
-    }
-    waiter->since_ns = waiter->state == WAITER_UNKNOWN ? start_ns : waiter->since_ns;
+    if (label)
+        event.sample = (struct event_sample){ .end = WALK_KERNEL_ONLY, .kernel_label = label };
+
+    wall->was_hidden |= is_hidden;
+    waiter->since_ns = start_ns;
     waiter->state = WAITER_SEEN;
     waiter->turns = turns;
     waiter->configs_serial = outside_configs_serial(wall->outside, waiter->pid);

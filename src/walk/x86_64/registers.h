@@ -55,6 +55,14 @@ static inline unsigned arch_preserved_register(unsigned index)
     return index == 0 ? X86_RBX : index == 1 ? X86_RBP : X86_R12 + (index - 2);
 }
 
+enum { ARCH_SYSCALL_ARGUMENT_COUNT = 6 };
+
+static inline unsigned arch_syscall_argument_register(unsigned index)
+{
+    const uint8_t registers[] = { X86_RDI, X86_RSI, X86_RDX, X86_R10, X86_R8, X86_R9 };
+    return registers[index];
+}
+
 // When a signal handler has returned to its trampoline, the stack pointer is at a ucontext_t.
 // These are offsets in it, fixed by the kernel's ABI (asm/ucontext.h, asm/sigcontext.h).
 enum {

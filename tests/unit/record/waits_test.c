@@ -64,6 +64,19 @@ static void a_cut_after_the_real_end_is_repaid(void **state)
     assert_int_equal(weight, 20);
 }
 
+static void a_wait_that_is_reported_again_counts_once(void **state)
+{
+    (void)state;
+    struct wait wait = { 0 };
+    open_at(&wait, 1000, 1);
+    uint64_t weight = wait_cut(&wait, 6000, PERIOD_NS).weight;
+    assert_true(wait_revise(&wait, &(struct profile_sample){ .time_ns = 1000, .stack = 2 }));
+    struct profile_sample rest = wait_close(&wait, 11000, PERIOD_NS);
+    assert_int_equal(rest.stack, 2);
+    open_at(&wait, 1000, 3);
+    assert_int_equal(weight + rest.weight + wait_close(&wait, 11000, PERIOD_NS).weight, 10);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -71,6 +84,7 @@ int main(void)
         cmocka_unit_test(short_waits_add_up_by_their_lengths),
         cmocka_unit_test(threads_that_wait_less_than_a_period_get_their_share),
         cmocka_unit_test(a_cut_after_the_real_end_is_repaid),
+        cmocka_unit_test(a_wait_that_is_reported_again_counts_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -85,7 +85,7 @@ static ALWAYS_INLINE bool adopt(struct task_struct *task)
     uint32_t key = BPF_CORE_READ(leader, tgid);
     struct target target = new_target(leader, shared);
     target.mm = (uint64_t)BPF_CORE_READ(task, mm); // The main thread may have ended.
-    target.since_ns = shared->wall.listed_ns;
+    target.since_ns = shared->wall.adopted_ns;
     long result = bpf_map_update_elem(&targets, &key, &target, BPF_NOEXIST);
     if (result == -E2BIG)
         __sync_fetch_and_add(&shared->lost_processes, 1);

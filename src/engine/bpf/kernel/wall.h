@@ -72,11 +72,15 @@ SEC("raw_tp/sched_switch")
 int wall_on_leave(void *context)
 {
     (void)context;
+    struct bpf_workspace *workspace = get_workspace();
+    if (!workspace)
+        return 0;
+    workspace->switch_ns = bpf_ktime_get_ns();
     const struct target *target = current_target();
     const struct bpf_tables *shared = target ? get_tables() : NULL;
     struct waiter *waiter = shared ? waiter_of(bpf_get_current_task_btf(), target, shared) : NULL;
     if (waiter)
-        waiter->out_ns = bpf_ktime_get_ns();
+        waiter->out_ns = workspace->switch_ns;
     return 0;
 }
 
@@ -86,16 +90,18 @@ static ALWAYS_INLINE void end_wait(void *context)
     struct bpf_tables *shared = target ? get_tables() : NULL;
     struct task_struct *task = bpf_get_current_task_btf();
     struct waiter *waiter = shared ? waiter_of(task, target, shared) : NULL;
-    if (!waiter || !waiter->out_ns)
+    struct bpf_workspace *workspace = waiter ? get_workspace() : NULL;
+    if (!workspace || !waiter->out_ns)
         return;
-    uint64_t start_ns = MAX(waiter->out_ns, target->since_ns), now = bpf_ktime_get_ns();
+    // The switch itself is running time: a timer that it has held back fires in this thread.
+    uint64_t start_ns = MAX(waiter->out_ns, target->since_ns),
+             now = MAX(workspace->switch_ns, start_ns);
     WRITE_ONCE(waiter->out_ns, 0);
 
-    uint64_t length_ns = now - MIN(start_ns, now), weight = 0;
-    bool is_long = length_ns >= BPF_LONG_WAIT_NS;
-    if (!is_long) {
+    uint64_t length_ns = now - start_ns, weight = 0;
+    if (length_ns < BPF_LONG_WAIT_NS) {
         waiter->carry_ns += length_ns;
-        if (LIKELY(waiter->carry_ns < config.period_ns))
+        if (LIKELY(waiter->carry_ns < config.period_ns) || shared->wall.is_stopped)
             return;
         weight = waiter->carry_ns / config.period_ns;
         waiter->carry_ns %= config.period_ns;
@@ -106,9 +112,6 @@ static ALWAYS_INLINE void end_wait(void *context)
             weight = length_ns / config.period_ns;
     }
 
-    struct bpf_workspace *workspace = get_workspace();
-    if (!workspace || (!is_long && shared->wall.is_stopped))
-        return;
     WRITE_ONCE(workspace->is_busy, true);
     __asm__ volatile("" ::: "memory");
     take_sample(context, target, shared, workspace,
@@ -164,7 +167,7 @@ int wall_list(struct bpf_iter__task *context)
     struct waiter *waiter = waiter_of(task, target, shared);
     uint64_t out_ns = waiter ? READ_ONCE(waiter->out_ns) : 0;
     uint64_t start_ns = MAX(out_ns, target->since_ns);
-    if (!out_ns || bpf_ktime_get_ns() < start_ns + BPF_LONG_WAIT_NS)
+    if (!out_ns || shared->wall.listed_ns < start_ns + BPF_LONG_WAIT_NS)
         return 0;
 
     const struct runtime_configs *configs = bpf_map_lookup_elem(&runtimes, &target->pid);

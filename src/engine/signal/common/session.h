@@ -5,6 +5,7 @@
 #pragma once
 
 #include <limits.h>
+#include <sched.h>
 #include <sys/un.h>
 
 #include "buffer/queue.h"
@@ -19,6 +20,10 @@ enum {
     SESSION_WAIVER_SLOTS = 512,
     SESSION_LESSON_SLOTS = 64,
     SESSION_MAX_COPY_SIZE = 512 << 10,
+
+    /** Of the clone() in which a thread waits for libcairn's helper, and by which it is known. */
+    SESSION_HELPER_FLAGS = CLONE_VM | CLONE_VFORK | CLONE_THREAD | CLONE_SIGHAND | CLONE_FILES |
+                           CLONE_FS | CLONE_SYSVSEM,
 };
 
 /** The runtimes of one process, for it to copy. The recorder repeats a lesson that was missed. */

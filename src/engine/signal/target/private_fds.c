@@ -9,6 +9,7 @@
 #include <sys/single_threaded.h>
 #include <sys/stat.h>
 
+#include "engine/signal/common/session.h"
 #include "engine/signal/target/machine.h"
 
 enum { HELPER_STACK_SIZE = 3072 };
@@ -56,10 +57,7 @@ bool private_fds_run(void (*function)(void *), void *argument)
         function(argument);
     } else {
         _Alignas(16) char stack[HELPER_STACK_SIZE];
-        __clone(run_helper, stack + sizeof(stack),
-                CLONE_VM | CLONE_VFORK | CLONE_THREAD | CLONE_SIGHAND | CLONE_FILES | CLONE_FS |
-                    CLONE_SYSVSEM,
-                &job);
+        __clone(run_helper, stack + sizeof(stack), SESSION_HELPER_FLAGS, &job);
     }
     errno = saved_errno;
     return job.is_done;
