@@ -12,7 +12,7 @@ TARGET_PERCENT = 5
 
 def run(bench: Bench) -> None:
     idle = bench.compile("idle", "-pthread")
-    for engine in bench.engines():
+    for engine in dict.fromkeys([*bench.engines(), "ptrace"]):
         command = [*bench.record(engine, "--mode", "wall"), idle, str(THREADS), str(SECONDS)]
         percent = parse_figures(bench.run(command).stdout)["percent"]
         report = bench.run([bench.cairn, "report", "--json", "--function", "idle", "bench.cairn"])

@@ -8,8 +8,8 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "engine/perf_event.h"
 #include "engine/perf_record.h"
+#include "engine/perf_ring.h"
 
 enum {
     RING_SIZE = 512 * KIB,
@@ -116,14 +116,6 @@ void sideband_sources_deinit(struct sideband_sources *sources)
     vec_deinit(&sources->fds);
 }
 
-static void copy_out(const struct sideband_ring *ring, uint64_t position, void *out, size_t size)
-{
-    const uint8_t *data = (const uint8_t *)ring->control + ring->control->data_offset;
-    size_t offset = position % RING_SIZE, before_wrap = MIN(size, RING_SIZE - offset);
-    memcpy(out, data + offset, before_wrap);
-    memcpy((uint8_t *)out + before_wrap, data, size - before_wrap);
-}
-
 /** The kernel reports a loss only along with its next record, which may be late or never come. */
 static void presume_loss(struct sideband *sideband, uint64_t time_ns)
 {
@@ -138,24 +130,24 @@ static void presume_loss(struct sideband *sideband, uint64_t time_ns)
 
 static void read_ring(struct sideband *sideband, const struct sideband_ring *ring)
 {
-    // Acquire and release: the protocol of perf_event_open(2) with the kernel.
-    uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    uint64_t head = perf_ring_head(ring->control);
     for (uint64_t tail = ring->control->data_tail; tail < head;) {
         struct perf_event_header header;
-        copy_out(ring, tail, &header, sizeof(header));
+        perf_ring_copy(ring->control, tail, &header, sizeof(header));
         struct sideband_record record = {
             .serial = sideband->next_serial++,
             .header = alloc_zeroed(header.size, 1),
         };
-        copy_out(ring, tail, record.header, header.size);
+        perf_ring_copy(ring->control, tail, record.header, header.size);
         tail += header.size;
-        copy_out(ring, tail - sizeof(record.time_ns), &record.time_ns, sizeof(record.time_ns));
+        perf_ring_copy(ring->control, tail - sizeof(record.time_ns), &record.time_ns,
+                       sizeof(record.time_ns));
         vec_push(&sideband->pending, record);
         // From here on, a large record may have been dropped although smaller ones follow.
         if (tail - ring->control->data_tail > RING_SIZE - MAX_RECORD_SIZE)
             presume_loss(sideband, record.time_ns);
     }
-    __atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
+    perf_ring_consume(ring->control, head);
 }
 
 static int by_time(const void *a, const void *b)
