@@ -16,9 +16,11 @@ static const struct command {
     { "report", report_main, "Show the hottest functions, the call tree or the stack quality" },
     { "view", view_main, "Open a recording in the Firefox Profiler" },
     { "export", export_main, "Convert a recording for the Firefox Profiler or a flame graph" },
+    { "top", top_main, "Show the hottest functions of running processes, live" },
     { "dump", dump_main, "Show the stack of every thread of a running process" },
     { "import", import_main, "Make a recording of a perf.data file or of collapsed stacks" },
     { "backtrace", backtrace_main, "Show a backtrace that a program saved with libcairn" },
+    { "doctor", doctor_main, "Say which engines work here, and why the others do not" },
     { "help", help_main, "Show the options and examples of a command" },
 };
 

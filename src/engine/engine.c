@@ -23,6 +23,11 @@ static bool is_meant(const struct engine_type *type, const char *name)
     return !strcmp(name, "auto") || !strcmp(name, type->name);
 }
 
+const char *engine_name_at(size_t index)
+{
+    return index < ARRAY_SIZE(engines) ? engines[index]->name : NULL;
+}
+
 bool engine_exists(const char *name)
 {
     for (size_t i = 0; i < ARRAY_SIZE(engines); i++)
@@ -68,9 +73,8 @@ struct cairn_error *engine_create(const char *name, const struct engine_options 
         if (!err)
             return NULL;
         SCOPED(error) struct cairn_error *earlier = failures;
-        failures =
-            error_create("%s%scannot use the %s engine: %s", earlier ? error_message(earlier) : "",
-                         earlier ? "; " : "", engines[i]->name, error_message(err));
+        failures = error_create("%s%s" ENGINE_REFUSAL "%s", earlier ? error_message(earlier) : "",
+                                earlier ? "; " : "", engines[i]->name, error_message(err));
     }
     return failures ? TAKE(failures) : error_create("there is no engine '%s'", name);
 }

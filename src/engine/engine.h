@@ -110,6 +110,12 @@ struct engine_type {
 /** For engines: a power of two of bytes, for all processors' samples and at least @p least. */
 size_t engine_buffer_size(size_t least);
 
+/** How the error of engine_create() begins. */
+#define ENGINE_REFUSAL "cannot use the %s engine: "
+
+/** Goes through the engines from 0, best first. NULL after the last. */
+const char *engine_name_at(size_t index);
+
 /** Whether engine_create() accepts @p name. */
 bool engine_exists(const char *name);
 

@@ -205,3 +205,16 @@ const char *profile_module_name(const struct profile *profile, uint32_t module)
 {
     return basename(profile_string(profile, profile->modules.items[module].path));
 }
+
+struct profile profile_part_of(const struct profile *whole)
+{
+    struct profile part = *whole;
+    memset(&part.samples, 0, sizeof(part.samples));
+    profile_clear_events(&part);
+    return part;
+}
+
+void profile_part_deinit(struct profile *part)
+{
+    vec_deinit(&part->samples);
+}

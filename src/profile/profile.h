@@ -270,6 +270,10 @@ text_id profile_add_marker_text(struct profile *profile, const char *text);
 /** Empties the tables that grow with time: samples, losses, markers and readings. */
 void profile_clear_events(struct profile *profile);
 
+/** A profile that borrows the tables of @p whole, but has no events. Add only samples to it. */
+struct profile profile_part_of(const struct profile *whole);
+void profile_part_deinit(struct profile *part);
+
 /** The text stays valid until another is added. */
 static inline const char *profile_marker_text(const struct profile *profile, text_id id)
 {

@@ -349,6 +349,13 @@ struct cairn_error *recorder_poll(struct recorder *recorder)
     return flush(recorder);
 }
 
+const struct profile *recorder_resolve(struct recorder *recorder)
+{
+    symbols_resolve(recorder->profile,
+                    &(struct symbols_source){ module_set_lend_file, &recorder->modules });
+    return recorder->profile;
+}
+
 void recorder_mark_command_ended(struct recorder *recorder)
 {
     recorder->has_command_ended = true;
@@ -389,8 +396,7 @@ struct cairn_error *recorder_finish(struct recorder *recorder)
     if (recorder->has_command_ended)
         note_survivors(recorder);
     struct cairn_error *err = flush(recorder); // Symbols can take a while; the samples are safe.
-    symbols_resolve(recorder->profile,
-                    &(struct symbols_source){ module_set_lend_file, &recorder->modules });
+    recorder_resolve(recorder);
     return err ?: profile_writer_finish(recorder->writer, recorder->profile);
 }
 

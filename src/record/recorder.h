@@ -33,6 +33,9 @@ DEFINE_SCOPED(recorder)
 /** Takes in what the engine has, and saves if that is due. After an error, only finish. */
 MUST_USE struct cairn_error *recorder_poll(struct recorder *recorder);
 
+/** Names the code that has been seen so far. The result lacks the samples that are saved. */
+const struct profile *recorder_resolve(struct recorder *recorder);
+
 /** Has recorder_finish() note the processes that outlive the command, which has ended. */
 void recorder_mark_command_ended(struct recorder *recorder);
 

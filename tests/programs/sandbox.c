@@ -49,6 +49,13 @@ MODE(around)
     REQUIRE(!execvp(arguments[1], arguments + 1));
 }
 
+/** usage: without_ptrace PENALTY COMMAND... */
+MODE(without_ptrace)
+{
+    install((const int[]){ SYS_ptrace }, 1, penalty(), SECCOMP_RET_ALLOW);
+    REQUIRE(!execvp(arguments[1], arguments + 1));
+}
+
 static void *work_under_filter(void *unused)
 {
     under_filter(0.1);

@@ -19,19 +19,12 @@ const char record_help[] =
     "Options:\n" SESSION_TARGET_HELP
     "  -o, --output FILE       Save here instead of " CLI_DEFAULT_FILE
     "; an earlier one is kept as\n"
-    "                          FILE.old. An extension such as .json.gz picks another format\n"
-    "  -r, --rate HZ           Samples per second and thread (default 1000, at most 20000)\n"
-    "  -d, --duration SECONDS  Stop recording after this long; the target runs on\n"
-    "      --engine NAME       bpf (needs root; has kernel frames), signal (needs nothing),\n"
-    "                          ptrace (attaches without root; serves static programs),\n"
-    "                          or auto, the first that works (default)\n"
-    "      --mode cpu|wall     What to sample: time on a processor (default), or all the time of\n"
-    "                          each thread, whether it runs or waits\n"
-    "      --max-depth N       Frames to keep of each stack (default 4096, at most 65536)\n"
+    "                          FILE.old. An extension such as .json.gz picks another "
+    "format\n" SESSION_SAMPLING_HELP
     "      --open              Then show the recording in the browser, as `cairn view` does\n"
     "  -v, --verbose           Log how frames were found, every 5,000 frames\n"
     "  -h, --help              Show this help\n"
-    "\n"
+    "\n" SESSION_ENGINES_HELP "\n"
     "Examples:\n"
     "  cairn record -- ./server --port 8080\n"
     "  cairn record -o build.json.gz -- make -j8\n"

@@ -55,9 +55,7 @@ void report_deinit(struct report *report)
 void tag_report_init(struct tag_report *tagged, const struct report *whole, string_id tag)
 {
     struct profile *part = &tagged->part;
-    *part = *whole->profile;
-    memset(&part->samples, 0, sizeof(part->samples));
-    profile_clear_events(part);
+    *part = profile_part_of(whole->profile);
     VEC_FOR_EACH (sample, &whole->profile->samples)
         if (sample->tag == tag)
             vec_push(&part->samples, *sample);
@@ -67,7 +65,7 @@ void tag_report_init(struct tag_report *tagged, const struct report *whole, stri
 void tag_report_deinit(struct tag_report *tagged)
 {
     report_deinit(&tagged->report);
-    vec_deinit(&tagged->part.samples);
+    profile_part_deinit(&tagged->part);
 }
 
 bool report_wants_lines(const struct report *report, uint32_t function)

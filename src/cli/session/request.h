@@ -47,6 +47,21 @@ enum {
     "      --cgroup PATH       Attach to whatever runs in this cgroup or below it\n"               \
     "      --all               Attach to every process in this PID namespace\n"
 
+#define SESSION_SAMPLING_HELP                                                                      \
+    "  -r, --rate HZ           Samples per second and thread (default 1000, at most 20000)\n"      \
+    "  -d, --duration SECONDS  Stop after this long; the target runs on\n"                         \
+    "      --engine ENGINE     How to take the samples\n"                                          \
+    "      --mode cpu|wall     What to sample: time on a processor (default), or all the time "    \
+    "of\n"                                                                                         \
+    "                          each thread, whether it runs or waits\n"                            \
+    "      --max-depth N       Frames to keep of each stack (default 4096, at most 65536)\n"
+#define SESSION_ENGINES_HELP                                                                       \
+    "Engines:\n"                                                                                   \
+    "  auto                    The first of these that works (default); see `cairn doctor`\n"      \
+    "  bpf                     Needs root; has kernel frames, and costs least\n"                   \
+    "  signal                  Needs nothing; only launches, and only dynamic programs\n"          \
+    "  ptrace                  Needs leave to trace; attaches, and runs static programs\n"
+
 struct session_request session_request_default(unsigned rate_hz);
 void session_request_deinit(struct session_request *request);
 

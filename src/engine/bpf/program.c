@@ -10,6 +10,7 @@
 #include <sys/utsname.h>
 
 #include "base/text.h"
+#include "engine/bpf/privilege.h"
 #include "engine/seccomp.h"
 
 extern const char bpf_object_start[], bpf_object_end[];
@@ -107,8 +108,7 @@ static struct cairn_error *configure(struct program *program, const struct engin
 static struct cairn_error *explain_load_failure(void)
 {
     if (errno == EPERM)
-        return error_create("loading eBPF is not permitted; it needs root, or CAP_BPF and "
-                            "CAP_PERFMON, and no seccomp filter or lockdown against it");
+        return privilege_explain_refusal();
     int cause = errno;
     if (access(KERNEL_BTF, R_OK))
         return error_create("this kernel has no " KERNEL_BTF "; it needs CONFIG_DEBUG_INFO_BTF");

@@ -1,0 +1,135 @@
+// cairn top: a live view of the hottest functions.
+#include <fcntl.h>
+
+#include "cli/cli.h"
+#include "cli/commands.h"
+#include "cli/report/views.h"
+#include "cli/session/session.h"
+#include "cli/top/held_output.h"
+#include "cli/top/screen.h"
+
+static const char help[] =
+    "usage: cairn top [OPTIONS] (-p PID | --cgroup PATH | --all)\n"
+    "       cairn top [OPTIONS] -- COMMAND [ARGUMENTS]\n"
+    "\n"
+    "Shows the hottest functions of the last 5 seconds, live. Nothing is saved. A command's\n"
+    "output is held back until the view ends.\n"
+    "\n"
+    "Options:\n" SESSION_TARGET_HELP SESSION_SAMPLING_HELP
+    "  -h, --help              Show this help\n"
+    "\n" SESSION_ENGINES_HELP "\n"
+    "Keys:\n"
+    "  s                       Sort by self time, by total time or by name\n"
+    "  v                       Switch between the script view and all frames\n"
+    "  t                       List the threads. Enter shows only one, and Esc all again\n"
+    "  Space                   Pause\n"
+    "  q                       Quit; the target runs on\n"
+    "\n"
+    "Examples:\n"
+    "  cairn top -p \"$(pidof redis-server)\"\n"
+    "  cairn top --mode wall -- python3 app.py\n"
+    "  sudo cairn top --all\n";
+
+enum {
+    DEFAULT_RATE_HZ = 1000,
+    FIRST_DRAW_NS = 300 * NS_PER_MS,
+    DRAW_INTERVAL_NS = 1000 * NS_PER_MS,
+    REST_PER_WORK = 4, // Naming new code can be slow, and must leave time for the engine.
+    RELAY_INTERVAL_MS = 100,
+};
+
+struct top {
+    struct session session;
+    struct board board;
+    struct held_output held;
+    int null_fd;
+};
+
+static void top_deinit(struct top *top)
+{
+    session_deinit(&top->session);
+    board_deinit(&top->board);
+    held_output_deinit(&top->held);
+    fd_release(&top->null_fd);
+}
+
+static struct cairn_error *start(struct top *top, const struct session_request *request)
+{
+    struct cairn_error *err;
+    if ((err = screen_check()) || (err = session_init(&top->session, request)) ||
+        (request->command && (err = held_output_init(&top->held))))
+        return err;
+    err = session_prepare(&top->session);
+    held_output_restore(&top->held);
+    top->board = board_for(top->session.title);
+    top->null_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    struct recorder_options options = { .output_fd = top->null_fd,
+                                        .on_sample = board_add_sample,
+                                        .context = &top->board };
+    return err ?: session_create_recorder(&top->session, options) ?: session_start(&top->session);
+}
+
+static struct cairn_error *watch_board(struct top *top)
+{
+    struct recorder *recorder = top->session.recorder;
+    uint64_t start_ns = clock_now_ns(), due_ns = start_ns + FIRST_DRAW_NS;
+    struct cairn_error *err = NULL;
+    while (!session_is_over(&top->session) && !(err = session_poll(&top->session, STDIN_FILENO))) {
+        int key = screen_next_key();
+        uint64_t now = clock_now_ns();
+        if (key == 'q')
+            break;
+        if (!key && now < due_ns)
+            continue;
+        board_press(&top->board, key);
+        board_advance(&top->board, now - start_ns);
+        top->board.lost = recorder_counts(recorder)->lost;
+        screen_draw(&top->board, recorder_resolve(recorder));
+        due_ns = now + MAX(DRAW_INTERVAL_NS, (clock_now_ns() - now) * REST_PER_WORK);
+    }
+    return err;
+}
+
+static int finish(struct top *top)
+{
+    struct session *session = &top->session;
+    struct cairn_error *err = session_finish(session);
+    held_output_show(&top->held);
+    if (err)
+        return session_fail(session, err);
+    view_summary(stderr, recorder_totals(session->recorder));
+    if (session->launch.pid && !session->watch.interruptions)
+        cli_say("the command runs on; Ctrl-C interrupts it");
+    while (session->launch.pid && !session->watch.interruptions) {
+        watch_wait(&session->watch, -1, -1, RELAY_INTERVAL_MS);
+        held_output_show(&top->held);
+    }
+    return session_await_command(session);
+}
+
+int top_main(int argc, char **argv)
+{
+    static const struct option table[] = { SESSION_OPTIONS,
+                                           { "help", no_argument, NULL, 'h' },
+                                           { 0 } };
+    SCOPED_DEINIT(session_request)
+    struct session_request request = session_request_default(DEFAULT_RATE_HZ);
+    struct cairn_error *err = NULL;
+    for (int option;
+         (option = cli_next_option(argc, argv, "+:" SESSION_LETTERS "h", table, &err)) != -1;) {
+        if (option == 'h')
+            return cli_print(help);
+        if (err || (err = session_request_take(&request, option)))
+            return cli_usage_error(argv[0], err);
+    }
+    if ((err = session_request_finish(&request, argv + optind)))
+        return cli_usage_error(argv[0], err);
+
+    SCOPED_DEINIT(top) struct top top = { .session.failure_status = EXIT_FAILURE, .null_fd = -1 };
+    if ((err = start(&top, &request)))
+        return session_fail(&top.session, err);
+    screen_open();
+    err = watch_board(&top);
+    screen_close();
+    return err ? session_fail(&top.session, err) : finish(&top);
+}
