@@ -18,17 +18,16 @@ enum { NOTE_ALIGNMENT = 4 };
 /** No kernel has code here, nor a symbol shortly before. */
 static const uint64_t nameless_addr = 1ULL << 63;
 
-static bool find_kernel_map(const struct perf_file *file, struct event_map *map)
+static void find_kernel_map(const struct perf_file *file, struct event_map *map)
 {
     VEC_FOR_EACH (entry, &file->entries) {
         struct event event = { 0 };
         if (perf_record_decode(perf_entry_record(entry), &event) && event.type == EVENT_MAP &&
             text_starts_with(event.map.path, KERNEL_MAP_PREFIX)) {
             *map = event.map;
-            return true;
+            return;
         }
     }
-    return false;
 }
 
 static struct build_id running_build_id(void)
@@ -41,35 +40,47 @@ static struct build_id running_build_id(void)
     return id;
 }
 
-/** For a file that was cut off or piped, and so has no build ids. Versions of perf differ. */
-static bool ends_alike(const struct perf_file *file, uint64_t end)
+/** Versions of perf differ in where they say that the kernel ends. */
+static bool ends_at(uint64_t end)
+{
+    return kallsyms_address_of(KALLSYMS, "_etext") == end ||
+           kallsyms_address_of(KALLSYMS, "_edata") == end;
+}
+
+static bool is_running_release(const char *release)
 {
     struct utsname system;
-    return !uname(&system) && (!*file->release || !strcmp(file->release, system.release)) &&
-           (kallsyms_address_of(KALLSYMS, "_etext") == end ||
-            kallsyms_address_of(KALLSYMS, "_edata") == end);
+    return !uname(&system) && !strcmp(release, system.release);
 }
 
 struct perf_kernel perf_kernel_identify(const struct perf_file *file, uint64_t written_unix_ns)
 {
-    struct event_map map;
-    if (!find_kernel_map(file, &map))
-        return (struct perf_kernel){ 0 };
+    struct event_map map = { .path = KERNEL_MAP_PREFIX };
+    find_kernel_map(file, &map);
     VEC_FOR_EACH (entry, &file->build_ids)
         if (entry->is_kernel && !map.build_id.size)
             map.build_id = entry->id;
 
-    uint64_t anchor = kallsyms_address_of(KALLSYMS, map.path + strlen(KERNEL_MAP_PREFIX));
+    // The address is 0 if it was hidden from whoever ran perf.
+    const char *anchor_name = map.path + strlen(KERNEL_MAP_PREFIX);
+    uint64_t anchor = map.file_offset ? kallsyms_address_of(KALLSYMS, anchor_name) : 0;
     uint64_t boot_unix_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
-    bool is_in_place = anchor && anchor == map.file_offset && written_unix_ns >= boot_unix_ns;
+    bool is_recent = written_unix_ns >= boot_unix_ns;
+    bool is_in_place = is_recent && anchor && anchor == map.file_offset;
+
     struct build_id running = running_build_id();
-    bool is_same_build = map.build_id.size ? build_id_equal(&map.build_id, &running)
-                                           : is_in_place && ends_alike(file, map.end);
+    bool is_same_build;
+    if (map.build_id.size)
+        is_same_build = build_id_equal(&map.build_id, &running);
+    else if (*file->release) // It has come through a pipe.
+        is_same_build = is_running_release(file->release) && (anchor ? is_in_place : is_recent);
+    else // It is cut off.
+        is_same_build = is_in_place && ends_at(map.end);
     return (struct perf_kernel){
         .is_same_build = is_same_build,
         .is_same_boot = is_same_build && is_in_place,
         .start = map.start,
-        .end = map.file_offset ? map.end : map.start, // It was hidden from whoever ran perf.
+        .end = anchor ? map.end : map.start,
         .shift = anchor - map.file_offset,
     };
 }

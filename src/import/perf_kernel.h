@@ -13,5 +13,5 @@ struct perf_kernel {
 
 struct perf_kernel perf_kernel_identify(const struct perf_file *file, uint64_t written_unix_ns);
 
-/** Where the code of a recorded address is now. Code that is not there gets an address unnamed. */
+/** Where the code of a recorded address is now. If that is not known, one that has no name. */
 uint64_t perf_kernel_address(const struct perf_kernel *kernel, uint64_t recorded_addr);
