@@ -35,6 +35,7 @@ test-sanitized:
 lint:
 	@scripts/install-packages build test lint bench
 	@$(MAKE) configure
+	@cmake --build $(BUILD) --target protobuf_headers
 	scripts/lint $(BUILD)
 
 format:

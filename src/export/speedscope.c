@@ -3,6 +3,8 @@
 #include "export/formats.h"
 #include "profile/call_tree.h"
 
+#define WAITING_FRAME PROFILE_NONE // in the place of a shown function
+
 enum { MS_PLACES = 6 }; // turns nanoseconds into milliseconds
 
 /** A sample, by its node in the call tree. */
@@ -11,6 +13,7 @@ struct entry {
     uint64_t weight;
     uint32_t thread;
     uint32_t node;
+    bool is_waiting;
 };
 
 struct speedscope {
@@ -45,15 +48,16 @@ static void collect_entries(struct speedscope *speedscope)
     VEC_FOR_EACH (sample, &speedscope->profile->samples) {
         uint32_t node = speedscope->tree.node_of_stack[sample->stack];
         if (node != CALL_TREE_TOP)
-            vec_push(entries,
-                     (struct entry){ sample->time_ns, sample->weight, sample->thread, node });
+            vec_push(entries, (struct entry){ sample->time_ns, sample->weight, sample->thread, node,
+                                              sample->is_waiting });
     }
     vec_sort(entries, by_thread_and_time);
 
     size_t kept = 0;
     VEC_FOR_EACH (entry, entries) {
         struct entry *last = kept ? &entries->items[kept - 1] : NULL;
-        if (last && last->thread == entry->thread && last->node == entry->node)
+        if (last && last->thread == entry->thread && last->node == entry->node &&
+            last->is_waiting == entry->is_waiting)
             last->weight += entry->weight;
         else
             entries->items[kept++] = *entry;
@@ -61,11 +65,13 @@ static void collect_entries(struct speedscope *speedscope)
     entries->count = kept;
 }
 
-static void write_stack(struct speedscope *speedscope, uint32_t leaf)
+static void write_stack(struct speedscope *speedscope, const struct entry *entry)
 {
     const struct call_node *nodes = speedscope->tree.nodes.items;
     speedscope->path.count = 0;
-    for (uint32_t node = leaf; node != CALL_TREE_TOP; node = nodes[node].parent)
+    if (entry->is_waiting)
+        vec_push(&speedscope->path, WAITING_FRAME);
+    for (uint32_t node = entry->node; node != CALL_TREE_TOP; node = nodes[node].parent)
         vec_push(&speedscope->path, nodes[node].function);
     json_begin_array(&speedscope->json, NULL);
     for (size_t i = speedscope->path.count; i--;)
@@ -96,7 +102,7 @@ static uint64_t write_thread(struct speedscope *speedscope, const char *title, s
 
     json_begin_array(json, "samples");
     for (size_t i = first; i < end && !ferror(json->out); i++)
-        write_stack(speedscope, entries[i].node);
+        write_stack(speedscope, &entries[i]);
     json_end_array(json);
     json_begin_array(json, "weights");
     for (size_t i = first; i < end; i++) {
@@ -137,7 +143,9 @@ static void write_frames(struct speedscope *speedscope)
     json_begin_object(json, "shared");
     json_begin_array(json, "frames");
     VEC_FOR_EACH (id, &speedscope->frames.keys) {
-        struct shown_function function = shown_function(speedscope->profile, *id);
+        struct shown_function function = { WAITING_FRAME_NAME, .module_name = "", .file = "" };
+        if (*id != WAITING_FRAME)
+            function = shown_function(speedscope->profile, *id);
         json_begin_object(json, NULL);
         json_string(json, "name", function.name);
         if (*function.file || *function.module_name) // The viewer colours frames by their files.

@@ -155,6 +155,12 @@ static void add_samples(struct reader *reader, uint64_t count)
     struct profile *profile = reader->profile;
     size_t first = 0;
     struct profile_sample sample = { .thread = take_thread(reader, &first) };
+    size_t last = reader->names.count - 1;
+    if (last > first && !strcmp(reader->names.items[last], WAITING_FRAME_NAME)) {
+        reader->names.count--;
+        sample.is_waiting = true;
+        profile->meta.mode = PROFILE_MODE_WALL;
+    }
     sample.stack = intern_stack(reader, first);
     for (; count; count -= sample.weight) {
         sample.time_ns = reader->total * profile->meta.period_ns;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "profile/frames.h"
 #include "record/stacks.h"
+#include "symbols/go_file.h"
 #include "symbols/symbols.h"
 
 enum { MAX_NAMED_MISSING_FILES = 5 };
@@ -70,9 +71,10 @@ static bool is_frameless(const struct space *space, uint64_t addr, const struct 
 {
     if (rule->kind == RULE_SIGNAL)
         return true;
-    // Go keeps frame pointers, but its CFI does not use them.
-    return rule->kind == RULE_OFFSET && rule->base != ARCH_REG_FP &&
-           !elf_file_find_section(space_find(space, addr)->module->file, ".go.buildinfo");
+    if (rule->kind != RULE_OFFSET || rule->base == ARCH_REG_FP)
+        return false;
+    // Go keeps the frame pointer in every frame that has room for it, but its rules never use it.
+    return rule->offset == ARCH_WORD_SIZE || !go_file_is_go(space_find(space, addr)->module->file);
 }
 
 /** The kernel follows whatever the register holds, and does not say why it has stopped. */

@@ -93,7 +93,7 @@ def test_pprof_has_tags_and_leaves_names_alone(work):
     assert pprof_totals(path, "-tagfocus=tag=checkout")[name, "self"] == 5
 
 
-def test_pprof_tells_running_from_waiting(work):
+def test_both_formats_tell_running_from_waiting(work):
     recording = recording_format.Recording(is_wall=True)
     recording.sample(["main", "read"], 2)
     recording.sample(["main", "read"], 9, is_waiting=True)
@@ -101,6 +101,8 @@ def test_pprof_tells_running_from_waiting(work):
     assert re.search(r"Type: wall\n.* of 11ms total", pprof(path, "-top"), re.S)
     assert "of 2ms total" in pprof(path, "-top", "-sample_index=cpu")
     assert pprof_totals(path, "-tagfocus=state=waiting")["read", "self"] == 9
+    path = exported(Recording(work / "wall.cairn"), work / "a.speedscope.json")
+    assert speedscope_stacks(path) == {("main", "read"): 2, ("main", "read", "(waiting)"): 9}
 
 
 def speedscope_stacks(path):

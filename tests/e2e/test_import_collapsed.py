@@ -52,6 +52,14 @@ def test_frames_claim_no_trust_and_marks_are_kept(work):
     assert (kinds["d"], kinds["b\\x09c"], kinds["#<Class:X>#run"]) == ("kernel", "native", "native")
 
 
+def test_waiting_comes_back_as_a_state(work):
+    text = "main;read 2\nmain;read;(waiting) 9\n"
+    recording = imported(work, text.encode())
+    assert recording.stacks().counts == Stacks.parse(text).counts
+    totals = {row["name"]: row["self"] for row in recording.report()["functions"]}
+    assert totals == {"main": 0, "read": 11}
+
+
 def test_counts_may_be_large(work):
     assert imported(work, b"a 30000000000\n").report()["samples"] == 30_000_000_000
 

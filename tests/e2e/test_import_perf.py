@@ -15,7 +15,9 @@ import perf_format
 from perf_format import MS, PerfData
 from support import Recording, cairn, compile_program, require_root, run
 
-DWARF = ("--call-graph", "dwarf,16384")
+PERF_RECORD = ["perf", "record", "-F", "997", "--no-bpf-event"]
+PERF_RECORD += ["-m", "8M"] if os.geteuid() == 0 else ["--user-callchains"]
+DWARF = ("--call-graph", "dwarf,4096")
 RECURSION = ("main", *["recurse"] * 50, "inlined_work")
 WITH_FRAME_POINTERS = ("-g", "-fno-omit-frame-pointer")
 
@@ -24,7 +26,7 @@ WITH_FRAME_POINTERS = ("-g", "-fno-omit-frame-pointer")
 def perf_refusal():
     if not shutil.which("perf"):
         return "this needs perf"
-    result = run(["perf", "stat", "-e", "cpu-clock", "true"], status=None)
+    result = run([*PERF_RECORD, "-e", "cpu-clock", "-g", "-o", "-", "true"], status=None)
     return f"perf does not work for this user: {result.stderr}" if result.returncode else None
 
 
@@ -33,7 +35,7 @@ def perf_record(folder, command, *options, output="perf.data", events="cpu-clock
     if perf_refusal():
         pytest.skip(perf_refusal())
     cache = [] if output == "cached.data" else ["--no-buildid-cache"]
-    line = ["perf", "record", "-F", "997", "-m", "128", "--no-bpf-event", "-e", events, *cache]
+    line = [*PERF_RECORD, "-e", events, *cache]
     result = run(
         [*line, *options, "-o", output, "--", *command],
         cwd=folder,
