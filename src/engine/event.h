@@ -23,7 +23,7 @@ enum event_type {
     // A thread has been off the processor since this time, with the stack of `sample`, whose weight
     // is ignored. The recorder repeats it until the thread's next EVENT_WAKE, EVENT_WAIT or running
     // sample, or its end. The time may lie far back, but none is counted twice.
-    // If it is that of the open wait, this is a better stack for the same one.
+    // If it is that of the open wait, this is another walk of the same one.
     EVENT_WAIT,
     EVENT_WAKE, // The thread's wait, if it has one, has ended at this time.
 

@@ -173,8 +173,12 @@ static void on_sample(struct recorder *recorder, const struct event *event)
         .is_waiting = event->type == EVENT_WAIT || finished.is_waiting,
     };
     uint64_t period_ns = profile->meta.period_ns;
-    if (event->type == EVENT_WAIT && wait_revise(&thread->wait, &sample))
+    if (event->type == EVENT_WAIT && wait_is_same(&thread->wait, &sample)) {
+        if (finished.end == WALK_COMPLETE ||
+            profile->stacks.items[thread->wait.sample.stack].end != WALK_COMPLETE)
+            wait_revise(&thread->wait, &sample);
         return;
+    }
     if (event->type == EVENT_WAIT || (!sample.is_waiting && sample.time_ns > thread->wait.start_ns))
         tasks_end_wait(&recorder->tasks, thread, event->time_ns);
     if (event->type == EVENT_WAIT) {

@@ -15,13 +15,10 @@ void wait_open(struct wait *wait, const struct profile_sample *sample, uint64_t 
     wait->sample.time_ns = wait->start_ns;
 }
 
-bool wait_revise(struct wait *wait, const struct profile_sample *sample)
+void wait_revise(struct wait *wait, const struct profile_sample *sample)
 {
-    if (!wait->is_open || wait->start_ns != sample->time_ns)
-        return false;
     wait->sample.stack = sample->stack;
     wait->sample.tag = sample->tag;
-    return true;
 }
 
 struct profile_sample wait_cut(struct wait *wait, uint64_t time_ns, uint64_t period_ns)

@@ -16,8 +16,14 @@ struct wait {
  * wait is open. */
 void wait_open(struct wait *wait, const struct profile_sample *sample, uint64_t period_ns);
 
-/** If the open wait has begun at the time of @p sample, repeats that for what is left to count. */
-bool wait_revise(struct wait *wait, const struct profile_sample *sample);
+/** Whether the open wait, if there is one, has begun at the time of @p sample. */
+static inline bool wait_is_same(const struct wait *wait, const struct profile_sample *sample)
+{
+    return wait->is_open && wait->start_ns == sample->time_ns;
+}
+
+/** Repeats @p sample for what is left to count of the open wait. */
+void wait_revise(struct wait *wait, const struct profile_sample *sample);
 
 /**
  * Counts the open wait up to @p time_ns, and leaves it open. Returns a sample for the whole periods

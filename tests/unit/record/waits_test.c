@@ -70,7 +70,9 @@ static void a_wait_that_is_reported_again_counts_once(void **state)
     struct wait wait = { 0 };
     open_at(&wait, 1000, 1);
     uint64_t weight = wait_cut(&wait, 6000, PERIOD_NS).weight;
-    assert_true(wait_revise(&wait, &(struct profile_sample){ .time_ns = 1000, .stack = 2 }));
+    struct profile_sample better = { .time_ns = 1000, .stack = 2 };
+    assert_true(wait_is_same(&wait, &better));
+    wait_revise(&wait, &better);
     struct profile_sample rest = wait_close(&wait, 11000, PERIOD_NS);
     assert_int_equal(rest.stack, 2);
     open_at(&wait, 1000, 3);
