@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <sys/uio.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 enum { PF_FORKNOEXEC = 0x40, PF_KTHREAD = 0x200000 };
@@ -23,7 +24,7 @@ FILE *proc_open(pid_t id, const char *name)
 bool proc_parse_stat(const char *text, struct proc_stat *out)
 {
     enum { STATE = 3, PARENT, FLAGS = 9, MINOR_FAULTS, MAJOR_FAULTS = 12, THREADS = 20 };
-    enum { MAPPED = 23, CODE_START = 26, CODE_END, STACK_START, FIELD_COUNT };
+    enum { START_TIME = 22, MAPPED, CODE_START = 26, CODE_END, STACK_START, FIELD_COUNT };
 
     // "ID (NAME) STATE", and then only numbers
     const char *before = strchr(text, '('), *after = strrchr(text, ')');
@@ -39,6 +40,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
 
     bool has_image = fields[CODE_START] && fields[STACK_START];
     *out = (struct proc_stat){
+        .start_ticks = fields[START_TIME],
         .state = after[2],
         .parent = (pid_t)fields[PARENT],
         .thread_count = fields[THREADS],
@@ -80,6 +82,41 @@ long proc_status_number(pid_t id, const char *key)
         if (text_starts_with(line, key))
             return strtol(line + strlen(key), NULL, 10);
     return -1;
+}
+
+bool proc_read_identity(pid_t pid, struct proc_identity *out)
+{
+    struct proc_stat stat;
+    SCOPED_FILE FILE *file = proc_open(pid, "status");
+    if (!file || !proc_read_stat(pid, &stat))
+        return false;
+    uint64_t start_ns = stat.start_ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
+    uint64_t now = clock_now_ns(), age_ns = clock_read_ns(CLOCK_BOOTTIME) - start_ns;
+    struct proc_identity identity = { pid, (uid_t)-1, now - MIN(now, age_ns) };
+
+    // Of both lists we want the last: the innermost namespace's id, and the file system's user.
+    SCOPED_FREE char *line = NULL;
+    for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
+        unsigned long last = strtoul(strrchr(line, '\t') ?: line, NULL, 10);
+        if (text_starts_with(line, "NSpid:"))
+            identity.own_pid = (pid_t)last;
+        else if (text_starts_with(line, "Uid:"))
+            identity.uid = last;
+    }
+    if (identity.uid == (uid_t)-1)
+        return false;
+    *out = identity;
+    return true;
+}
+
+bool proc_has_argument(pid_t pid, const char *word)
+{
+    SCOPED_FILE FILE *file = proc_open(pid, "cmdline");
+    SCOPED_FREE char *argument = NULL;
+    for (size_t capacity = 0; file && getdelim(&argument, &capacity, '\0', file) > 0;)
+        if (!strcmp(argument, word))
+            return true;
+    return false;
 }
 
 static void list_numbers(const char *path, struct proc_ids *out)

@@ -16,7 +16,8 @@ struct proc_stat {
     pid_t parent;
     unsigned thread_count; // counts a main thread that has ended before the others
     bool is_kernel_thread;
-    bool is_fresh_fork; // It has not called exec since.
+    unsigned long long start_ticks; // since the boot
+    bool is_fresh_fork;             // It has not called exec since.
     uint64_t faults, mapped_bytes;
 
     // Where exec has put things. 0 during exec and exit, and for one that we may not look at.
@@ -48,6 +49,19 @@ static inline bool proc_has_ended(const struct proc_stat *stat)
 {
     return stat->state == 'Z' || stat->state == 'X';
 }
+
+/** What tells the files of a process from those of others. */
+struct proc_identity {
+    pid_t own_pid;     // in its own PID namespace
+    uid_t uid;         // of the files that it creates
+    uint64_t birth_ns; // of its fork, by clock_now_ns(), rounded down to a tick
+};
+
+/** False, leaving @p out as it is, if there is no such process. */
+bool proc_read_identity(pid_t pid, struct proc_identity *out);
+
+/** Whether @p word is one of the arguments of @p pid. */
+bool proc_has_argument(pid_t pid, const char *word);
 
 // These append ids.
 void proc_list_processes(struct proc_ids *out);

@@ -139,6 +139,11 @@ static int find_inside(int root_fd, const char *path)
     return fd < 0 && (errno == ENOSYS || errno == EPERM) ? find_by_steps(root_fd, path) : fd;
 }
 
+int root_open_folder(const struct root *root, const char *path)
+{
+    return root ? find_inside(root->fd, path) : open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
 int root_open(const struct root *root, const char *path)
 {
     SCOPED_FD int found = root ? find_inside(root->fd, path) : open(path, O_PATH | O_CLOEXEC);

@@ -28,6 +28,9 @@ DEFINE_SCOPED(root)
  */
 int root_open(const struct root *root, const char *path);
 
+/** Opens a folder with O_PATH, for the functions that take a folder and a name. -1 sets errno. */
+int root_open_folder(const struct root *root, const char *path);
+
 /** root_open() in the root of @p pid. */
 int root_open_as_process(pid_t pid, const char *path);
 

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "record/module_file.h"
+#include "symbols/dart_files.h"
 #include "symbols/debug_file.h"
 
 void module_set_deinit(struct module_set *set)
@@ -137,6 +138,21 @@ struct module *module_set_find(struct module_set *set, const struct event *event
     if (map->build_id.size) // Without one, only a look at the file tells whether it is the same.
         add_alias(set, map->path, event->time_ns, module);
     return module;
+}
+
+struct module *module_set_descend(struct module_set *set, struct module *outer,
+                                  uint64_t *file_offset)
+{
+    uint64_t start = outer->file ? dart_embedded_offset(outer->file) : 0;
+    if (!start || *file_offset < start)
+        return outer;
+    if (!outer->embedded) {
+        struct elf_file *file = dart_embedded_open(outer->file);
+        outer->embedded = file ? intern_file(set, file, outer->path)
+                               : module_set_fileless(set, MODULE_MISSING, outer->path);
+    }
+    *file_offset -= start;
+    return outer->embedded;
 }
 
 /** NULL if the file of an EVENT_FILE has not arrived, or is not as it was when it was sent. */

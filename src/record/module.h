@@ -15,6 +15,7 @@ struct module {
     uint32_t row;          // in the profile, or PROFILE_NONE until a frame needs it
 
     uint64_t device, inode;
+    struct module *embedded; // the Dart snapshot at the end of its file, once that is mapped
     struct elf_file *debug_file;
     struct unwind_tables *tables; // see module_tables()
 
@@ -46,6 +47,10 @@ void module_set_deinit(struct module_set *set);
 
 /** Finds or opens the module that an EVENT_MAP maps. It has no file if that is out of reach. */
 struct module *module_set_find(struct module_set *set, const struct event *event);
+
+/** The module that holds @p file_offset of @p outer: itself, or one within. Adjusts the offset. */
+struct module *module_set_descend(struct module_set *set, struct module *outer,
+                                  uint64_t *file_offset);
 
 /** Takes in the file of an EVENT_FILE, for the mapping that is to follow. */
 void module_set_pin(struct module_set *set, const struct event *event);

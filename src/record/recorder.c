@@ -18,6 +18,7 @@ enum {
     RESCAN_INTERVAL_NS = 200 * NS_PER_MS,
     RESCAN_BURST_NS = 500 * NS_PER_MS,
     RESCAN_REST_FACTOR = 50,
+    RESCAN_PAUSE_PER_COST = 20,
     RUNTIME_START_NS = 500 * NS_PER_MS,
 };
 
@@ -36,16 +37,29 @@ struct recorder {
 
     struct module_set modules;
     struct tasks tasks;
+    struct jit_shared jits;
     struct resumer resumer;
     struct runtime_stack scripts;
     struct recorder_counts counts;
     VEC(uint64_t) stack_weights; // for each stack, running and then waiting
 };
 
+/** Whether code may have come that the engine does not report, and a look is affordable. */
+static bool may_have_new_code(const struct recorder *recorder, const struct space *space,
+                              const struct event *event)
+{
+    return !recorder->engine->type->reports_generated_code &&
+           event->time_ns > space->rescan_ns + space->rescan_cost_ns * RESCAN_PAUSE_PER_COST;
+}
+
 static bool is_rescan_due(const struct recorder *recorder, const struct space *space,
                           const struct event *event)
 {
     if (space->is_stale)
+        return true;
+    // Code that the dynamic loader does not know may be from a file, or be described in one.
+    if (may_have_new_code(recorder, space, event) &&
+        stacks_have_generated(space, &event->sample, true))
         return true;
     if (event->sample.end != WALK_SUSPENDED ||
         event->time_ns < space->rescan_ns + RESCAN_INTERVAL_NS)
@@ -120,10 +134,38 @@ static struct event_sample finish_walk(struct recorder *recorder, struct process
     if (rescan_for_wait(recorder, process, event))
         sample =
             resumer_finish(&recorder->resumer, space, recorder->options.engine.max_depth, &checked);
+    if (sample.end == WALK_BAD_RETURN && may_have_new_code(recorder, space, event)) {
+        space_rescan(space, &recorder->modules, event->pid);
+        sample =
+            resumer_finish(&recorder->resumer, space, recorder->options.engine.max_depth, &checked);
+    }
     if (recorder->engine->type->cache &&
         (space->needs_teaching || sample.generation != space->generation))
         teach_ranges(recorder->engine, space, sample.image, event->time_ns);
     return sample;
+}
+
+static void advance_jit(struct recorder *recorder, struct process *process, struct thread *thread,
+                        const struct event_sample *sample, uint64_t time_ns)
+{
+    if (!process->jit && !stacks_have_generated(&process->space, sample, false))
+        return;
+    process->jit = process->jit ?: jit_create(&recorder->jits);
+    struct jit_process lent = process_for_jit(process);
+    uint64_t era = jit_advance(process->jit, &lent, time_ns);
+    if (thread->last_jit_era != era)
+        thread->last_stack.count = 0;
+    thread->last_jit_era = era;
+}
+
+/** A Dart VM writes its perf map, or has none, whether it gets a sample or not. */
+static void tidy_jit(struct recorder *recorder, struct process *process)
+{
+    if (process->task.end_ns || !process->runtimes.instances[RUNTIME_DART].facts)
+        return;
+    process->jit = process->jit ?: jit_create(&recorder->jits);
+    struct jit_process lent = process_for_jit(process);
+    jit_tidy(process->jit, &lent);
 }
 
 static void keep_sample(struct recorder *recorder, const struct profile_sample *sample)
@@ -162,6 +204,7 @@ static void on_sample(struct recorder *recorder, const struct event *event)
     if (event->time_ns < recorder->doubt_end_ns && finished.end != WALK_KERNEL_ONLY)
         finished.end = WALK_STALE_RULES;
     decode_runtimes(recorder, process, &finished);
+    advance_jit(recorder, process, thread, &finished, event->time_ns);
 
     struct profile_sample sample = {
         .time_ns = tasks_profile_time(&recorder->tasks, event->time_ns),
@@ -309,6 +352,9 @@ struct cairn_error *recorder_create(struct engine *engine, const struct recorder
     recorder->options = *options;
     recorder->profile = profile_create();
     recorder->tasks = (struct tasks){ .profile = recorder->profile, .start_ns = clock_now_ns() };
+    recorder->jits = (struct jit_shared){ .profile = recorder->profile,
+                                          .modules = &recorder->modules,
+                                          .added_flag = options->added_flag };
     describe_run(recorder);
 
     struct cairn_error *err;
@@ -324,6 +370,7 @@ void recorder_destroy(struct recorder *recorder)
     resumer_deinit(&recorder->resumer);
     vec_deinit(&recorder->scripts.frames);
     tasks_deinit(&recorder->tasks);
+    jit_shared_deinit(&recorder->jits);
     module_set_deinit(&recorder->modules);
     vec_deinit(&recorder->stack_weights);
     profile_writer_release(&recorder->writer);
@@ -337,6 +384,7 @@ struct cairn_error *recorder_poll(struct recorder *recorder)
     recorder->engine->type->drain(recorder->engine, &(struct event_sink){ on_event, recorder });
     VEC_FOR_EACH (task, &recorder->tasks.processes.tasks) {
         struct process *process = (struct process *)*task;
+        tidy_jit(recorder, process);
         if (!process->task.end_ns && process->runtimes.next_try_ns) {
             configure_runtimes(recorder, process);
             recorder->counts.runtime_waits +=
@@ -399,6 +447,10 @@ struct cairn_error *recorder_finish(struct recorder *recorder)
     keep_waited(recorder);
     if (recorder->has_command_ended)
         note_survivors(recorder);
+    VEC_FOR_EACH (task, &recorder->tasks.processes.tasks) {
+        struct process *process = (struct process *)*task;
+        SCOPED(jit) struct jit *finished = TAKE(process->jit);
+    }
     struct cairn_error *err = flush(recorder); // Symbols can take a while; the samples are safe.
     recorder_resolve(recorder);
     return err ?: profile_writer_finish(recorder->writer, recorder->profile);

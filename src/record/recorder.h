@@ -6,8 +6,9 @@
 
 struct recorder_options {
     struct engine_options engine;
-    const char *command; // for display
-    int output_fd;       // stays the caller's
+    const char *command;    // for display
+    const char *added_flag; // see struct jit_shared
+    int output_fd;          // stays the caller's
 
     /** Called for each sample that is kept. May be NULL. */
     void (*on_sample)(void *context, const struct profile *profile,

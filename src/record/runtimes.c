@@ -109,8 +109,24 @@ static void merge_into(struct runtime_stack *all, const struct runtime_stack *ad
     all->tag = all->tag ?: added->tag;
 }
 
+/** NULL if the runtime has nothing to say about @p sample. */
+static void *decoder_for(struct runtimes *runtimes, enum runtime_kind kind,
+                         const struct event_sample *sample)
+{
+    const struct runtime_type *type = runtime_types[kind];
+    const struct runtime_config *config = runtimes->configs ? &runtimes->configs->of[kind] : NULL;
+    // A runtime that has captured nothing may still have names for native frames.
+    bool was_configured = config && config->serial && sample->configs_serial >= config->serial;
+    if (!type || !(type->detect ? was_configured : sample->items_size > 0))
+        return NULL;
+    struct runtime_instance *instance = &runtimes->instances[kind];
+    if (!instance->decoder)
+        instance->decoder = type->decoder_create(instance->facts, config);
+    return instance->decoder;
+}
+
 void runtimes_decode(struct runtimes *runtimes, struct lent_process *process,
-                     const struct event_sample *sample, struct runtime_stack *out)
+                     struct event_sample *sample, struct runtime_stack *out)
 {
     out->frames.count = 0;
     out->tag = NULL;
@@ -123,19 +139,19 @@ void runtimes_decode(struct runtimes *runtimes, struct lent_process *process,
     };
 
     for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++) {
-        const struct runtime_type *type = runtime_types[kind];
-        const struct runtime_config *config =
-            runtimes->configs ? &runtimes->configs->of[kind] : NULL;
-        // A runtime that has captured nothing may still have names for native frames.
-        bool was_configured = config && config->serial && sample->configs_serial >= config->serial;
-        if (!type || !(type->detect ? was_configured : sample->items_size > 0))
-            continue;
-        struct runtime_instance *instance = &runtimes->instances[kind];
-        if (!instance->decoder)
-            instance->decoder = type->decoder_create(instance->facts, config);
+        void *decoder = decoder_for(runtimes, kind, sample);
+        if (decoder && runtime_types[kind]->mend)
+            runtime_types[kind]->mend(decoder, &lent, &captured);
+    }
+    sample->frames = captured.native;
+    sample->frame_count = captured.native_count;
 
+    for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++) {
+        void *decoder = decoder_for(runtimes, kind, sample);
+        if (!decoder || !runtime_types[kind]->decode)
+            continue;
         struct runtime_stack stack = { 0 };
-        type->decode(instance->decoder, &lent, &captured, &stack);
+        runtime_types[kind]->decode(decoder, &lent, &captured, &stack);
         merge_into(out, &stack, sample->frame_count);
         vec_deinit(&stack.frames);
     }

@@ -34,6 +34,9 @@ bool runtimes_configure(struct runtimes *runtimes, struct lent_process *process,
 void runtimes_set(struct runtimes *runtimes, enum runtime_kind kind,
                   const struct runtime_config *config);
 
-/** Replaces the contents of @p out by the frames of all runtimes in a finished sample. */
+/**
+ * Replaces the contents of @p out by the frames of all runtimes in a finished sample, whose native
+ * frames they may correct.
+ */
 void runtimes_decode(struct runtimes *runtimes, struct lent_process *process,
-                     const struct event_sample *sample, struct runtime_stack *out);
+                     struct event_sample *sample, struct runtime_stack *out);

@@ -29,7 +29,8 @@ void space_deinit(struct space *space)
 /** The position of the first mapping that ends above @p addr. */
 static size_t position_of(const struct space *space, uint64_t addr)
 {
-    return COUNT_LEADING(mapping, space->mappings.items, space->mappings.count, mapping->end <= addr);
+    return COUNT_LEADING(mapping, space->mappings.items, space->mappings.count,
+                         mapping->end <= addr);
 }
 
 struct mapping *space_find(const struct space *space, uint64_t addr)
@@ -107,9 +108,11 @@ bool space_map(struct space *space, struct module_set *modules, const struct eve
     const struct event_map *map = &event->map;
     if (map->start >= map->end)
         return false;
-    struct module *module = module_set_find(modules, event);
-    uint64_t module_addr = module->kind == MODULE_ANONYMOUS ? map->start : map->file_offset;
-    if (module->file && !elf_file_code_address(module->file, map->file_offset, &module_addr))
+    uint64_t file_offset = map->file_offset;
+    struct module *module =
+        module_set_descend(modules, module_set_find(modules, event), &file_offset);
+    uint64_t module_addr = module->kind == MODULE_ANONYMOUS ? map->start : file_offset;
+    if (module->file && !elf_file_code_address(module->file, file_offset, &module_addr))
         return false;
 
     struct mapping mapping = {
@@ -146,4 +149,5 @@ void space_rescan(struct space *space, struct module_set *modules, uint32_t pid)
     space->rescan_ns = clock_now_ns();
     existing_announce_mappings((pid_t)pid, space->rescan_ns,
                                &(struct event_sink){ take_mapping, &rescan });
+    space->rescan_cost_ns = clock_now_ns() - space->rescan_ns;
 }

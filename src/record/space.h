@@ -19,7 +19,8 @@ struct space {
     VEC(struct mapping) mappings; // sorted and disjoint
     uint32_t generation;          // unique, and larger after any address has changed its meaning
     uint64_t rescan_ns;           // of the last look at /proc
-    bool is_stale;                // mappings may have come without our hearing of it
+    uint64_t rescan_cost_ns;
+    bool is_stale; // mappings may have come without our hearing of it
 
     // What the engine was last taught.
     uint32_t taught_image;

@@ -1,6 +1,8 @@
 // From run-time addresses to locations in modules, and from those to interned stacks.
 #include "record/stacks.h"
 
+#include "symbols/jit_name.h"
+
 // The low bits of a known_frame.key are a trust, or one of these.
 enum { KEY_KIND_BITS = 4, KEY_RUNTIME_FRAME = TRUST_COUNT, KEY_COMPILED_FRAME };
 
@@ -16,6 +18,26 @@ void stacks_cut_stale(const struct space *space, struct event_sample *sample)
             return;
         }
     }
+}
+
+/** Compilers also map their code from files of their own formats, and from memfds. */
+static bool is_generated(const struct mapping *mapping)
+{
+    return !mapping || !mapping->module->file;
+}
+
+bool stacks_have_generated(const struct space *space, const struct event_sample *sample,
+                           bool only_unmapped)
+{
+    const struct mapping *last = NULL;
+    for (size_t i = 0; i < sample->frame_count; i++) {
+        uint64_t addr = walk_frame_address(&sample->frames[i]);
+        if (!last || addr < last->start || addr >= last->end)
+            last = space_find(space, addr);
+        if (only_unmapped ? !last : is_generated(last))
+            return true;
+    }
+    return false;
 }
 
 static uint32_t locate(struct profile *profile, struct module_set *modules,
@@ -44,6 +66,7 @@ uint32_t locate_label(struct profile *profile, uint32_t module, const char *labe
 struct builder {
     struct profile *profile;
     struct thread *thread;
+    struct jit *jit; // or NULL
     enum walk_end end;
     size_t depth;
     uint32_t node;
@@ -78,7 +101,13 @@ static void add_native_frame(struct builder *builder, struct module_set *modules
     const struct mapping *mapping = space_find(space, addr);
     if (!mapping)
         builder->thread->last_generation = 0; // Its mapping may be known by the next sample.
-    add_frame(builder, key, locate(builder->profile, modules, mapping, addr), trust);
+    uint32_t location =
+        builder->jit && is_generated(mapping)
+            ? jit_locate(builder->jit, addr, mapping && mapping->module->kind == MODULE_MISSING)
+            : PROFILE_NONE;
+    if (location == PROFILE_NONE)
+        location = locate(builder->profile, modules, mapping, addr);
+    add_frame(builder, key, location, trust);
 }
 
 /** One frame for all such code, which would otherwise split its caller by address. */
@@ -91,7 +120,7 @@ static void add_compiled_frame(struct builder *builder, struct module_set *modul
         return;
     struct module *module = module_set_fileless(modules, MODULE_ANONYMOUS, "[anonymous]");
     uint32_t row = module_row(module, builder->profile);
-    add_frame(builder, key, locate_label(builder->profile, row, "(JIT code)"), trust);
+    add_frame(builder, key, locate_label(builder->profile, row, JIT_CODE_NAME), trust);
 }
 
 static void add_runtime_frame(struct builder *builder, const struct runtime_frame *frame)
@@ -115,17 +144,18 @@ static void add_runtime_frame(struct builder *builder, const struct runtime_fram
 }
 
 static uint32_t intern_user_frames(struct profile *profile, struct module_set *modules,
-                                   const struct space *space, struct thread *thread,
+                                   const struct process *process, struct thread *thread,
                                    const struct event_sample *sample,
                                    const struct runtime_stack *scripts)
 {
+    const struct space *space = &process->space;
     __auto_type last = &thread->last_stack;
     if (thread->last_generation != space->generation ||
         (last->count && profile->stacks.items[last->items[0].node].end != sample->end))
         last->count = 0;
     thread->last_generation = space->generation;
 
-    struct builder builder = { profile, thread, sample->end, 0, PROFILE_NONE };
+    struct builder builder = { profile, thread, process->jit, sample->end, 0, PROFILE_NONE };
     for (size_t native = sample->frame_count, script = scripts->frames.count; native || script;) {
         const struct runtime_frame *next = script ? &scripts->frames.items[script - 1] : NULL;
         if (next && next->position >= native)
@@ -142,7 +172,7 @@ uint32_t stacks_intern(struct profile *profile, struct module_set *modules,
                        const struct process *process, struct thread *thread,
                        const struct event_sample *sample, const struct runtime_stack *scripts)
 {
-    uint32_t node = intern_user_frames(profile, modules, &process->space, thread, sample, scripts);
+    uint32_t node = intern_user_frames(profile, modules, process, thread, sample, scripts);
     if (node != PROFILE_NONE && !sample->kernel_count && !sample->kernel_label)
         return node;
 

@@ -13,3 +13,7 @@ void stacks_cut_stale(const struct space *space, struct event_sample *sample);
 
 /** The resolved location of a frame in a module without a file, of which only a name is known. */
 uint32_t locate_label(struct profile *profile, uint32_t module, const char *label);
+
+/** Whether a frame is in code that has no ELF file, or with @p only_unmapped, no known mapping. */
+bool stacks_have_generated(const struct space *space, const struct event_sample *sample,
+                           bool only_unmapped);

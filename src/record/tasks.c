@@ -67,6 +67,7 @@ static void process_destroy(struct task *task)
 {
     struct process *process = (struct process *)task;
     table_deinit(&process->threads, thread_destroy);
+    jit_release(&process->jit);
     space_deinit(&process->space);
     runtimes_deinit(&process->runtimes);
     free(process);
@@ -168,6 +169,7 @@ static struct process *begin_process(struct tasks *tasks, const struct event *ev
     space_init(&process->space, parent ? &parent->space : NULL);
     if (parent)
         runtimes_inherit(&process->runtimes, &parent->runtimes);
+    process->jit = parent ? jit_fork(parent->jit, event->time_ns) : NULL;
     begin_thread(tasks, process, event, name);
 
     struct process *earlier = table_find(&tasks->processes, event->pid);

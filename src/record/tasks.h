@@ -1,6 +1,7 @@
 // The processes and threads being profiled. Only those with samples get a row in the profile.
 #pragma once
 
+#include "record/jit.h"
 #include "record/runtimes.h"
 #include "record/waits.h"
 
@@ -29,6 +30,7 @@ struct thread {
     struct task task;
     VEC(struct known_frame) last_stack; // outermost first
     uint32_t last_generation;
+    uint64_t last_jit_era;
     bool has_chosen_name; // through libcairn, so its system name does not matter
     struct wait wait;
 };
@@ -39,6 +41,7 @@ struct process {
     uint32_t live_threads;
     struct space space;
     struct runtimes runtimes;
+    struct jit *jit; // NULL until it is seen to have generated code
 };
 
 struct tasks {
@@ -79,6 +82,12 @@ void tasks_end_vanished(struct tasks *tasks, uint64_t time_ns);
 
 /** Frees the tasks that ended before @p time_ns. Samples trail an exit for a while. */
 void tasks_forget_ended(struct tasks *tasks, uint64_t time_ns);
+
+static inline struct jit_process process_for_jit(const struct process *process)
+{
+    return (struct jit_process){ process->task.id, process->task.start_ns, &process->space,
+                                 &process->runtimes };
+}
 
 /** Converts an engine's time to the profile's. */
 static inline uint64_t tasks_profile_time(const struct tasks *tasks, uint64_t time_ns)

@@ -12,7 +12,13 @@
 #include "base/hash.h"
 #include "base/macros.h"
 
-enum runtime_kind { RUNTIME_LABELS, RUNTIME_RUBY, RUNTIME_PYTHON, RUNTIME_KIND_COUNT };
+enum runtime_kind {
+    RUNTIME_LABELS,
+    RUNTIME_RUBY,
+    RUNTIME_PYTHON,
+    RUNTIME_DART,
+    RUNTIME_KIND_COUNT
+};
 
 enum {
     RUNTIME_CONFIG_WORDS = 47,
@@ -35,6 +41,7 @@ struct runtime_configs {
 
 /** One reader's progress through one thread. */
 struct capture {
+    uint64_t stack_pointer;
     uint64_t thread_pointer;
     uint32_t depth;                 // a reader that counts its frames here is cut off at the limit
     uint32_t generated_frame_words; // for the walk that follows; see struct walk

@@ -9,6 +9,7 @@ enum instruction_kind {
     INSTRUCTION_MOVE,    // a load, a store or a copy, with or without extension
     INSTRUCTION_ADDRESS, // computes the address of its memory operand
     INSTRUCTION_ADD,
+    INSTRUCTION_SUBTRACT,
     INSTRUCTION_COMPARE,
     INSTRUCTION_MASK, // a bitwise and, whether it keeps the result or only tests it
     INSTRUCTION_SET_BITS,
@@ -17,6 +18,9 @@ enum instruction_kind {
     INSTRUCTION_JUMP,
     INSTRUCTION_BRANCH, // a conditional jump
     INSTRUCTION_RETURN,
+    INSTRUCTION_PUSH,
+    INSTRUCTION_POP,
+    INSTRUCTION_TRAP,
 };
 
 enum memory_operand {
@@ -39,6 +43,8 @@ struct instruction {
     uint8_t memory_size;
     uint8_t base;
     uint8_t destination; // the first operand, if that is a register
+    uint8_t source;      // likewise the second
+    uint8_t size;
 };
 
 struct code {
@@ -55,6 +61,9 @@ struct code code_at(const struct runtime_file *file, uint64_t addr);
 /** Decodes the exported function @p name. Empty on failure. */
 struct code code_of(const struct runtime_file *file, const char *name);
 
+/** Decodes the instruction that begins @p bytes, which lie at @p addr. Not for threads. */
+bool code_decode(struct cursor bytes, uint64_t addr, struct instruction *out);
+
 void code_deinit(struct code *code);
 
 /** Passes each instruction in @p bytes, which lie at @p addr, to @p show as assembler text. */
@@ -67,3 +76,22 @@ uint64_t code_tail_jump(const struct code *code);
 /** The first instruction of this kind with such a memory operand, or NULL. */
 const struct instruction *code_find(const struct code *code, enum instruction_kind kind,
                                     enum memory_operand memory);
+
+enum { CODE_HAS_FRAME = -1, CODE_FRAME_UNKNOWN = -2, CODE_LONGEST_INSTRUCTION = 15 };
+
+/**
+ * For code that uses the frame pointer for nothing else. If at @p addr that is still the caller's,
+ * gives the number of words on top of the return address. The bytes that @p bytes_at gives have to
+ * last until its next call.
+ */
+int code_words_above_return(struct cursor (*bytes_at)(void *context, uint64_t addr), void *context,
+                            uint64_t addr);
+
+/** Whether the eight bytes @p before an address end in an instruction that loads that address. */
+bool code_has_taken_own_address(uint64_t before);
+
+/** Whether the eight bytes @p after an address begin by setting up the frame pointer. */
+bool code_begins_frame(uint64_t after);
+
+/** Whether a function that returns a constant returns true. */
+bool code_returns_true(struct cursor function);

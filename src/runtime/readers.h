@@ -7,9 +7,11 @@
 //     bool NAME_capture_step(struct capture *, const struct runtime_config *, struct capture_env *)
 #pragma once
 
+#include "runtime/dart/reader.h"
 #include "runtime/labels/reader.h"
 #include "runtime/python/reader.h"
 #include "runtime/ruby/reader.h"
 
 #define FOR_EACH_RUNTIME_READER(apply)                                                             \
-    apply(RUNTIME_LABELS, labels) apply(RUNTIME_RUBY, ruby) apply(RUNTIME_PYTHON, python)
+    apply(RUNTIME_LABELS, labels) apply(RUNTIME_RUBY, ruby) apply(RUNTIME_PYTHON, python)          \
+        apply(RUNTIME_DART, dart)

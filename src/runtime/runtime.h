@@ -87,7 +87,14 @@ struct runtime_type {
     void *(*decoder_create)(const void *facts, const struct runtime_config *config);
     void (*decoder_destroy)(void *decoder);
 
-    /** Appends frames to @p stack, which is empty. The items are untrusted. */
+    /**
+     * Corrects the native frames before any runtime decodes them, by pointing @p sample at others
+     * that last until the next call. May be NULL.
+     */
+    void (*mend)(void *decoder, const struct runtime_process *process,
+                 struct runtime_sample *sample);
+
+    /** Appends frames to @p stack, which is empty. The items are untrusted. May be NULL. */
     void (*decode)(void *decoder, const struct runtime_process *process,
                    const struct runtime_sample *sample, struct runtime_stack *stack);
 };

@@ -1,6 +1,7 @@
 // Asking each source of names in turn, and falling back to the module and an offset.
 #include "symbols/code_map.h"
 
+#include "symbols/dart_files.h"
 #include "symbols/plt.h"
 #include "symbols/stubs.h"
 #include "symbols/symbol_name.h"
@@ -11,6 +12,7 @@ struct code_map {
     const struct batch *batch;
     const struct module_files *files;
     struct symbol_table symbols;
+    void *dart_symbols; // holds some of their names
     struct plt plt;
     struct unwind_tables *unwind; // made when an address is outside all symbols
 
@@ -18,6 +20,16 @@ struct code_map {
     const char *last_symbol;
     string_id last_name;
 };
+
+/** Dart ships its stripped VM with a list of symbols beside it. */
+static void add_dart_symbols(struct code_map *map)
+{
+    const struct module_files *files = map->files;
+    size_t size;
+    if (files->code && !files->debug && !elf_file_section_of_type(files->code, SHT_SYMTAB) &&
+        (map->dart_symbols = dart_symbols_read(files->path, &size)))
+        dart_symbols_add(&map->symbols, files->code, cursor_over(map->dart_symbols, size));
+}
 
 struct code_map *code_map_create(const struct batch *batch, const struct module_files *files)
 {
@@ -30,6 +42,7 @@ struct code_map *code_map_create(const struct batch *batch, const struct module_
         if (sources[i] && !symbol_table_add(&map->symbols, sources[i]))
             profile_add_note(batch->profile, "Names in %s are missing: a symbol table is damaged.",
                              files->path);
+    add_dart_symbols(map);
     symbol_table_sort(&map->symbols);
     if (files->code)
         plt_init(&map->plt, files->code, &map->symbols);
@@ -42,6 +55,7 @@ void code_map_destroy(struct code_map *map)
         unwind_tables_destroy(map->unwind);
     plt_deinit(&map->plt);
     symbol_table_deinit(&map->symbols);
+    free(map->dart_symbols);
     free(map);
 }
 

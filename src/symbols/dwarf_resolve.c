@@ -44,7 +44,7 @@ static uint32_t add_function(const struct resolver *resolver, Dwarf_Die *origin,
         .file = dwarf_units_path_of(resolver->namer.units, origin, DW_AT_decl_file),
         .line = die_number(origin, DW_AT_decl_line),
     };
-    return profile_intern_function(resolver->batch->profile, &function);
+    return batch_intern_function(resolver->batch, function);
 }
 
 /** gold leaves a discarded function at its offset in its section, which may be in live code. */

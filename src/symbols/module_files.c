@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include "symbols/dart_files.h"
 #include "symbols/debug_file.h"
 #include "symbols/debuginfod.h"
 #include "symbols/decompress.h"
@@ -33,7 +34,11 @@ static struct cairn_error *open_by_path(struct module_files *files,
         files->is_vdso ? elf_file_open_vdso(&file) : elf_file_open(files->path, &file);
     if (err)
         return err;
-    if (!is_same_file(file, module))
+    if (!is_same_file(file, module)) { // The module may be the snapshot that the file carries.
+        SCOPED(elf_file) struct elf_file *outer = TAKE(file);
+        file = dart_embedded_open(outer);
+    }
+    if (!file || !is_same_file(file, module))
         return error_create("it has changed since it ran");
     files->code = TAKE(file);
     return NULL;

@@ -3,6 +3,7 @@
 
 #include "symbols/batch.h"
 #include "symbols/code_map.h"
+#include "symbols/dart_files.h"
 #include "symbols/dwarf_resolve.h"
 #include "symbols/go_resolve.h"
 #include "symbols/kernel.h"
@@ -42,6 +43,7 @@ static void resolve_elf(struct batch *batch, const struct symbols_source *source
         go_resolve(batch, files.code);
     if (!batch->entries.count)
         return;
+    batch->is_dart = files.code && dart_file_is_snapshot(files.code);
 
     SCOPED(code_map) struct code_map *map = code_map_create(batch, &files);
     if (files.debug || files.code)

@@ -11,6 +11,7 @@
 #include "walk/generated.h"
 #include "walk/goroutine.h"
 #include "walk/guess.h"
+#include "walk/null_record.h"
 
 /** Owns the policy for frames: the skip count, the depth limit and the sink. */
 static ALWAYS_INLINE enum walk_end walk_append(struct walk *walk, struct walk_env *env,
@@ -49,6 +50,12 @@ static ALWAYS_INLINE enum walk_end walk_unwind_rare(struct walk *walk, struct wa
         return step_to_goroutine(walk, env);
     if (kind == RULE_GENERAL)
         failure = env_is_partial(env) ? WALK_SUSPENDED : step_by_general_cfi(walk, env);
+
+    if (kind < RULE_NO_CFI || (rule_is_cfi(kind) && walk->rule.base == ARCH_REG_FP)) {
+        enum walk_end end = step_over_null_record(walk, env);
+        if (end != WALK_NO_CALLER)
+            return end;
+    }
 
     if (rule_is_cfi(kind)) {
         if (failure == WALK_COMPLETE && walk->scanned) // A stale frame leads to zeros as well.

@@ -106,6 +106,7 @@ void session_deinit(struct session *session)
         watch_deinit(&session->watch);
     recorder_release(&session->recorder);
     engine_release(&session->engine);
+    dart_flag_deinit(&session->dart_flag);
     free(session->title);
 }
 
@@ -114,10 +115,14 @@ struct cairn_error *session_prepare(struct session *session)
     char **command = session->request->command;
     struct cairn_error *err =
         engine_create(session->request->engine, &session->options, &session->engine);
-    if (!err && command)
-        err = launch_prepare(&session->launch, session->program, command,
+    if (!err && command) {
+        dart_flag_init(&session->dart_flag, session->program, command);
+        err = launch_prepare(&session->launch, session->program,
+                             session->dart_flag.command ?: command,
                              session->engine->type->environment(session->engine, session->program),
                              session->engine->tracer_pid);
+        session->dart_flag.pid = session->launch.pid;
+    }
     if (err)
         return err;
     if (session->engine->why_chosen)
@@ -132,6 +137,7 @@ struct cairn_error *session_create_recorder(struct session *session,
 {
     options.engine = session->options;
     options.command = session->title;
+    options.added_flag = session->dart_flag.command ? DART_ADDED_FLAG : NULL;
     return recorder_create(session->engine, &options, &session->recorder);
 }
 

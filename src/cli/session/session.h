@@ -8,6 +8,7 @@
 
 #include <limits.h>
 
+#include "cli/session/dart_flag.h"
 #include "cli/session/request.h"
 #include "cli/session/watch.h"
 #include "record/recorder.h"
@@ -25,6 +26,7 @@ struct session {
     struct engine_options options;
     struct engine_scope scope;
     char program[PATH_MAX];
+    struct dart_flag dart_flag;
     struct launch launch;
     struct watch watch;
     uint64_t end_ns, interval_ms;

@@ -84,6 +84,15 @@ static enum instruction_kind kind_of(const cs_insn *insn)
         return INSTRUCTION_ADDRESS;
     case X86_INS_ADD:
         return INSTRUCTION_ADD;
+    case X86_INS_SUB:
+        return INSTRUCTION_SUBTRACT;
+    case X86_INS_PUSH:
+        return INSTRUCTION_PUSH;
+    case X86_INS_POP:
+        return INSTRUCTION_POP;
+    case X86_INS_INT3:
+    case X86_INS_UD2:
+        return INSTRUCTION_TRAP;
     case X86_INS_CMP:
         return INSTRUCTION_COMPARE;
     case X86_INS_AND:
@@ -128,12 +137,14 @@ static void describe_memory(const cs_insn *insn, const cs_x86_op *operand, struc
 
 static struct instruction describe(const cs_insn *insn)
 {
-    struct instruction out = { .addr = insn->address, .kind = kind_of(insn) };
+    struct instruction out = { .addr = insn->address, .kind = kind_of(insn), .size = insn->size };
     const cs_x86 *detail = &insn->detail->x86;
     for (unsigned i = 0; i < detail->op_count; i++) {
         const cs_x86_op *operand = &detail->operands[i];
         if (operand->type == X86_OP_REG && i == 0) {
             out.destination = whole_register(operand->reg);
+        } else if (operand->type == X86_OP_REG && i == 1) {
+            out.source = whole_register(operand->reg);
         } else if (operand->type == X86_OP_IMM) {
             out.has_immediate = true;
             out.immediate = operand->imm;
@@ -142,6 +153,23 @@ static struct instruction describe(const cs_insn *insn)
         }
     }
     return out;
+}
+
+bool code_decode(struct cursor bytes, uint64_t addr, struct instruction *out)
+{
+    static csh handle; // Opening one costs as much as decoding thousands of instructions.
+    if (!handle) {
+        if (code_decoder_problem() || capstone.open(CS_ARCH_X86, CS_MODE_64, &handle) != CS_ERR_OK)
+            return false;
+        capstone.option(handle, CS_OPT_DETAIL, CS_OPT_ON);
+    }
+    cs_insn *insn = NULL;
+    if (!cursor_left(&bytes) ||
+        !capstone.disasm(handle, bytes.at, cursor_left(&bytes), addr, 1, &insn))
+        return false;
+    *out = describe(insn);
+    capstone.free(insn, 1);
+    return true;
 }
 
 struct code code_at(const struct runtime_file *file, uint64_t addr)

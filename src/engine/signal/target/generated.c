@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "base/clock.h"
+#include "engine/signal/target/loaded.h"
 #include "engine/signal/target/machine.h"
 #include "engine/signal/target/private_fds.h"
 
@@ -41,7 +42,9 @@ struct parser {
 static void end_line(struct parser *parser)
 {
     size_t count = parser->count;
-    if (parser->is_executable && !parser->has_file && count < MAX_RANGES) {
+    // A runtime may map code from a file by itself, as Dart does with its snapshots.
+    if (parser->is_executable && count < MAX_RANGES &&
+        (!parser->has_file || !loaded_covers(parser->bounds[FIELD_START]))) {
         ranges[count].start = parser->bounds[FIELD_START];
         ranges[count++].end = parser->bounds[FIELD_END];
     }

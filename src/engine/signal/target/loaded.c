@@ -83,6 +83,11 @@ static const struct link_map *map_at(uint64_t addr)
     return _dl_find_object((void *)addr, &found) ? NULL : found.dlfo_link_map;
 }
 
+bool loaded_covers(uint64_t addr)
+{
+    return map_at(addr);
+}
+
 /** dlopen() appends to the list, so all up to the C library and the loader were there before. */
 static void find_permanent_maps(void)
 {

@@ -45,6 +45,9 @@ bool loaded_program_is_freestanding(void);
  */
 enum loaded_result loaded_find(uint64_t addr, struct loaded_code *out);
 
+/** Whether the loader has anything at @p addr. This reads no module, and needs no hold. */
+bool loaded_covers(uint64_t addr);
+
 /** Keeps dlclose() waiting until loaded_release(). False if a library is being unloaded now. */
 bool loaded_hold(void);
 void loaded_release(void);

@@ -2,6 +2,7 @@
 #include "engine/signal/target/local_walk.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -106,7 +107,15 @@ static bool env_read(struct walk_env *env, uint64_t addr, uint64_t *word)
 static bool env_read_code(struct walk_env *env, uint64_t addr, uint64_t *bytes)
 {
     (void)env;
-    return read_checked(addr, bytes);
+    if (read_checked(addr, bytes))
+        return true;
+    // Generated code may begin with its mapping, and call at once. What precedes it counts as
+    // zeros.
+    uint64_t missing = -addr % ARCH_PAGE_SIZE;
+    if (!missing || missing >= sizeof(*bytes) || !read_checked(addr + missing, bytes))
+        return false;
+    *bytes <<= missing * CHAR_BIT;
+    return true;
 }
 
 static bool holds(const struct loaded_code *code, uint64_t addr)

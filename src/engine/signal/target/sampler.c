@@ -93,6 +93,7 @@ static void take_sample(struct sampled_thread *thread, const ucontext_t *context
         thread->name_check_ns = now;
         thread_check_name(thread);
     }
+    thread->capture.capture.stack_pointer = context->uc_mcontext.gregs[REG_RSP];
 
     struct capture_env *capture = &thread->capture;
     local_capture_run(capture);

@@ -1,0 +1,316 @@
+// A sample is saved at once, but the name of its code may come later, or only at exit. So an
+// address gets a location of its own for each thing that it may mean, and that is named when it can
+// be.
+#include "record/jit.h"
+
+#include "base/proc.h"
+#include "record/jit_logs.h"
+#include "runtime/dart/dart.h"
+
+enum {
+    RETRY_INTERVAL_NS = NS_PER_S,
+
+    // While a jitdump lags behind, nothing tells when code is replaced. Time is then cut into
+    // slices that are named one by one. They grow, so that a long recording has few.
+    SHORTEST_SLICE_NS = 50 * NS_PER_MS,
+    SLICES_PER_AGE = 8,
+
+    MAX_ANCESTORS = 16, // whose code is looked for in a forked process
+};
+
+/** One meaning of an address. */
+struct site {
+    uint64_t addr;
+    uint64_t meaning; // a key_pair() of the code that was known to be there, and the slice
+    uint64_t first_ns, last_ns; // of its samples
+    uint32_t location;
+};
+
+struct jit {
+    struct jit_shared *shared;
+    unsigned users;
+    struct jit *parent;
+    unsigned ancestors;
+    uint64_t fork_ns;
+
+    struct jit_logs logs;
+    enum jit_traits traits;
+    bool compiles_dart, has_added_flag;
+
+    uint64_t time_ns, era;
+    uint64_t first_ns, slice_end_ns;
+    uint32_t slice;
+
+    VEC(struct site) sites;
+    struct index site_index;
+    VEC(uint32_t) unnamed_sites;
+    uint64_t retry_ns;
+    size_t retried_codes;
+};
+
+struct finding {
+    struct jit_log *log;
+    const struct jit_code *code; // NULL: none
+};
+
+void jit_shared_deinit(struct jit_shared *shared)
+{
+    key_set_deinit(&shared->addrs);
+    vec_deinit(&shared->use_counts);
+}
+
+struct jit *jit_create(struct jit_shared *shared)
+{
+    struct jit *jit = alloc_zeroed(1, sizeof(*jit));
+    jit->shared = shared;
+    jit->users = 1;
+    return jit;
+}
+
+struct jit *jit_fork(struct jit *parent, uint64_t time_ns)
+{
+    if (!parent || parent->ancestors == MAX_ANCESTORS)
+        return NULL;
+    struct jit *jit = jit_create(parent->shared);
+    jit->parent = parent;
+    jit->ancestors = parent->ancestors + 1;
+    jit->fork_ns = time_ns;
+    parent->users++;
+    return jit;
+}
+
+static struct finding find(struct jit *jit, uint64_t addr, uint64_t time_ns)
+{
+    struct jit_log *logs[] = { &jit->logs.dump, &jit->logs.map };
+    for (size_t i = 0; i < ARRAY_SIZE(logs); i++) {
+        const struct jit_code *code = jit_table_find(&logs[i]->table, addr, time_ns);
+        if (code)
+            return (struct finding){ logs[i], code };
+    }
+    struct finding inherited = { 0 };
+    if (jit->parent)
+        inherited = find(jit->parent, addr, jit->fork_ns);
+    return inherited.code && inherited.code->time_ns <= jit->fork_ns ? inherited
+                                                                     : (struct finding){ 0 };
+}
+
+static uint32_t anonymous_row(const struct jit_shared *shared)
+{
+    return module_row(module_set_fileless(shared->modules, MODULE_ANONYMOUS, "[anonymous]"),
+                      shared->profile);
+}
+
+/** A module has one location for each address, so each further use of one takes another module. */
+static uint32_t new_location(struct jit_shared *shared, uint64_t addr)
+{
+    uint32_t row = key_set_add(&shared->addrs, addr);
+    vec_resize(&shared->use_counts, shared->addrs.keys.count);
+    struct profile_module layer = shared->profile->modules.items[anonymous_row(shared)];
+    layer.mtime_ns = ++shared->use_counts.items[row];
+    return profile_intern_location(shared->profile, profile_intern_module(shared->profile, &layer),
+                                   addr);
+}
+
+static void resolve(struct jit *jit, const struct site *site, struct finding found)
+{
+    struct profile *profile = jit->shared->profile;
+    if (profile->locations.items[site->location].call_count)
+        return;
+    struct profile_function function = { .module = anonymous_row(jit->shared) };
+    struct profile_call call = { 0 };
+    const struct jit_code *code = found.code;
+    if (code) {
+        const struct jit_table *table = &found.log->table;
+        SCOPED_FREE char *name =
+            jit_namer_name(&found.log->namer, table, code, jit->traits, &function.flags);
+        function.name = profile_intern_string(profile, name);
+        // Dart's lines are those of listings of its machine code.
+        bool has_lines = code->line_count && !(jit->traits & JIT_DART);
+        if (has_lines)
+            function.file = profile_intern_string(
+                profile, jit_table_text(table, table->lines.items[code->first_line].file));
+        const struct jit_line *line = has_lines ? jit_table_line(table, code, site->addr) : NULL;
+        if (line) {
+            call.file = profile_intern_string(profile, jit_table_text(table, line->file));
+            call.line = line->line;
+        }
+    } else {
+        function.name = profile->modules.items[function.module].path;
+        function.flags = FUNCTION_UNNAMED;
+    }
+    call.function = profile_intern_function(profile, &function);
+    profile_resolve_location(profile, site->location, code ? code->start : site->addr,
+                             code ? code->size : 0, &call, 1);
+}
+
+/** Returns whether the site has a name now. With @p is_final it gets what there is. */
+static bool retry(struct jit *jit, const struct site *site, bool is_final)
+{
+    bool is_in_slice = key_second(site->meaning);
+    uint64_t time_ns = site->first_ns + (is_in_slice ? (site->last_ns - site->first_ns) / 2 : 0);
+    struct finding found = find(jit, site->addr, time_ns);
+    if (is_final || (found.code && (!is_in_slice || jit->logs.dump.table.latest_ns > time_ns))) {
+        resolve(jit, site, found);
+        return found.code;
+    }
+    return false;
+}
+
+static size_t count_codes(const struct jit *jit)
+{
+    return jit->logs.map.table.codes.count + jit->logs.dump.table.codes.count;
+}
+
+static bool is_read(const struct runtimes *runtimes, enum runtime_kind kind)
+{
+    return runtimes->configs && runtimes->configs->of[kind].serial;
+}
+
+static void update_traits(struct jit *jit, const struct jit_process *process)
+{
+    const struct runtimes *runtimes = process->runtimes;
+    const struct dart_facts *dart = runtimes->instances[RUNTIME_DART].facts;
+    if (dart && dart->is_supported) {
+        jit->traits |= JIT_DART;
+        jit->compiles_dart = !dart->is_precompiled;
+    }
+    jit->traits |= is_read(runtimes, RUNTIME_PYTHON) ? JIT_PYTHON_IS_READ : 0;
+    jit->traits |= is_read(runtimes, RUNTIME_RUBY) ? JIT_RUBY_IS_READ : 0;
+    VEC_FOR_EACH (mapping, &process->space->mappings)
+        if (mapping->module->file && !strcmp(basename(mapping->module->path), "libjvm.so"))
+            jit->traits |= JIT_HOTSPOT;
+}
+
+static void read_ancestors(struct jit *jit, uint64_t time_ns)
+{
+    for (struct jit *next = jit->parent; next; next = next->parent)
+        if (next->logs.pid && next->logs.look_ns < time_ns)
+            jit_logs_read(&next->logs, false);
+}
+
+static void look(struct jit *jit, const struct jit_process *process)
+{
+    struct jit_logs *logs = &jit->logs;
+    if (!logs->pid) {
+        jit_logs_open(logs, (pid_t)process->pid, process->birth_ns);
+        const char *flag = jit->shared->added_flag;
+        jit->has_added_flag = flag && proc_has_argument(logs->pid, flag);
+    }
+    update_traits(jit, process);
+    jit_logs_find_dump(logs, process->space, jit->parent ? &jit->parent->logs : NULL);
+    read_ancestors(jit, jit->fork_ns);
+
+    size_t known_codes = count_codes(jit);
+    jit_logs_read(logs, false);
+    jit->era += count_codes(jit) != known_codes;
+    if (jit->has_added_flag && jit->compiles_dart)
+        jit_file_unlink(&logs->map.file);
+
+    if (count_codes(jit) != jit->retried_codes && logs->look_ns >= jit->retry_ns) {
+        vec_keep_if(&jit->unnamed_sites, id, !retry(jit, &jit->sites.items[*id], false));
+        jit->retried_codes = count_codes(jit);
+        jit->retry_ns = logs->look_ns + RETRY_INTERVAL_NS;
+    }
+}
+
+void jit_tidy(struct jit *jit, const struct jit_process *process)
+{
+    const struct jit_file *map = &jit->logs.map.file;
+    if (!jit->logs.pid || (jit->has_added_flag && (!jit_file_is_open(map) || map->refusal)))
+        look(jit, process);
+}
+
+uint64_t jit_advance(struct jit *jit, const struct jit_process *process, uint64_t time_ns)
+{
+    if (time_ns >= jit->logs.look_ns)
+        look(jit, process);
+
+    const struct jit_logs *logs = &jit->logs;
+    uint64_t latest_ns = MAX(logs->map.table.latest_ns, logs->dump.table.latest_ns);
+    jit->era += MIN(jit->time_ns, time_ns) < latest_ns;
+    jit->time_ns = time_ns;
+    jit->first_ns = jit->first_ns ?: time_ns;
+    if (logs->dump.file.path && time_ns >= jit->slice_end_ns) {
+        uint64_t age_ns = time_ns - MIN(time_ns, jit->first_ns);
+        jit->slice_end_ns = time_ns + MAX(age_ns / SLICES_PER_AGE, SHORTEST_SLICE_NS);
+        jit->slice++;
+        jit->era++;
+    }
+    return jit->era;
+}
+
+uint32_t jit_locate(struct jit *jit, uint64_t addr, bool has_file)
+{
+    struct finding found = find(jit, addr, jit->time_ns);
+    const struct jit_logs *logs = &jit->logs;
+    if (has_file && !found.code && !logs->dump.file.path)
+        return PROFILE_NONE;
+    bool is_certain =
+        found.code && (!logs->is_dump_late || logs->dump.table.latest_ns > jit->time_ns);
+    uint32_t code_id = found.code ? found.code - found.log->table.codes.items : INDEX_NONE;
+    if (found.log == &logs->dump)
+        code_id += JIT_MAX_CODES;
+    uint64_t meaning = key_pair(code_id, is_certain ? 0 : jit->slice);
+
+    uint64_t hash = hash_combine(hash_combine(0, addr), meaning);
+    struct index_probe probe = index_probe(&jit->site_index, hash);
+    for (uint32_t id; (id = index_next(&probe)) != INDEX_NONE;) {
+        struct site *site = &jit->sites.items[id];
+        if (site->addr == addr && site->meaning == meaning) {
+            site->last_ns = MAX(site->last_ns, jit->time_ns);
+            return site->location;
+        }
+    }
+
+    struct site site = { addr, meaning, jit->time_ns, jit->time_ns,
+                         new_location(jit->shared, addr) };
+    if (is_certain)
+        resolve(jit, &site, found);
+    else
+        vec_push(&jit->unnamed_sites, jit->sites.count);
+    index_add(&jit->site_index, hash, jit->sites.count);
+    vec_push(&jit->sites, site);
+    return site.location;
+}
+
+/** For the runtimes that we know, says how to get the names that are missing. */
+static void add_hint(const struct jit *jit)
+{
+    struct profile *profile = jit->shared->profile;
+    if (count_codes(jit) || jit->logs.map.file.refusal || jit->has_added_flag || jit->parent)
+        return;
+    if (jit->compiles_dart)
+        profile_add_note(profile, "Dart code has no names: its VM was started without the flag for "
+                                  "them. Start it as `dart " DART_SYMBOLS_FLAG " ...`.");
+    else if ((jit->traits & JIT_HOTSPOT) && jit->sites.count)
+        profile_add_note(profile, "Java code has no names. Start the JVM with "
+                                  "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
+                                  "-XX:+DumpPerfMapAtExit, or run `jcmd PID Compiler.perfmap` "
+                                  "before the recording ends.");
+}
+
+static void finish(struct jit *jit)
+{
+    read_ancestors(jit, UINT64_MAX);
+    jit_logs_read(&jit->logs, true);
+    if (jit->has_added_flag && jit->compiles_dart)
+        jit_file_unlink(&jit->logs.map.file);
+    VEC_FOR_EACH (id, &jit->unnamed_sites)
+        retry(jit, &jit->sites.items[*id], true);
+    jit_logs_report(&jit->logs, jit->shared->profile);
+    add_hint(jit);
+}
+
+void jit_destroy(struct jit *jit)
+{
+    if (--jit->users)
+        return;
+    if (jit->logs.pid)
+        finish(jit);
+    jit_release(&jit->parent);
+    jit_logs_deinit(&jit->logs);
+    vec_deinit(&jit->sites);
+    index_deinit(&jit->site_index);
+    vec_deinit(&jit->unnamed_sites);
+    free(jit);
+}

@@ -1,0 +1,54 @@
+// Gives the generated code of one process its locations, named by its perf map or its jitdump.
+#pragma once
+
+#include "record/runtimes.h"
+
+/** What all processes of a recording share. */
+struct jit_shared {
+    struct profile *profile;
+    struct module_set *modules;
+    const char *added_flag; // NULL, or the argument of ours that makes a runtime write a perf map
+
+    struct key_set addrs;
+    VEC(uint32_t) use_counts; // of each address
+};
+
+void jit_shared_deinit(struct jit_shared *shared);
+
+/** A process, as its jit needs to see it. */
+struct jit_process {
+    uint32_t pid;
+    uint64_t birth_ns;
+    const struct space *space;
+    const struct runtimes *runtimes;
+};
+
+struct jit;
+
+/** Touches no file yet. */
+struct jit *jit_create(struct jit_shared *shared);
+
+/** For a child, which has the code that @p parent had at @p time_ns. NULL if that is NULL. */
+struct jit *jit_fork(struct jit *parent, uint64_t time_ns);
+
+/**
+ * Once no child needs it either: reads the files for the last time, names the remaining locations,
+ * and notes what is amiss.
+ */
+void jit_destroy(struct jit *jit);
+DEFINE_SCOPED(jit)
+
+/** Call it before each sample. Gives a number that is the same while jit_locate() answers alike. */
+uint64_t jit_advance(struct jit *jit, const struct jit_process *process, uint64_t time_ns);
+
+/**
+ * The location of @p addr at the time of the last jit_advance(). If the name is not known yet, it
+ * is added when it becomes so.
+ *
+ * @p has_file says that the address is in a file that is not ELF, as in a compiler's cache. That
+ * gives PROFILE_NONE unless the compiler has named it.
+ */
+uint32_t jit_locate(struct jit *jit, uint64_t addr, bool has_file);
+
+/** Takes hold of a perf map that `added_flag` has caused, and removes its name. */
+void jit_tidy(struct jit *jit, const struct jit_process *process);

@@ -1,0 +1,154 @@
+// A perf map has a fixed path. A jitdump may be anywhere, so its writer maps it as if it were code.
+#include "record/jit_logs.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/proc.h"
+
+enum { MAX_PROMPT_DELAY_NS = 50 * NS_PER_MS }; // between a record's time and its being written
+
+void jit_logs_open(struct jit_logs *logs, pid_t pid, uint64_t birth_ns)
+{
+    struct proc_identity identity = { .own_pid = pid, .uid = geteuid(), .birth_ns = birth_ns };
+    proc_read_identity(pid, &identity);
+    root_of_process(pid, &logs->root);
+    logs->pid = pid;
+    logs->author.uids[0] = logs->author.uids[1] = identity.uid;
+    logs->author.birth_ns = MIN(birth_ns, identity.birth_ns);
+
+    SCOPED_FREE char *path = alloc_format(PERF_MAP_PATH_FORMAT, identity.own_pid);
+    jit_file_init(&logs->map.file, logs->root, path);
+}
+
+static void log_deinit(struct jit_log *log)
+{
+    jit_file_deinit(&log->file);
+    jit_table_deinit(&log->table);
+    jit_namer_deinit(&log->namer);
+}
+
+void jit_logs_deinit(struct jit_logs *logs)
+{
+    log_deinit(&logs->map);
+    log_deinit(&logs->dump);
+    jitdump_deinit(&logs->dump_state);
+    root_destroy(logs->root);
+}
+
+void jit_logs_find_dump(struct jit_logs *logs, const struct space *space,
+                        const struct jit_logs *parent)
+{
+    const char *inherited = parent ? parent->dump.file.path : NULL;
+    for (size_t i = 0; i < space->mappings.count && !logs->dump.file.path; i++) {
+        const struct module *module = space->mappings.items[i].module;
+        if (module->kind != MODULE_MISSING || fnmatch("jit-*.dump", basename(module->path), 0))
+            continue;
+        const char *path = root_inner_path(logs->root, module->path);
+        if (!inherited || strcmp(path, inherited))
+            jit_file_init(&logs->dump.file, logs->root, path);
+    }
+}
+
+static enum jit_file_change look_at(struct jit_logs *logs, struct jit_file *file)
+{
+    struct proc_identity identity;
+    enum jit_file_change change = jit_file_look(file, &logs->author);
+    if (!file->is_foreign || !proc_read_identity(logs->pid, &identity) ||
+        identity.uid == logs->author.uids[1])
+        return change;
+    logs->author.uids[1] = identity.uid;
+    return jit_file_look(file, &logs->author);
+}
+
+static struct cursor unparsed(const struct jit_file *file)
+{
+    return cursor_over(file->unparsed.items, file->unparsed.count);
+}
+
+static void read_map(struct jit_logs *logs, bool is_final)
+{
+    struct jit_file *file = &logs->map.file;
+    struct jit_table *table = &logs->map.table;
+    enum jit_file_change change = look_at(logs, file);
+    if (change == JIT_FILE_REWRITTEN)
+        logs->map_state = (struct perf_map){ 0 };
+
+    // New lines were written since the last look, and the last of them when the file says.
+    uint64_t earliest_ns = logs->look_ns;
+    uint64_t latest_ns =
+        change == JIT_FILE_GROWN ? MAX(jit_file_written_ns(file), earliest_ns) : earliest_ns;
+    while (change != JIT_FILE_SAME && jit_file_read(file)) {
+        bool is_last_piece = file->offset == (uint64_t)file->status.st_size;
+        jit_file_consume(file, perf_map_parse(&logs->map_state, unparsed(file), false, earliest_ns,
+                                              is_last_piece ? latest_ns : earliest_ns, table));
+    }
+    if (is_final)
+        jit_file_consume(file, perf_map_parse(&logs->map_state, unparsed(file), true, latest_ns,
+                                              latest_ns, table));
+}
+
+static void read_dump(struct jit_logs *logs)
+{
+    struct jit_file *file = &logs->dump.file;
+    struct jit_table *table = &logs->dump.table;
+    enum jit_file_change change = look_at(logs, file);
+    if (change == JIT_FILE_SAME)
+        return;
+    if (change == JIT_FILE_REWRITTEN) {
+        jitdump_deinit(&logs->dump_state);
+        logs->dump_state = (struct jitdump){ 0 };
+    }
+
+    size_t first_new = table->codes.count;
+    struct jitdump_times times = { logs->author.birth_ns, clock_now_ns(), logs->look_ns };
+    while (!logs->dump_state.is_lost && jit_file_read(file))
+        jit_file_consume(file, jitdump_parse(&logs->dump_state, unparsed(file), &times, table));
+    logs->is_dump_late |= !file->offset;
+    if (change == JIT_FILE_GROWN && first_new < table->codes.count)
+        logs->is_dump_late |=
+            table->codes.items[first_new].time_ns + MAX_PROMPT_DELAY_NS < logs->look_ns;
+}
+
+void jit_logs_read(struct jit_logs *logs, bool is_final)
+{
+    uint64_t now = clock_now_ns();
+    read_map(logs, is_final);
+    read_dump(logs);
+    logs->look_ns = now;
+}
+
+static void report_log(const struct jit_log *log, struct profile *profile)
+{
+    if (log->file.refusal)
+        profile_add_note(profile,
+                         "%s was ignored: %s. Remove it, so that the JIT compiler can write its "
+                         "own.",
+                         log->file.path, log->file.refusal);
+    if (log->table.is_full)
+        profile_add_note(profile, "Names in %s are missing: it has too many.", log->file.path);
+}
+
+void jit_logs_report(const struct jit_logs *logs, struct profile *profile)
+{
+    report_log(&logs->map, profile);
+    report_log(&logs->dump, profile);
+    uint64_t bad_lines = logs->map_state.bad_lines;
+    if (bad_lines)
+        profile_add_note(profile,
+                         "%" PRIu64 " %s ignored in %s. Each should be \"START SIZE name\", with "
+                         "hexadecimal numbers.",
+                         bad_lines, bad_lines == 1 ? "line was" : "lines were",
+                         logs->map.file.path);
+
+    const struct jit_file *dump = &logs->dump.file;
+    if (logs->dump_state.damage)
+        profile_add_note(profile, "Names in %s are missing: %s.", dump->path,
+                         logs->dump_state.damage);
+    else if (jit_file_is_open(dump) && (dump->unparsed.count || !dump->offset))
+        profile_add_note(profile,
+                         "Names in %s are missing: it is cut short. Some compilers write the rest "
+                         "only when the program exits.",
+                         dump->path);
+}

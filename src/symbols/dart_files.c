@@ -1,0 +1,104 @@
+// A compiled program ends in the offset of its snapshot and a magic number. A list of symbols has
+// their count, then an address, a size and the offset of a name for each, and then the names.
+#include "symbols/dart_files.h"
+
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "base/root.h"
+#include "base/search.h"
+#include "runtime/dart/dart.h"
+
+enum {
+    TRAILER_SIZE = 16,
+    MAX_SNAPSHOT_SIZE = 1024 * MIB,
+    MAX_LIST_SIZE = 64 * MIB,
+    LIST_ROW_SIZE = 12,
+};
+
+static const uint64_t trailer_magic = 0xf6f6dcdc;
+
+uint64_t dart_embedded_offset(const struct elf_file *program)
+{
+    size_t size = cursor_left(&program->bytes);
+    if (size < TRAILER_SIZE)
+        return 0;
+    struct cursor trailer = cursor_over(program->bytes.end - TRAILER_SIZE, TRAILER_SIZE);
+    uint64_t offset = cursor_u64(&trailer);
+    return cursor_u64(&trailer) == trailer_magic && offset < size - TRAILER_SIZE ? offset : 0;
+}
+
+struct elf_file *dart_embedded_open(const struct elf_file *program)
+{
+    uint64_t offset = dart_embedded_offset(program);
+    size_t size = cursor_left(&program->bytes) - TRAILER_SIZE - offset;
+    if (!offset || size > MAX_SNAPSHOT_SIZE)
+        return NULL;
+    SCOPED_FD int fd = memfd_create("snapshot", MFD_CLOEXEC); // libdw wants a descriptor.
+    struct elf_file *file = NULL;
+    if (fd >= 0 && io_write_all(fd, program->bytes.at + offset, size))
+        error_destroy(elf_file_from_fd(fd_take(&fd), &file));
+    return file;
+}
+
+bool dart_file_is_snapshot(struct elf_file *file)
+{
+    struct cursor names = elf_file_section(file, ".dynstr", NULL);
+    return !file->header.e_entry && !names.failed &&
+           memmem(names.at, cursor_left(&names), DART_SNAPSHOT_SYMBOL,
+                  sizeof(DART_SNAPSHOT_SYMBOL));
+}
+
+void *dart_symbols_read(const char *path, size_t *size)
+{
+    SCOPED_FREE char *list_path = alloc_format("%s.sym", path);
+    SCOPED_FD int fd = root_open(NULL, list_path);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) || status.st_size > MAX_LIST_SIZE)
+        return NULL;
+    SCOPED_FREE void *bytes = alloc_zeroed(status.st_size + 1, 1);
+    *size = status.st_size;
+    return io_read_all(fd, bytes, *size) == status.st_size ? TAKE(bytes) : NULL;
+}
+
+/** The list has no build id. It has to agree with most of what the program exports. */
+static bool agrees(const struct symbol_table *exported, const struct symbol_table *listed)
+{
+    size_t matches = 0;
+    VEC_FOR_EACH (entry, &exported->entries) {
+        const struct symbol_entry *rows = listed->entries.items;
+        size_t count = COUNT_LEADING(row, rows, listed->entries.count, row->addr <= entry->addr);
+        matches += count && rows[count - 1].addr == entry->addr;
+    }
+    return matches >= exported->entries.count - exported->entries.count / 16;
+}
+
+bool dart_symbols_add(struct symbol_table *table, const struct elf_file *code, struct cursor list)
+{
+    uint64_t count = cursor_u32(&list);
+    struct cursor rows = cursor_slice(&list, count * LIST_ROW_SIZE);
+    if (!cursor_left(&list) || list.end[-1])
+        return false;
+
+    SCOPED_DEINIT(symbol_table) struct symbol_table listed = { 0 };
+    bool has_entry_point = false;
+    while (cursor_left(&rows)) {
+        struct symbol_entry entry = { .addr = cursor_u32(&rows), .is_function = true };
+        entry.size = cursor_u32(&rows);
+        uint32_t name = cursor_u32(&rows);
+        struct cursor bytes = elf_file_bytes_at(code, entry.addr);
+        if (name >= cursor_left(&list) || bytes.failed || entry.size > cursor_left(&bytes))
+            return false;
+        entry.name = (const char *)list.at + name;
+        entry.limit = entry.addr + cursor_left(&bytes);
+        has_entry_point |= entry.addr == code->header.e_entry;
+        vec_push(&listed.entries, entry);
+    }
+    symbol_table_sort(&listed);
+    if (!has_entry_point || !agrees(table, &listed))
+        return false;
+    VEC_FOR_EACH (entry, &listed.entries)
+        vec_push(&table->entries, *entry);
+    return true;
+}

@@ -1,0 +1,123 @@
+"""Dart's frames among the native ones: compiled at run time, in a snapshot, and in a program."""
+
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from conftest import scratch_folder
+from script_frames import frames_of, script_view
+from support import PROGRAMS, TOOLS, Recording, record, record_command, run, started
+
+SDK = TOOLS / "dart"
+DART = SDK / "bin" / "dart"
+SOURCE = PROGRAMS / "dart" / "mixed.dart"
+FLAG = "--generate-perf-events-symbols"
+ROUNDS = "12"
+
+
+@pytest.fixture(scope="module")
+def built():
+    """A folder with the program as source, as a snapshot and as an executable."""
+    if not DART.exists():
+        pytest.skip(f"{DART} is missing: run scripts/install-test-tools")
+    with scratch_folder() as folder:
+        shutil.copy(SOURCE, folder)
+        run([DART, "--suppress-analytics", "compile", "exe", "mixed.dart"], cwd=folder)
+        program = (folder / "mixed.exe").read_bytes()
+        start = int.from_bytes(program[-16:-8], "little")
+        (folder / "mixed.aot").write_bytes(program[start:-16])
+        yield folder
+
+
+def map_of(pid):
+    return Path(f"/tmp/perf-{int(pid)}.map")
+
+
+@pytest.mark.parametrize(
+    "form, engine",
+    [("run", "bpf"), ("file", "signal"), ("exe", "bpf"), ("exe", "signal"), ("aot", "signal")],
+)
+def test_every_form_of_a_program(work, built, form, engine):
+    command = {
+        "run": [DART, "run", built / "mixed.dart"],
+        "file": [DART, built / "mixed.dart"],
+        "exe": [built / "mixed.exe"],
+        "aot": [SDK / "bin" / "dartaotruntime", built / "mixed.aot"],
+    }[form]
+    recording = record(work, [*command, ROUNDS], engine, ["-v"])
+    is_jit = form in ("run", "file")
+    assert (f"adding {FLAG}" in recording.result.stderr) == is_jit
+    assert not map_of(recording.result.stdout).exists()
+    assert "Dart" not in recording.notes() and "missing" not in recording.notes()
+    assert recording.complete_share() >= 0.99
+
+    stacks = recording.stacks()
+    stacks.assert_chain("start_thread", "main", "serve", "Server.handle")
+    stacks.assert_chain("start_thread", "main.<anonymous closure>", "inIsolate")
+    stacks.assert_chain("start_thread", "serve", "Server.sort", "qsort_r", "compare")
+    # It has no frame. The last samples of generated code may come when the process is gone.
+    stacks.assert_chain("serve", "Server._hash", "scramble", right=0.98)
+    if is_jit:
+        stacks.assert_chain("dart::DartEntry::InvokeFunction", "stub InvokeDartCode", "serve")
+
+    frames = frames_of(recording)
+    view = script_view(frames).having("serve")
+    callees = {s[s.index("serve") + 1 :][:2] for s in view.having("Server.handle").counts}
+    assert ("Server.handle", "fibonacci") in callees
+    assert not [name for s in view.counts for name in s if name.startswith(("stub ", "dart::"))]
+    assert not view.having("qsort.#ffiClosure1", "qsort.#ffiClosure1").total
+    if not is_jit:
+        lines = SOURCE.read_text().split("\n")
+        line = 1 + next(i for i, text in enumerate(lines) if "line: handle" in text)
+        calls = [(a, b) for s in frames for a, b in zip(s, s[1:]) if a.name == "Server.handle"]
+        places = {(a.file, a.line) for a, b in calls if b.name == "fibonacci"}
+        assert places == {(str(built / "mixed.dart"), line)}
+
+
+def test_a_tool_of_the_sdk(work, built, engine):
+    command = [DART, "--suppress-analytics", "format", "-o", "none", SDK / "lib" / "async"]
+    recording = record(work, command, engine)
+    assert FLAG not in recording.result.stderr
+    assert recording.complete_share() >= 0.99
+    recording.stacks().assert_chain("start_thread", "DartFormatter.formatSource")
+
+
+def test_the_map_is_removed_after_an_interruption(work, built):
+    command = [*record_command(work, "signal", True), "--", DART, built / "mixed.dart", "100000"]
+    with started(command, cwd=work) as process:
+        pid = process.stdout.readline()
+        os.killpg(process.pid, signal.SIGINT)
+        process.wait()
+    assert not map_of(pid).exists()
+    assert Recording(work / "profile.cairn").stacks().having("stub InvokeDartCode").total
+
+
+def test_a_map_that_the_user_has_asked_for_stays(work, built):
+    recording = record(work, [DART, FLAG, built / "mixed.dart", "1"])
+    map_of(recording.result.stdout).unlink()
+    assert "adding" not in recording.result.stderr
+    assert recording.stacks().having("serve").total
+
+
+def test_a_running_vm_without_the_flag_gives_a_hint(work, built):
+    line = record_command(work, "bpf")
+    with started([DART, built / "mixed.dart", "100000"]) as target:
+        pid = target.stdout.readline().strip()
+        result = run([*line, "-d", "0.3", "-p", pid], cwd=work)
+    assert result.stderr.count(FLAG) == 1
+    assert Recording(work / "profile.cairn").complete_share() >= 0.99
+
+
+def test_an_unknown_version_gives_one_warning(work, built):
+    version = (SDK / "version").read_bytes().strip() + b" (stable)"
+    program = (built / "mixed.exe").read_bytes()
+    assert version in program
+    future = work / "future"
+    future.write_bytes(program.replace(version, b"9" + version[1:]))
+    future.chmod(0o755)
+    recording = record(work, [future, "5"])
+    assert recording.notes().count("Dart 9.") == 1
+    assert recording.stacks().having("start_thread").total >= 20
