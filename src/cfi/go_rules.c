@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "cfi/prologue.h"
 
 enum {
     MAX_RUNTIME_FUNCTIONS = 8192,
@@ -103,20 +104,12 @@ void go_rules_prepare(struct go_table *table)
     }
 }
 
-static void set_slot(struct walk_rule *rule, unsigned reg, uint8_t words)
-{
-    for (unsigned i = 0; i < ARCH_PRESERVED_COUNT; i++)
-        if (arch_preserved_register(i) == reg)
-            rule->slots[i] = words;
-    rule->saved_mask |= 1 << reg;
-}
-
 /** Go's functions preserve no register but the frame pointer, which is below the return address. */
 static struct walk_rule frame_rule(unsigned base, int32_t offset)
 {
     struct walk_rule rule = { .kind = RULE_OFFSET, .base = base, .offset = offset };
     if (offset > ARCH_WORD_SIZE)
-        set_slot(&rule, ARCH_REG_FP, 2);
+        rule_set_slot(&rule, ARCH_REG_FP, 2);
     return rule;
 }
 
@@ -206,13 +199,19 @@ static void adapt_to_switch(const struct place *place, struct walk_rule *rule)
     }
 }
 
+/** The eight bytes that end with this one. */
+static uint64_t code_up_to(const struct place *place)
+{
+    uint64_t code = 0;
+    size_t size = MIN(place->offset + 1, sizeof(code));
+    memcpy((uint8_t *)(&code + 1) - size, place->code + place->offset + 1 - size, size);
+    return code;
+}
+
 /** Whether a call ends here that gives the thread to the scheduler, and so to other goroutines. */
 static bool is_yielding(const struct place *place)
 {
-    uint64_t before, target;
-    if (place->offset + 1 < sizeof(before))
-        return false;
-    memcpy(&before, place->code + place->offset + 1 - sizeof(before), sizeof(before));
+    uint64_t before = code_up_to(place), target;
     struct go_function callee;
     return arch_follows_direct_call(before, place->function.start + place->offset + 1, &target) &&
            go_table_function(place->table, target, &callee) && callee.start == target &&
@@ -227,7 +226,7 @@ static void add_host_registers(struct walk_rule *rule)
     static const uint8_t downwards[] = { X86_RBP, X86_R15, X86_R14, X86_R13, X86_R12, X86_RBX };
     if (rule->offset > (int32_t)(ARRAY_SIZE(downwards) + 1) * ARCH_WORD_SIZE)
         for (size_t i = 0; i < ARRAY_SIZE(downwards); i++)
-            set_slot(rule, downwards[i], i + 2);
+            rule_set_slot(rule, downwards[i], i + 2);
 }
 
 /** Adapts @p rule to the function's part in the runtime. True if it holds for this byte alone. */
@@ -272,8 +271,6 @@ static uint64_t find_frame_rule(struct place *place, uint64_t addr, struct walk_
         place->frame_size % ARCH_WORD_SIZE)
         return function->end;
 
-    find_code(place);
-    place->offset = addr - function->start;
     *rule = frame_rule(ARCH_REG_SP, place->frame_size + ARCH_WORD_SIZE);
     if (adapt_to_role(place, rule))
         return addr + 1;
@@ -306,6 +303,15 @@ uint64_t go_find_rule(const struct go_table *table, uint64_t addr, struct walk_r
     if (addr == last || is_signal_return(table, place.function.start)) {
         rule->kind = RULE_SIGNAL;
         return place.function.end;
+    }
+
+    find_code(&place);
+    place.offset = addr - place.function.start;
+    if (!place.function.frame_sizes) {
+        // Go's own linker lists the C functions of runtime/cgo and net, but drops their CFI.
+        if (arch_follows_call(code_up_to(&place)))
+            prologue_find_rule(go_table_code(table, &place.function), rule);
+        return addr + 1;
     }
     uint64_t end = find_frame_rule(&place, addr, rule);
     return MIN(end, last);

@@ -47,7 +47,7 @@ static uint32_t flags_of(const char *name)
     for (size_t i = 0; i < ARRAY_SIZE(services); i++)
         if (!strcmp(member, services[i]))
             return FUNCTION_SCRIPT_RELEVANT;
-    return isupper((unsigned char)*member) ? FUNCTION_SCRIPT_RELEVANT : 0;
+    return isupper((unsigned char)*member) && !strchr(member, '.') ? FUNCTION_SCRIPT_RELEVANT : 0;
 }
 
 /** Go prints all instances of a generic function as one, `main.Map[...]`. */

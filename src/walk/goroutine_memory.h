@@ -81,5 +81,11 @@ static ALWAYS_INLINE bool go_find_ranges(go_reader *read, void *context, uint64_
                                 go_stack_holds(&own, sp) ? go_stack_end(&own) : 0 };
     out[5] = go_used_stack(&system, sp, is_in_handler);
     out[6] = go_used_stack(&user, sp, true);
+
+    // Only a callback from C leads away from a goroutine, and with cgo, C makes the threads.
+    if (go_stack_holds(&user, sp)) {
+        out[0].start = out[2].start = 0;
+        out[5].start = out[5].end ? 0 : out[5].start;
+    }
     return true;
 }

@@ -40,3 +40,14 @@ static inline bool rule_is_cfi(enum rule_kind kind)
 {
     return kind >= RULE_OFFSET;
 }
+
+/** Says that @p reg is saved so many words below the CFA. Only a preserved one has a slot. */
+static inline void rule_set_slot(struct walk_rule *rule, unsigned reg, uint8_t words)
+{
+    for (unsigned i = 0; i < ARCH_PRESERVED_COUNT; i++) {
+        if (arch_preserved_register(i) == reg) {
+            rule->slots[i] = words;
+            rule->saved_mask |= 1 << reg;
+        }
+    }
+}

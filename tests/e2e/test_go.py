@@ -15,12 +15,14 @@ MAIN = ("runtime.goexit", "runtime.main", "main.main")
 ROOTS = {
     *(f"runtime.{name}" for name in "goexit mstart mcall newstack rt0_go clone".split()),
     "gogo",
+    "_start",  # of the loader
 }
 LINKS = {
     "plain": ["-ldflags=-s -w"],
     "pie": ["-buildmode=pie", "-ldflags=-s -w"],
     # It leaves the table without a section, and its address to a relocation.
     "lld": ["-buildmode=pie", "-ldflags=-w -extldflags=-fuse-ld=lld"],
+    "internal": ["-ldflags=-s -w -linkmode=internal"],
     "symbols": ["-ldflags=-w"],
 }
 
@@ -57,13 +59,12 @@ def recordings(package, *choices):
 
 
 shapes = recordings(
-    "shapes", ("system", "plain", "bpf"), ("system", "pie", "bpf"), ("1.26", "plain", "bpf")
+    "shapes", ("system", "plain", "bpf"), ("system", "pie", "ptrace"), ("1.26", "plain", "bpf")
 )
 crossing = recordings(
     "crossing",
-    ("system", "symbols", "signal"),
+    ("system", "symbols", "ptrace"),
     ("system", "lld", "signal"),
-    ("system", "lld", "bpf"),
     ("1.26", "symbols", "signal"),
     ("1.26", "symbols", "bpf"),
 )
@@ -127,6 +128,12 @@ def test_calls_to_c_and_back(crossing):
     assert crossing.complete_share() >= 0.98
     trust = crossing.report()["trust"]
     assert trust["fp"] + trust["scan"] <= 0.001 * trust["total"]
+
+
+def test_c_code_whose_cfi_go_has_dropped(work, build):
+    """Go links the C code of package net by itself, and this in the same way."""
+    stacks = record(work, [build("crossing", "system", "internal")]).stacks()
+    stacks.having("main.goOuter").assert_whole(*MAIN, "c_outer", "c_inner", "main.spin")
 
 
 def test_the_signal_engine_leaves_go_without_libc_alone(work, build):

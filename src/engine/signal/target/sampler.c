@@ -63,7 +63,8 @@ void sampler_announce(uint64_t addr)
 /** The recorder can read a .debug_frame, which is not in memory. It says where there is none. */
 static bool may_suspend(struct local_walk *local, const struct loaded_code *code)
 {
-    return !thread_of(local)->is_on_alt_stack &&
+    // A copy would lack the other stacks of a Go thread.
+    return !thread_of(local)->is_on_alt_stack && !code->go &&
            channel.session->waivers[code->fingerprint % SESSION_WAIVER_SLOTS] != code->fingerprint;
 }
 
