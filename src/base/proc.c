@@ -8,7 +8,13 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-enum { PF_FORKNOEXEC = 0x40, PF_KTHREAD = 0x200000 };
+enum {
+    PF_EXITING = 0x4,
+    PF_IO_WORKER = 0x10,
+    PF_FORKNOEXEC = 0x40,
+    PF_SIGNALED = 0x400,
+    PF_KTHREAD = 0x200000,
+};
 
 void proc_ids_deinit(struct proc_ids *list)
 {
@@ -46,6 +52,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
         .thread_count = fields[THREADS],
         .is_kernel_thread = fields[FLAGS] & PF_KTHREAD,
         .is_fresh_fork = fields[FLAGS] & PF_FORKNOEXEC,
+        .is_done_with_user_code = fields[FLAGS] & (PF_EXITING | PF_IO_WORKER | PF_SIGNALED),
         .faults = fields[MINOR_FAULTS] + fields[MAJOR_FAULTS],
         .mapped_bytes = fields[MAPPED],
         .code_start = has_image ? fields[CODE_START] : 0,

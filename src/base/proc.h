@@ -18,6 +18,7 @@ struct proc_stat {
     bool is_kernel_thread;
     unsigned long long start_ticks; // since the boot
     bool is_fresh_fork;             // It has not called exec since.
+    bool is_done_with_user_code;    // It is ending, dumps core, or is a worker of io_uring.
     uint64_t faults, mapped_bytes;
 
     // Where exec has put things. 0 during exec and exit, and for one that we may not look at.

@@ -2,6 +2,7 @@
 #include "engine/ptrace/holds.h"
 
 #include <errno.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/ptrace.h>
@@ -10,6 +11,7 @@
 #include "base/clock.h"
 #include "base/proc.h"
 #include "base/text.h"
+#include "engine/ptrace/privileges.h"
 
 enum {
     MAX_HOLDS = 1024,
@@ -19,24 +21,31 @@ enum {
     OPTIONS = PTRACE_O_TRACEEXIT | PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD,
 };
 
-// The handler runs only within PTRACE_SEIZE and ppoll(). A hold has at most two statuses here.
+// The handler runs only within seize() and ppoll(). A hold has at most two statuses here.
 static struct report {
     pid_t tid;
     int status;
 } reports[2 * MAX_HOLDS];
 static atomic_size_t report_count;
 
-/**
- * PTRACE_SEIZE waits for an exec to finish, which waits for us to collect the threads that it has
- * killed. So they are collected in a handler.
- */
-static void collect(int number)
+static sigjmp_buf out_of_seize;
+static volatile sig_atomic_t is_seizing;
+
+void holds_poll(void)
 {
-    (void)number;
-    int saved_errno = errno, status;
+    int status;
     for (pid_t tid;
          report_count < ARRAY_SIZE(reports) && (tid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
         reports[report_count++] = (struct report){ tid, status };
+}
+
+static void on_child_signal(int number)
+{
+    (void)number;
+    int saved_errno = errno;
+    holds_poll();
+    if (is_seizing && report_count)
+        siglongjmp(out_of_seize, 1);
     errno = saved_errno;
 }
 
@@ -54,7 +63,8 @@ void holds_init(struct holds *holds)
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
-    sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = collect, .sa_flags = SA_RESTART }, NULL);
+    sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = on_child_signal, .sa_flags = SA_RESTART },
+              NULL);
 }
 
 struct hold *holds_find(const struct holds *holds, pid_t tid)
@@ -70,27 +80,34 @@ static void forget(struct holds *holds, pid_t tid)
     vec_keep_if(&holds->list, hold, hold->tid != tid);
 }
 
-int holds_request(struct holds *holds, pid_t tid)
+/**
+ * PTRACE_SEIZE waits for an exec to finish, which may wait for a thread that we hold. So it is
+ * given up as soon as one needs us, which takes a jump: the kernel restarts it after any handler.
+ */
+static int seize(pid_t tid)
 {
-    if (holds->list.count >= MAX_HOLDS)
-        return EAGAIN;
-    sigset_t open = mask_of_all_but(SIGCHLD), closed;
-    bool has_others = holds->list.count > 0;
-    if (has_others)
-        sigprocmask(SIG_SETMASK, &open, &closed);
-    int problem = ptrace(PTRACE_SEIZE, tid, NULL, OPTIONS) ? errno : 0;
-    if (!problem) {
-        ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
-        vec_push(&holds->list, (struct hold){ .tid = tid });
+    static int problem;
+    sigset_t open = mask_of_all_but(SIGCHLD), closed = mask_of_all_but(SIGKILL);
+    problem = EAGAIN;
+    if (!sigsetjmp(out_of_seize, false)) {
+        is_seizing = true;
+        sigprocmask(SIG_SETMASK, &open, NULL);
+        problem = ptrace(PTRACE_SEIZE, tid, NULL, OPTIONS) ? errno : 0;
     }
-    if (has_others)
-        sigprocmask(SIG_SETMASK, &closed, NULL);
+    is_seizing = false;
+    // The jump may have come just after a success, which this shows.
+    if (!ptrace(PTRACE_INTERRUPT, tid, NULL, NULL))
+        problem = 0;
+    sigprocmask(SIG_SETMASK, &closed, NULL);
     return problem;
 }
 
-void holds_poll(void)
+int holds_request(struct holds *holds, pid_t tid)
 {
-    collect(SIGCHLD);
+    int problem = report_count || holds->list.count >= MAX_HOLDS ? EAGAIN : seize(tid);
+    if (!problem)
+        vec_push(&holds->list, (struct hold){ .tid = tid });
+    return problem;
 }
 
 void holds_wait(struct pollfd *fd, uint64_t until_ns)
@@ -173,6 +190,27 @@ static void finish_transfer(struct holds *holds, struct hold *hold, const struct
     detach(holds, stop);
 }
 
+/** The thread has taken its process's id. Its registers can be set only once the call returns. */
+static void take_exec(struct holds *holds, const struct stop *stop)
+{
+    unsigned long former_tid = 0;
+    ptrace(PTRACE_GETEVENTMSG, stop->tid, NULL, &former_tid);
+    forget(holds, (pid_t)former_tid);
+    forget(holds, stop->tid);
+    if (privileges_were_withheld(stop->tid) && !ptrace(PTRACE_SYSCALL, stop->tid, NULL, NULL))
+        vec_push(&holds->list,
+                 (struct hold){ stop->tid, .is_finishing = true, .is_in_exec = true });
+    else
+        detach(holds, stop);
+}
+
+static void finish_exec(struct holds *holds, struct stop *stop)
+{
+    if (privileges_repeat_exec(stop->tid, &stop->regs))
+        ptrace(PTRACE_SETREGS, stop->tid, NULL, &stop->regs);
+    detach(holds, stop);
+}
+
 /** Returns whether @p stop is one that was asked for. Deals with any other. */
 static bool take_report(struct holds *holds, struct stop *stop)
 {
@@ -180,17 +218,16 @@ static bool take_report(struct holds *holds, struct stop *stop)
         forget(holds, stop->tid);
         return false;
     }
-    if (event_of(stop) == PTRACE_EVENT_EXEC) { // The thread has taken its process's id.
-        unsigned long former_tid = 0;
-        ptrace(PTRACE_GETEVENTMSG, stop->tid, NULL, &former_tid);
-        forget(holds, (pid_t)former_tid);
-        detach(holds, stop);
+    if (event_of(stop) == PTRACE_EVENT_EXEC) {
+        take_exec(holds, stop);
         return false;
     }
 
     struct hold *hold = holds_find(holds, stop->tid);
     if (!hold || ptrace(PTRACE_GETREGS, stop->tid, NULL, &stop->regs))
         detach(holds, stop);
+    else if (hold->is_in_exec)
+        finish_exec(holds, stop);
     else if (hold->is_finishing)
         finish_transfer(holds, hold, stop);
     else

@@ -11,7 +11,8 @@
 
 struct hold {
     pid_t tid;
-    bool is_finishing; // It has been released, but is still traced until `transfer` is done.
+    bool is_finishing; // It gives no sample, but is traced until its exec or `transfer` is done.
+    bool is_in_exec;
     bool is_in_call;
     struct transfer transfer;
 };
@@ -33,7 +34,8 @@ void holds_init(struct holds *holds);
 /** The hold on a thread, or NULL. */
 struct hold *holds_find(const struct holds *holds, pid_t tid);
 
-/** Asks a thread to stop, and does not wait for it. Returns 0 or an errno. */
+/** Asks a thread to stop, and does not wait for it. Gives 0 or an errno: EAGAIN if one has stopped.
+ */
 int holds_request(struct holds *holds, pid_t tid);
 
 /** Sleeps until a thread stops, @p fd is ready, or the clock reaches @p until_ns. */

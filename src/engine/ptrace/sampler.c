@@ -23,7 +23,7 @@ enum {
 
     STALE_NS = 200 * NS_PER_US, // A thread that was running so long ago may be deep in a wait.
     SLACK_NS = 20 * NS_PER_US,
-    INFANCY_NS = 2 * NS_PER_MS, // A fork is left alone so long: it may be about to exec.
+    INFANCY_NS = 2 * NS_PER_MS, // A fork is left alone so long: it may ask to be traced.
     REST_FACTOR = 4,            // After a stop, a thread is left alone this many times as long.
 };
 
@@ -171,7 +171,7 @@ static void ask(struct sampler *sampler, struct target_thread *thread, uint64_t 
     thread->asked_image = thread->process->image;
     struct proc_stat stat;
     if (holds_request(sampler->holds, thread->tid) != EPERM ||
-        !targets_read_stat(sampler->targets, thread, &stat) || !stat.mapped_bytes)
+        !targets_read_stat(sampler->targets, thread, &stat) || stat.is_done_with_user_code)
         return;
     note_refusal(sampler, thread);
     if (sampler->targets->options.is_wall)
@@ -184,6 +184,15 @@ static bool has_run(const struct target_thread *thread)
 {
     return thread->usage.turns != thread->parked.turns ||
            thread->usage.cpu_ns != thread->parked.cpu_ns;
+}
+
+/** A request to stop would break off a core dump, or what a worker of the kernel is doing. */
+static bool may_stop(const struct target_thread *thread, const struct proc_stat *stat, uint64_t now)
+{
+    const struct target *process = thread->process;
+    bool is_infant = stat->is_fresh_fork && thread->tid == process->pid && thread->is_newborn &&
+                     now < process->start_ns + thread->usage.queued_ns + INFANCY_NS;
+    return !stat->is_done_with_user_code && !is_infant && now >= thread->rest_ns;
 }
 
 static void look(struct sampler *sampler, struct target_thread *thread, uint64_t due_ns,
@@ -220,10 +229,7 @@ static void look(struct sampler *sampler, struct target_thread *thread, uint64_t
             begin_wait(sampler, thread, due_ns);
         if (thread->needs_wait && targets->options.is_wall)
             process->active_ns = thread->active_ns = now;
-    } else if (!hold && stat.mapped_bytes && now >= thread->rest_ns &&
-               !(stat.is_fresh_fork && thread->tid == process->pid &&
-                 now < process->start_ns + INFANCY_NS) &&
-               clock_now_ns() - now < STALE_NS) {
+    } else if (!hold && may_stop(thread, &stat, now) && clock_now_ns() - now < STALE_NS) {
         ask(sampler, thread, due_ns, span_ns);
     }
 }
@@ -241,11 +247,11 @@ static void look_at_all(struct sampler *sampler, struct target *process, bool wa
         struct target_thread *thread = process->threads.items[i];
         if (is_dormant(sampler, thread->active_ns, due_ns) != wants_dormant)
             continue;
-        look(sampler, thread, due_ns, span_ns);
-        if (sampler->holds->list.count && i + 1 < process->threads.count) {
+        if (sampler->holds->list.count) {
             holds_poll();
             sampler_collect(sampler);
         }
+        look(sampler, thread, due_ns, span_ns);
     }
 }
 
@@ -289,8 +295,9 @@ void sampler_snapshot(struct sampler *sampler, struct target_thread *thread, boo
         return;
     struct event event = target_event(thread, EVENT_SAMPLE, clock_now_ns());
     bool is_held = holds_find(sampler->holds, thread->tid);
-    if (!is_held && (stat.state == 'R' || stat.state == 'T' ||
-                     (may_wake && stat.state == 'S' && call_can_be_woken(thread->tid))))
+    if (!is_held && !stat.is_done_with_user_code &&
+        (stat.state == 'R' || stat.state == 'T' ||
+         (may_wake && stat.state == 'S' && call_can_be_woken(thread->tid))))
         ask(sampler, thread, event.time_ns, 0);
     else if (read_blocked(sampler, thread, &event.sample) == OUTSIDE_BLOCKED)
         send_sample(sampler, &event);

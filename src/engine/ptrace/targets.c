@@ -8,6 +8,7 @@
 enum {
     SCAN_SHARE = 20, // Reading a process's mappings takes at most this part of the time.
     SCAN_INTERVAL_NS = 200 * NS_PER_MS,
+    MAX_STALE_IDS = 1024,
 };
 
 struct target_thread *targets_find_thread(const struct targets *targets, pid_t tid)
@@ -168,6 +169,13 @@ static void thread_destroy(struct target_thread *thread)
     free(thread);
 }
 
+static void index_thread(struct targets *targets, struct target_thread *thread)
+{
+    uint32_t row = key_set_add(&targets->ids, thread->tid);
+    vec_resize(&targets->threads, targets->ids.keys.count);
+    targets->threads.items[row] = thread;
+}
+
 void targets_add_thread(struct targets *targets, struct target *process, pid_t tid,
                         uint64_t since_ns)
 {
@@ -194,9 +202,7 @@ void targets_add_thread(struct targets *targets, struct target *process, pid_t t
         thread->debt_ns = 0;
     }
 
-    uint32_t row = key_set_add(&targets->ids, tid);
-    vec_resize(&targets->threads, targets->ids.keys.count);
-    targets->threads.items[row] = thread;
+    index_thread(targets, thread);
     targets->thread_count++;
     vec_push(&process->threads, thread);
     process->active_ns = now;
@@ -355,4 +361,12 @@ static bool sweep_process(struct targets *targets, struct target *process, uint6
 void targets_sweep(struct targets *targets, uint64_t since_ns)
 {
     vec_keep_if(&targets->processes, process, sweep_process(targets, *process, since_ns));
+    if (targets->threads.count < 2 * targets->thread_count + MAX_STALE_IDS)
+        return;
+    key_set_deinit(&targets->ids);
+    targets->ids = (struct key_set){ 0 };
+    targets->threads.count = 0;
+    VEC_FOR_EACH (process, &targets->processes)
+        VEC_FOR_EACH (thread, &(*process)->threads)
+            index_thread(targets, *thread);
 }

@@ -1,0 +1,64 @@
+"""The ptrace engine: programs that must not notice it, and programs that only it can serve."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import (
+    AS_USER,
+    Recording,
+    compile_program,
+    record,
+    record_command,
+    require_root,
+    run,
+    started,
+    unprivileged_cairn,
+    wait_until,
+)
+
+OFTEN = ["--rate", "10000"]
+
+
+@pytest.mark.parametrize(
+    "mode",
+    ["waits", "transfers", "signals", "job_control", "execs_from_threads", "traces_its_child"],
+)
+def test_a_program_is_not_disturbed(work, program, mode):
+    recording = record(work, [program("undisturbed.c"), mode], "ptrace", OFTEN)
+    assert recording.stacks().having("main", mode).total > 0
+    assert ("another tracer had it" in recording.notes()) == (mode == "traces_its_child")
+
+
+def test_a_set_user_id_program_keeps_its_privileges(work, program):
+    require_root()
+    if os.statvfs(work).f_flag & os.ST_NOSUID:
+        pytest.skip("this needs a temporary folder that allows set-user-id programs")
+    privileged = Path(shutil.copy(program("undisturbed.c"), work))
+    privileged.chmod(0o4755)
+    record(work, [program("undisturbed.c"), "execs_privileged", privileged], "ptrace", OFTEN)
+
+
+@pytest.mark.parametrize("compiler, flags", [("gcc", ["-static"]), ("musl-gcc", [])])
+def test_auto_turns_to_it_where_nothing_can_be_preloaded(work, compiler, flags):
+    endless = compile_program(work, "endless.c", *flags, compiler=compiler)
+    if "CapEff:\t0000000000000000" not in run([*AS_USER, "cat", "/proc/self/status"]).stdout:
+        pytest.skip("this needs a user without capabilities")
+    with started([*unprivileged_cairn(work), "record", "--", endless], cwd=work) as recorder:
+        assert "using the ptrace engine, because the program" in recorder.stderr.readline()
+        path = work / "profile.cairn"
+        wait_until(lambda: path.exists() and Recording(path).report()["samples"] > 20)
+        recorder.communicate()
+    Recording(path).stacks().assert_chain("main", "work")
+
+
+def test_a_user_attaches_and_leaves_no_trace(work, program):
+    with started([*AS_USER, program("endless.c")]) as target:
+        wait_until(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "endless\n")
+        line = [*record_command(work, "ptrace")[:-2], "-d", "0.5", "-p", target.pid]
+        assert "with the ptrace engine" in run(line, cwd=work).stderr
+        assert "TracerPid:\t0\n" in Path(f"/proc/{target.pid}/status").read_text()
+        assert target.communicate() == ("", "") and target.returncode == 0
+    Recording(work / "profile.cairn").stacks().assert_whole("main", "work", least=5)

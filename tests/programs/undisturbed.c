@@ -1,0 +1,232 @@
+// Does what a tracer is likely to disturb, between short spells of work so that it is found
+// running.
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/random.h>
+#include <sys/sem.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#include "modes.h"
+
+enum { BRIEF_ROUNDS = 30000, LARGE_SIZE = 1 << 20 };
+
+DEFINE_LEAF(work)
+
+static void wait_briefly(void)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    spin(BRIEF_ROUNDS);
+    REQUIRE(sigtimedwait(&none, NULL, &(struct timespec){ 0, 1000 }) < 0 && errno == EAGAIN);
+}
+
+/** The kernel restarts none of these calls by itself. */
+MODE(waits)
+{
+    int epoll_fd = epoll_create1(0), semaphore = semget(IPC_PRIVATE, 1, 0600);
+    struct timespec brief = { 0, 1000 };
+    bool has_held = true;
+    for (int round = 0; has_held && round < 1000; round++) {
+        wait_briefly();
+        spin(BRIEF_ROUNDS);
+        has_held &= epoll_pwait2(epoll_fd, &(struct epoll_event){ 0 }, 1, &brief, NULL) == 0 ||
+                    errno == ENOSYS;
+        spin(BRIEF_ROUNDS);
+        has_held &= semtimedop(semaphore, &(struct sembuf){ .sem_op = -1 }, 1, &brief) < 0 &&
+                    errno == EAGAIN;
+    }
+    semctl(semaphore, 0, IPC_RMID);
+    REQUIRE(has_held);
+}
+
+static void send_in_every_way(int fd, char *bytes)
+{
+    struct iovec parts[] = { { bytes, 1000 }, { bytes, 0 }, { bytes + 1000, LARGE_SIZE - 1000 } };
+    int file = memfd_create("large", 0);
+    REQUIRE(write(file, bytes, LARGE_SIZE) == LARGE_SIZE);
+    REQUIRE(write(fd, bytes, LARGE_SIZE) == LARGE_SIZE);
+    REQUIRE(writev(fd, parts, COUNT_OF(parts)) == LARGE_SIZE);
+    REQUIRE(send(fd, bytes, LARGE_SIZE, MSG_NOSIGNAL) == LARGE_SIZE);
+    REQUIRE(sendmsg(fd, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = 3 }, 0) == LARGE_SIZE);
+    REQUIRE(sendfile(fd, file, &(off_t){ 0 }, LARGE_SIZE) == LARGE_SIZE);
+    close(file);
+}
+
+/** A signal would make each of these return early. */
+MODE(transfers)
+{
+    static char sent[LARGE_SIZE], received[LARGE_SIZE];
+    int ends[2], zeros = open("/dev/zero", O_RDONLY);
+    REQUIRE(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+    work(0.01);
+    REQUIRE(getrandom(sent, LARGE_SIZE, 0) == LARGE_SIZE);
+    pid_t child = fork();
+    close(ends[!child]);
+    if (!child) {
+        for (ssize_t size; (size = recv(ends[0], received, LARGE_SIZE, MSG_WAITALL));)
+            REQUIRE(size == LARGE_SIZE && !memcmp(sent, received, LARGE_SIZE));
+        _exit(0);
+    }
+    for (int round = 0; round < 30; round++) {
+        send_in_every_way(ends[1], sent);
+        REQUIRE(read(zeros, received, LARGE_SIZE) == LARGE_SIZE);
+    }
+    close(ends[1]);
+    await_success(child);
+}
+
+static volatile sig_atomic_t signals_seen;
+
+static void count_signal(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)context;
+    REQUIRE(info->si_code == SI_QUEUE && info->si_value.sival_int == signals_seen++);
+}
+
+/** Ignored signals interrupt nothing, and each caught one arrives once, with its value. */
+MODE(signals)
+{
+    enum { COUNT = 1500 };
+    sigaction(SIGRTMIN, &(struct sigaction){ .sa_sigaction = count_signal, .sa_flags = SA_SIGINFO },
+              NULL);
+    signal(SIGUSR1, SIG_IGN);
+    for (int is_caught = 0; is_caught <= 1; is_caught++) {
+        pid_t parent = getpid(), child = fork();
+        for (int i = 0; !child && i < COUNT; i++) {
+            int number = is_caught ? SIGRTMIN : i % 2 ? SIGUSR1 : SIGWINCH;
+            REQUIRE(!sigqueue(parent, number, (union sigval){ .sival_int = i }));
+            usleep(1);
+        }
+        if (!child)
+            _exit(0);
+        while (!waitpid(child, NULL, WNOHANG))
+            is_caught ? spin(BRIEF_ROUNDS) : wait_briefly();
+    }
+    REQUIRE(signals_seen == COUNT);
+}
+
+static void *count_for_ever(void *counter)
+{
+    for (;;)
+        ++*(atomic_long *)counter;
+    return NULL;
+}
+
+MODE(job_control)
+{
+    atomic_long *counter = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
+    pid_t child = fork();
+    if (!child) {
+        start_thread(count_for_ever, counter);
+        count_for_ever(counter);
+    }
+    for (int round = 0, status; round < 30; round++) {
+        for (long before = *counter; *counter == before;)
+            usleep(1000);
+        kill(child, SIGSTOP);
+        REQUIRE(waitpid(child, &status, WUNTRACED) == child && WSTOPSIG(status) == SIGSTOP);
+        long stopped_at = *counter;
+        usleep(2000);
+        REQUIRE(*counter == stopped_at && !waitpid(child, &status, WUNTRACED | WNOHANG));
+        kill(child, SIGCONT);
+        REQUIRE(waitpid(child, &status, WCONTINUED) == child && WIFCONTINUED(status));
+    }
+    int status;
+    kill(child, SIGTERM);
+    REQUIRE(waitpid(child, &status, 0) == child && WTERMSIG(status) == SIGTERM);
+}
+
+static void *exec_after_work(void *left)
+{
+    char number[16];
+    snprintf(number, sizeof(number), "%d", (int)(intptr_t)left - 1);
+    work(0.005);
+    execl(program_path, program_path, "execs_from_threads", number, NULL);
+    abort();
+}
+
+/** Each exec kills a thread that is being sampled, and every other one a main thread that ended. */
+MODE(execs_from_threads)
+{
+    static atomic_long counter;
+    intptr_t left = arguments[0] ? strtol(arguments[0], NULL, 10) : 20;
+    if (!left)
+        return;
+    start_thread(count_for_ever, &counter);
+    start_thread(exec_after_work, (void *)left);
+    if (left % 2)
+        pthread_exit(NULL);
+    count_for_ever(&counter);
+}
+
+MODE(traces_its_child)
+{
+    pid_t child = fork();
+    if (!child) {
+        REQUIRE(!ptrace(PTRACE_TRACEME, 0, NULL, NULL));
+        work(0.1);
+        raise(SIGUSR1);
+        _exit(0);
+    }
+    int status;
+    REQUIRE(waitpid(child, &status, 0) == child && WSTOPSIG(status) == SIGUSR1);
+    REQUIRE(!ptrace(PTRACE_DETACH, child, NULL, NULL));
+    await_success(child);
+}
+
+MODE(is_privileged)
+{
+    REQUIRE(geteuid() == 0 && getuid() != 0 && strlen(arguments[0]) > 1000);
+    _exit(0);
+}
+
+/** Long arguments keep the kernel busy in exec, before it decides on the privileges. */
+MODE(execs_privileged)
+{
+    static char text[100000];
+    memset(text, 'x', sizeof(text) - 1);
+    for (int round = 0; round < 10; round++) {
+        pid_t child = fork();
+        if (!child) {
+            work(0.005);
+            execl(arguments[0], "privileged", "is_privileged", text, text, text, text, text, NULL);
+            abort();
+        }
+        await_success(child);
+    }
+}
+
+static void *keep_busy(void *is_done)
+{
+    while (!*(atomic_bool *)is_done) {
+        work(0.002);
+        pid_t child = fork();
+        if (!child) {
+            execlp("true", "true", NULL);
+            abort();
+        }
+        await_success(child);
+    }
+    return NULL;
+}
+
+/** Works, forks and waits until its input ends. */
+MODE(until_told)
+{
+    static atomic_bool is_done;
+    pthread_t thread = start_thread(keep_busy, &is_done);
+    fcntl(STDIN_FILENO, F_SETFL, O_NONBLOCK);
+    REQUIRE(puts("ready") >= 0 && !fflush(stdout));
+    for (char byte; read(STDIN_FILENO, &byte, 1); work(0.001))
+        wait_briefly();
+    is_done = true;
+    join_thread(thread);
+}
