@@ -7,7 +7,7 @@ from functools import partial
 from harness import Bench, Command, parse_figures, require_program
 
 RATE = "4000"
-TARGETS = {"bpf": 1.3, "signal": 2.2}
+TARGETS = {"bpf": 1.3, "signal": 2.2, "ptrace": 8}
 
 
 def run(bench: Bench) -> None:
@@ -19,7 +19,7 @@ def run(bench: Bench) -> None:
     perf = require_program("perf")
     profilers: dict[str, Command] = {
         "perf": [perf, "record", "-q", "-e", "cpu-clock", "-F", RATE, "-o", "perf.data", "--"],
-        **{engine: bench.record(engine, "-r", RATE) for engine in bench.engines()},
+        **{engine: bench.record(engine, "-r", RATE) for engine in [*bench.engines(), "ptrace"]},
     }
     gaps = bench.medians({name: partial(median_gap, line) for name, line in profilers.items()})
 

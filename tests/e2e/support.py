@@ -20,6 +20,7 @@ CAIRN = BUILD / "cairn"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 TOOLS = Path(os.environ.get("CAIRN_TEST_TOOLS") or CACHE / "cairn-test-tools")
 ENGINES = ["bpf", "signal"]
+ALL_ENGINES = [*ENGINES, "ptrace"]
 TIME_LIMIT_S = 120
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 AS_USER = NOBODY if os.geteuid() == 0 else []
@@ -125,9 +126,9 @@ def unprivileged_cairn(work):
 
 
 def record_command(work, engine, keeps_privileges=False):
-    """The start of a command line that records. By default `signal` gets no privileges."""
+    """The start of a command line that records. By default only `bpf` gets privileges."""
     require_engine(engine)
-    program = unprivileged_cairn(work) if engine == "signal" and not keeps_privileges else [CAIRN]
+    program = unprivileged_cairn(work) if engine != "bpf" and not keeps_privileges else [CAIRN]
     return [*program, "record", "--engine", engine]
 
 

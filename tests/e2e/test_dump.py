@@ -103,7 +103,7 @@ def test_script_frames_are_among_the_native_ones(work, command):
 
 def test_bad_input_names_its_cause():
     assert "-p PID" in cairn("dump", status=2).stderr
-    assert "no process" in cairn("dump", "-p", 2**22 + 1, status=1).stderr
+    assert "does not exist" in cairn("dump", "-p", 2**22 + 1, status=1).stderr
     script = "import ctypes; ctypes.CDLL(None).ptrace(0, 0, 0, 0); input('ready\\n')"
     with started(["/usr/bin/python3", "-c", script]) as target:
         assert target.stdout.readline() == "ready\n"

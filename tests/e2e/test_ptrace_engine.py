@@ -24,12 +24,17 @@ OFTEN = ["--rate", "10000"]
 
 @pytest.mark.parametrize(
     "mode",
-    ["waits", "transfers", "signals", "job_control", "execs_from_threads", "traces_its_child"],
+    ["waits", "transfers", "signals", "job_control", "execs_from_threads"],
 )
 def test_a_program_is_not_disturbed(work, program, mode):
     recording = record(work, [program("undisturbed.c"), mode], "ptrace", OFTEN)
     assert recording.stacks().having("main", mode).total > 0
-    assert ("another tracer had it" in recording.notes()) == (mode == "traces_its_child")
+    assert "could not be traced" not in recording.notes()
+
+
+def test_a_program_can_trace_its_child(work, program):
+    recording = record(work, [program("undisturbed.c"), "traces_its_child"], "ptrace")
+    assert "another tracer had it" in recording.notes() and recording.report()["lost"] > 50
 
 
 def test_a_set_user_id_program_keeps_its_privileges(work, program):

@@ -9,7 +9,16 @@ import termios
 
 import pytest
 
-from support import TIME_LIMIT_S, Recording, about, cairn, record_command, started, wait_until
+from support import (
+    ALL_ENGINES,
+    TIME_LIMIT_S,
+    Recording,
+    about,
+    cairn,
+    record_command,
+    started,
+    wait_until,
+)
 
 
 def start_recording(work, engine, command, options=(), **start_options):
@@ -116,6 +125,7 @@ def test_the_command_outlives_a_killed_recorder(work, engine, program, endless):
     Recording(work / "profile.cairn").stacks().assert_whole("main", "work", least=1)
 
 
+@pytest.mark.parametrize("engine", ALL_ENGINES, indirect=True)
 def test_a_paused_recorder_counts_what_it_loses(work, engine, program):
     with start_recording(work, engine, [program("time_shares.c"), "on_request"]) as recorder:
         read_until(recorder.stdout, "ready")

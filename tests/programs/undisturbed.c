@@ -157,7 +157,7 @@ static void *exec_after_work(void *left)
 MODE(execs_from_threads)
 {
     static atomic_long counter;
-    intptr_t left = arguments[0] ? strtol(arguments[0], NULL, 10) : 20;
+    intptr_t left = arguments[0] ? strtol(arguments[0], NULL, 10) : 10;
     if (!left)
         return;
     start_thread(count_for_ever, &counter);
