@@ -11,7 +11,7 @@
 #include "base/proc.h"
 #include "base/text.h"
 
-enum { MAX_TRIES = 16 };
+enum { MAX_TRIES = 16, MAX_COMPARED_SIZE = 8 * MIB };
 
 /** A folder has other mounts beneath it in each mount namespace, so its inode is not enough. */
 struct place {
@@ -22,6 +22,7 @@ struct place {
 
 struct root {
     int fd;
+    int namespace_fd; // Its mounts would vanish with its last process, and uncover our files.
     unsigned users;
     struct place place;
     char *outer_path; // as /proc shows it to us
@@ -64,13 +65,20 @@ static int open_folder(pid_t tid)
     return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-static struct root *add_root(int fd, const struct place *place)
+static struct root *add_root(pid_t tid, int fd, const struct place *place)
 {
+    SCOPED_FREE char *namespace = alloc_format("/proc/%d/ns/mnt", tid);
+    int namespace_fd = open(namespace, O_RDONLY | O_CLOEXEC);
+    if (namespace_fd < 0 && errno == ENOENT) { // It has just ended.
+        close(fd);
+        return NULL;
+    }
     SCOPED_FREE char *link = alloc_format("/proc/self/fd/%d", fd);
     char path[PATH_MAX] = "";
     bool is_top = readlink(link, path, sizeof(path) - 1) <= 1;
     struct root *root = alloc_zeroed(1, sizeof(*root));
-    *root = (struct root){ fd, 1, *place, alloc_string(is_top ? "" : path), open_roots };
+    *root =
+        (struct root){ fd, namespace_fd, 1, *place, alloc_string(is_top ? "" : path), open_roots };
     return open_roots = root;
 }
 
@@ -86,8 +94,21 @@ bool root_of_process(pid_t pid, struct root **out)
     struct root *known = open_roots;
     while (known && memcmp(&known->place, &place, sizeof(place)))
         known = known->next;
-    *out = known || is_own(&place) ? root_share(known) : add_root(fd_take(&fd), &place);
-    return true;
+    if (known || is_own(&place)) {
+        *out = root_share(known);
+        return true;
+    }
+    struct root *added = add_root(pid, fd_take(&fd), &place);
+    if (added)
+        *out = added;
+    return added;
+}
+
+void root_refresh(struct root **root, pid_t pid)
+{
+    struct root *earlier = *root;
+    if (root_of_process(pid, root))
+        root_destroy(earlier);
 }
 
 struct root *root_share(struct root *root)
@@ -106,6 +127,7 @@ void root_destroy(struct root *root)
         link = &(*link)->next;
     *link = root->next;
     close(root->fd);
+    fd_release(&root->namespace_fd);
     free(root->outer_path);
     free(root);
 }
@@ -156,6 +178,40 @@ int root_open(const struct root *root, const char *path)
     }
     SCOPED_FREE char *link = alloc_format("/proc/self/fd/%d", found);
     return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+bool root_shares_file(const struct root *root, const char *path)
+{
+    if (!root)
+        return true;
+    SCOPED_FD int fd = find_inside(root->fd, path);
+    struct stat theirs, ours;
+    return fd >= 0 && !fstat(fd, &theirs) && !stat(path, &ours) && theirs.st_dev == ours.st_dev &&
+           theirs.st_ino == ours.st_ino;
+}
+
+static bool have_same_contents(int a, int b)
+{
+    char left[4 * KIB], right[sizeof(left)];
+    for (off_t offset = 0; offset < MAX_COMPARED_SIZE; offset += sizeof(left)) {
+        ssize_t size = pread(a, left, sizeof(left), offset);
+        if (size < 0 || pread(b, right, sizeof(right), offset) != size || memcmp(left, right, size))
+            return false;
+        if (!size)
+            return true;
+    }
+    return false;
+}
+
+bool root_is_path_contested(const char *path)
+{
+    for (const struct root *root = open_roots; root; root = root->next) {
+        SCOPED_FD int theirs = root_shares_file(root, path) ? -1 : root_open(root, path);
+        SCOPED_FD int ours = theirs < 0 ? -1 : root_open(NULL, path);
+        if (ours >= 0 && !have_same_contents(ours, theirs))
+            return true;
+    }
+    return false;
 }
 
 int root_open_as_process(pid_t pid, const char *path)

@@ -17,6 +17,9 @@ struct root;
  */
 bool root_of_process(pid_t pid, struct root **out);
 
+/** Replaces @p root by the one that @p pid has now. Leaves it if that is out of reach. */
+void root_refresh(struct root **root, pid_t pid);
+
 /** Returns @p root, which will need one more root_destroy(). */
 struct root *root_share(struct root *root);
 void root_destroy(struct root *root);
@@ -30,6 +33,12 @@ int root_open(const struct root *root, const char *path);
 
 /** Opens a folder with O_PATH, for the functions that take a folder and a name. -1 sets errno. */
 int root_open_folder(const struct root *root, const char *path);
+
+/** Whether @p path leads us to the very file to which it leads in @p root. */
+bool root_shares_file(const struct root *root, const char *path);
+
+/** Whether we have a file at @p path, and some root that is open has one with other contents. */
+bool root_is_path_contested(const char *path);
 
 /** root_open() in the root of @p pid. */
 int root_open_as_process(pid_t pid, const char *path);

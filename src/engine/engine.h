@@ -103,6 +103,7 @@ struct engine_type {
     void (*waive_cfi)(struct engine *engine, uint64_t cookie);
 
     const struct engine_cache *cache; // or NULL
+    bool reads_own_labels; // It is part of libcairn, and need not be told where they are.
     bool
         reports_generated_code; // Its mappings include those that the dynamic loader does not know.
 };

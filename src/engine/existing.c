@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <inttypes.h>
+#include <sys/sysmacros.h>
 
 #include "base/key_set.h"
 
@@ -76,9 +77,12 @@ static bool parse_executable_mapping(char *line, struct event_map *map)
     char permissions[5];
     int path_offset = 0;
     line[strcspn(line, "\n")] = '\0';
-    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n", &map->start,
-               &map->end, permissions, &map->file_offset, &map->inode, &path_offset) != 5)
+    unsigned major, minor;
+    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n", &map->start,
+               &map->end, permissions, &map->file_offset, &major, &minor, &map->inode,
+               &path_offset) != 7)
         return false;
+    map->device = makedev(major, minor);
     map->path = line + path_offset;
     return strchr(permissions, 'x');
 }

@@ -42,11 +42,20 @@ static void finish(void *value)
     pool_release(self->slot);
 }
 
+/** For a recorder that we cannot send a message, as when it attaches. */
+static volatile int64_t published_tls_offset __attribute__((section(LABELS_SECTION)));
+
+__attribute__((constructor(101))) static void publish_labels(void)
+{
+    published_tls_offset = (char *)&self_current - (char *)__builtin_thread_pointer();
+}
+
 void self_prepare(void)
 {
     has_exit_key = !pthread_key_create(&exit_key, finish);
 
-    struct labels_config labels = { (char *)&self_current - (char *)__builtin_thread_pointer() };
+    publish_labels(); // Another constructor may have come first.
+    struct labels_config labels = { published_tls_offset };
     struct runtime_config config = { 0 };
     memcpy(config.words, &labels, sizeof(labels));
     local_capture_configure(RUNTIME_LABELS, &config);

@@ -210,6 +210,14 @@ static void decode_note(struct decoder *decoder, struct cursor *fields)
         vec_push(&decoder->profile->notes, text);
 }
 
+static void decode_foreign_source(struct decoder *decoder, struct cursor *fields)
+{
+    string_id path = rows_follow(decoder, &decoder->strings, get_u32(fields));
+    if (!fields->failed && path != PROFILE_NONE &&
+        key_set_add(&decoder->foreign_sources, path) == decoder->profile->foreign_sources.count)
+        vec_push(&decoder->profile->foreign_sources, path);
+}
+
 static void (*const decoders[RECORD_TYPE_COUNT])(struct decoder *, struct cursor *) = {
     [RECORD_END] = decode_end,
     [RECORD_META] = decode_meta,
@@ -228,6 +236,7 @@ static void (*const decoders[RECORD_TYPE_COUNT])(struct decoder *, struct cursor
     [RECORD_MARKER] = decode_marker,
     [RECORD_COUNTER] = decode_counter,
     [RECORD_READING] = decode_reading,
+    [RECORD_FOREIGN_SOURCE] = decode_foreign_source,
 };
 
 void decoder_init(struct decoder *decoder, struct profile *profile)
@@ -247,6 +256,7 @@ void decoder_deinit(struct decoder *decoder)
         vec_deinit(&maps[i]->indexes);
     }
     key_set_deinit(&decoder->notes);
+    key_set_deinit(&decoder->foreign_sources);
     vec_deinit(&decoder->calls);
     live_file_deinit(&decoder->live);
 }

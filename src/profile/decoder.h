@@ -17,7 +17,7 @@ struct decoder {
     struct profile *profile; // borrowed
     struct id_map strings, modules, functions, locations, stacks, processes, threads;
     struct id_map marker_types, counters;
-    struct key_set notes;
+    struct key_set notes, foreign_sources;
     struct format_bases bases;
     VEC(struct profile_call) calls; // of the record being decoded
     struct live_file live;

@@ -30,6 +30,7 @@ enum record_type {
     RECORD_MARKER = 20,
     RECORD_COUNTER = 21,
     RECORD_READING = 22,
+    RECORD_FOREIGN_SOURCE = 23,
     RECORD_TYPE_COUNT
 };
 

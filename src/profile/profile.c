@@ -52,6 +52,7 @@ void profile_destroy(struct profile *profile)
     vec_deinit(&profile->samples);
     vec_deinit(&profile->losses);
     vec_deinit(&profile->notes);
+    vec_deinit(&profile->foreign_sources);
     vec_deinit(&profile->marker_types);
     vec_deinit(&profile->markers);
     vec_deinit(&profile->marker_values);

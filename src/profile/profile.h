@@ -225,6 +225,7 @@ struct profile {
     VEC(struct profile_sample) samples; // roughly in time order
     VEC(struct profile_loss) losses;
     VEC(string_id) notes; // sentences about what the recording lacks, for whoever reads it
+    VEC(string_id) foreign_sources; // paths at which a container had another file than the host
 
     VEC(struct profile_marker_type) marker_types;
     VEC(struct profile_marker) markers;

@@ -17,6 +17,9 @@ struct cairn_error *source_file_init(struct source_file *source, const struct pr
                                      const char *path)
 {
     *source = (struct source_file){ 0 };
+    VEC_FOR_EACH (foreign, &profile->foreign_sources)
+        if (!strcmp(profile_string(profile, *foreign), path))
+            return error_create("%s was another file in the container or chroot that ran", path);
 
     // Merely opening a device can have an effect, so look first.
     struct stat status;

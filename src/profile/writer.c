@@ -27,6 +27,7 @@ struct profile_writer {
     // What the file has: a count where rows never change, and a copy where they do.
     struct {
         size_t strings, modules, functions, calls, locations, stacks, notes, marker_types, counters;
+        size_t foreign_sources;
         VEC(struct profile_process) processes;
         VEC(struct profile_thread) threads;
     } written;
@@ -364,6 +365,10 @@ static void write_notes(struct profile_writer *writer)
     while (writer->written.notes < writer->profile->notes.count) {
         put(writer, writer->profile->notes.items[writer->written.notes++]);
         end_record(writer, RECORD_NOTE);
+    }
+    while (writer->written.foreign_sources < writer->profile->foreign_sources.count) {
+        put(writer, writer->profile->foreign_sources.items[writer->written.foreign_sources++]);
+        end_record(writer, RECORD_FOREIGN_SOURCE);
     }
 }
 

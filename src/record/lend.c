@@ -1,6 +1,8 @@
 // The callbacks of struct runtime_file and struct runtime_process.
 #include "record/lend.h"
 
+#include <errno.h>
+
 #include "base/proc.h"
 
 static bool search_table(struct elf_file *file, const char *table, const char *names_section,
@@ -56,7 +58,11 @@ struct runtime_file lend_file(struct module *module)
 static bool read_memory(void *context, uint64_t addr, void *out, size_t size)
 {
     const struct lent_process *process = context;
-    return proc_read_memory((pid_t)process->pid, addr, out, size) == size;
+    pid_t pid = (pid_t)process->pid;
+    errno = 0;
+    // The main thread may have ended before the others.
+    return proc_read_memory(pid, addr, out, size) == size ||
+           (errno == ESRCH && proc_read_memory(proc_live_thread(pid), addr, out, size) == size);
 }
 
 static const struct mapping *file_mapping(const struct lent_process *process, uint64_t addr)
@@ -91,7 +97,15 @@ static uint64_t function_start(void *context, uint64_t addr)
     return start ? start + mapping->bias : 0;
 }
 
+static int open_file(void *context, const char *path)
+{
+    const struct lent_process *process = context;
+    SCOPED(root) struct root *root = root_share(process->space->root);
+    root_refresh(&root, (pid_t)process->pid);
+    return root_open(root, path);
+}
+
 struct runtime_process lend_process(struct lent_process *process)
 {
-    return (struct runtime_process){ process, read_memory, file_at, function_start };
+    return (struct runtime_process){ process, read_memory, file_at, function_start, open_file };
 }

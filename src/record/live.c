@@ -26,7 +26,8 @@ static uint32_t module_row_of(void *context, const struct trace_module *module)
     event.map = (struct event_map){ .start = UINT64_MAX,
                                     .path = module->path,
                                     .build_id = module->build_id };
-    struct module *found = module_set_find(source->modules, &event);
+    SCOPED(root) struct root *root = NULL;
+    struct module *found = module_set_find(source->modules, &event, &root);
     struct profile *profile = source->tasks->profile;
     if (found->file)
         return module_row(found, profile);

@@ -118,7 +118,8 @@ static void add_alias(struct module_set *set, const char *path, uint64_t time_ns
     vec_push(&set->aliases, (struct module_alias){ alloc_string(path), time_ns, module });
 }
 
-struct module *module_set_find(struct module_set *set, const struct event *event)
+struct module *module_set_find(struct module_set *set, const struct event *event,
+                               struct root **root)
 {
     const struct event_map *map = &event->map;
     if (module_file_is_anonymous(map->path))
@@ -130,7 +131,7 @@ struct module *module_set_find(struct module_set *set, const struct event *event
     SCOPED_FREE char *path = NULL;
     struct elf_file *file = set->past_end_unix_ns
                                 ? module_file_open_past(map, set->past_end_unix_ns, &path)
-                                : module_file_open(event, &path);
+                                : module_file_open(event, root, &path);
     module = file ? intern_file(set, file, path) : NULL;
     if (!module)
         return intern(set, (struct module){

@@ -45,8 +45,10 @@ struct module_set {
 
 void module_set_deinit(struct module_set *set);
 
-/** Finds or opens the module that an EVENT_MAP maps. It has no file if that is out of reach. */
-struct module *module_set_find(struct module_set *set, const struct event *event);
+/** Finds or opens the module that an EVENT_MAP maps. It has no file if that is out of reach.
+ * @p root is as for module_file_open(). */
+struct module *module_set_find(struct module_set *set, const struct event *event,
+                               struct root **root);
 
 /** The module that holds @p file_offset of @p outer: itself, or one within. Adjusts the offset. */
 struct module *module_set_descend(struct module_set *set, struct module *outer,

@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/path.h"
+#include "base/proc.h"
 #include "base/text.h"
 
 #define OWN_PROCESS "/proc/self/"
@@ -64,15 +65,58 @@ static bool is_mapped_file(const struct elf_file *file, const struct event *even
     return module_file_predates(file, event->time_ns - (event->map.inode ? 0 : STAMP_LAG_NS));
 }
 
-static struct elf_file *open_candidate(const struct event *event, char *owned_path)
+static struct elf_file *open_inside(struct root *root, const struct event *event, const char *path)
 {
-    SCOPED_FREE char *path = owned_path;
     SCOPED(elf_file) struct elf_file *file = NULL;
-    SCOPED(error) struct cairn_error *err = elf_file_open(path, &file);
+    SCOPED(error) struct cairn_error *err = elf_file_open_in(root, path, &file);
     return !err && is_mapped_file(file, event) ? TAKE(file) : NULL;
 }
 
-struct elf_file *module_file_open(const struct event *event, char **path)
+static struct elf_file *open_candidate(const struct event *event, char *owned_path)
+{
+    SCOPED_FREE char *path = owned_path;
+    return open_inside(NULL, event, path);
+}
+
+static struct elf_file *open_in_own_root(const struct event *event, const char *path)
+{
+    if (text_starts_with(path, OWN_PROCESS)) // For us, that is another folder.
+        return open_candidate(event,
+                              alloc_format("/proc/%u/%s", event->pid, path + strlen(OWN_PROCESS)));
+    return *path == '/' ? open_inside(NULL, event, path)
+                        : open_candidate(event, alloc_format("/proc/%u/cwd/%s", event->pid, path));
+}
+
+static struct elf_file *open_in_other_root(struct root *root, const struct event *event,
+                                           const char *path)
+{
+    // /proc gives paths as we would reach them, and the side band as the process does.
+    const char *inner = root_inner_path(root, path);
+    struct elf_file *file = open_inside(root, event, inner);
+    if (!file && inner != path)
+        file = open_inside(root, event, path);
+
+    // What it mapped before a chroot() is ours. A build id would be no proof: it can be copied.
+    struct stat status;
+    if (!file && event->map.device && !stat(path, &status) && status.st_dev == event->map.device &&
+        status.st_ino == event->map.inode)
+        file = open_inside(NULL, event, path);
+    return file;
+}
+
+/** These reach a deleted file. The first needs privileges. */
+static struct elf_file *open_through_proc(const struct event *event)
+{
+    const struct event_map *map = &event->map;
+    pid_t tid = proc_live_thread((pid_t)event->pid);
+    struct elf_file *file = open_candidate(
+        event, alloc_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, map->start, map->end));
+    if (!file && (map->build_id.size || map->inode))
+        file = open_candidate(event, alloc_format("/proc/%d/exe", tid));
+    return file;
+}
+
+struct elf_file *module_file_open(const struct event *event, struct root **root, char **path)
 {
     const struct event_map *map = &event->map;
     struct elf_file *file = NULL;
@@ -83,24 +127,15 @@ struct elf_file *module_file_open(const struct event *event, char **path)
         return file;
     }
 
-    uint32_t pid = event->pid;
-    if (text_starts_with(*path, OWN_PROCESS)) { // For us, that is another folder.
-        file = open_candidate(event, alloc_format("/proc/%u/%s", pid, *path + strlen(OWN_PROCESS)));
-    } else {
-        file = open_candidate(
-            event, alloc_format("/proc/%u/%s/%s", pid, **path == '/' ? "root" : "cwd", *path));
-        if (!file && **path == '/') // The process may be gone.
-            file = open_candidate(event, alloc_string(*path));
-    }
-    if (!file) // This reaches a deleted file, but needs privileges.
-        file = open_candidate(event, alloc_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid,
-                                                  map->start, map->end));
-    if (!file && (map->build_id.size || map->inode))
-        file = open_candidate(event, alloc_format("/proc/%u/exe", pid));
+    root_refresh(root, (pid_t)event->pid);
+    file = *root ? open_in_other_root(*root, event, *path) : open_in_own_root(event, *path);
+    if (!file && (file = open_through_proc(event)))
+        file->root = root_share(*root);
 
     if (file) { // The dynamic loader knows libraries by their links, and the kernel does not.
+        SCOPED_FREE char *outer = module_file_path(file->fd, map->path);
         free(*path);
-        *path = module_file_path(file->fd, map->path);
+        *path = alloc_string(root_inner_path(file->root, outer));
     }
     return file;
 }
@@ -169,6 +204,7 @@ void module_file_snapshot(struct elf_file **file, const char *path, uint64_t *sp
     SCOPED(error) struct cairn_error *err = elf_file_from_fd(fd_take(&fd), &copy);
     if (err)
         return;
+    copy->root = root_share(original->root);
     elf_file_destroy(*file);
     *file = copy;
     *spent_bytes += size;

@@ -10,8 +10,11 @@ bool module_file_is_anonymous(const char *path);
 /** Whether the file has not been written to since an engine's @p time_ns. */
 bool module_file_predates(const struct elf_file *file, uint64_t time_ns);
 
-/** Opens the file of an EVENT_MAP, or gives NULL. Sets @p path either way, to be freed. */
-struct elf_file *module_file_open(const struct event *event, char **path);
+/**
+ * Opens the file of an EVENT_MAP, or gives NULL. Sets @p path either way, to be freed. @p root is
+ * the last known root of the process, and is brought up to date unless that is gone.
+ */
+struct elf_file *module_file_open(const struct event *event, struct root **root, char **path);
 
 /**
  * The same for a mapping in a recording, which ended by @p end_unix_ns, perhaps on another machine.

@@ -77,6 +77,9 @@ static void teach_runtimes(struct recorder *recorder, const struct process *proc
 
 static void configure_runtimes(struct recorder *recorder, struct process *process)
 {
+    const struct runtime_configs *configs = process->runtimes.configs;
+    if (recorder->engine->type->reads_own_labels || (configs && configs->of[RUNTIME_LABELS].serial))
+        process->runtimes.instances[RUNTIME_LABELS].is_pending = false;
     struct lent_process lent = { process->task.id, &process->space };
     if (runtimes_configure(&process->runtimes, &lent, recorder->profile))
         teach_runtimes(recorder, process);
@@ -439,6 +442,19 @@ static void note_survivors(struct recorder *recorder)
                          count, count == 1 ? "was" : "were", count == 1 ? "it" : "them");
 }
 
+/** Readers look for sources in their own root, where they would find the wrong ones. */
+static void mark_foreign_sources(struct profile *profile)
+{
+    SCOPED_DEINIT(key_set) struct key_set paths = { 0 };
+    VEC_FOR_EACH (function, &profile->functions)
+        key_set_add(&paths, function->file);
+    VEC_FOR_EACH (call, &profile->calls)
+        key_set_add(&paths, call->file);
+    VEC_FOR_EACH (path, &paths.keys)
+        if (root_is_path_contested(profile_string(profile, *path)))
+            vec_push(&profile->foreign_sources, *path);
+}
+
 struct cairn_error *recorder_finish(struct recorder *recorder)
 {
     uint64_t now = clock_now_ns();
@@ -453,6 +469,7 @@ struct cairn_error *recorder_finish(struct recorder *recorder)
     }
     struct cairn_error *err = flush(recorder); // Symbols can take a while; the samples are safe.
     recorder_resolve(recorder);
+    mark_foreign_sources(recorder->profile);
     return err ?: profile_writer_finish(recorder->writer, recorder->profile);
 }
 

@@ -31,7 +31,7 @@ static void examine(struct module *module)
         return;
     struct runtime_file file = lend_file(module);
     for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++)
-        if (runtime_types[kind] && runtime_types[kind]->detect)
+        if (runtime_types[kind])
             module->runtime_facts[kind] = runtime_types[kind]->detect(&file);
 }
 
@@ -117,7 +117,8 @@ static void *decoder_for(struct runtimes *runtimes, enum runtime_kind kind,
     const struct runtime_config *config = runtimes->configs ? &runtimes->configs->of[kind] : NULL;
     // A runtime that has captured nothing may still have names for native frames.
     bool was_configured = config && config->serial && sample->configs_serial >= config->serial;
-    if (!type || !(type->detect ? was_configured : sample->items_size > 0))
+    // Labels need no configuration where libcairn takes the samples itself.
+    if (!type || !(kind == RUNTIME_LABELS ? sample->items_size > 0 : was_configured))
         return NULL;
     struct runtime_instance *instance = &runtimes->instances[kind];
     if (!instance->decoder)

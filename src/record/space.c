@@ -17,6 +17,7 @@ void space_init(struct space *space, const struct space *parent)
     if (!parent)
         return;
     space->is_stale = parent->is_stale;
+    space->root = root_share(parent->root);
     VEC_FOR_EACH (mapping, &parent->mappings)
         vec_push(&space->mappings, *mapping);
 }
@@ -24,6 +25,7 @@ void space_init(struct space *space, const struct space *parent)
 void space_deinit(struct space *space)
 {
     vec_deinit(&space->mappings);
+    root_destroy(space->root);
 }
 
 /** The position of the first mapping that ends above @p addr. */
@@ -110,7 +112,7 @@ bool space_map(struct space *space, struct module_set *modules, const struct eve
         return false;
     uint64_t file_offset = map->file_offset;
     struct module *module =
-        module_set_descend(modules, module_set_find(modules, event), &file_offset);
+        module_set_descend(modules, module_set_find(modules, event, &space->root), &file_offset);
     uint64_t module_addr = module->kind == MODULE_ANONYMOUS ? map->start : file_offset;
     if (module->file && !elf_file_code_address(module->file, file_offset, &module_addr))
         return false;

@@ -173,6 +173,8 @@ static struct process *begin_process(struct tasks *tasks, const struct event *ev
     begin_thread(tasks, process, event, name);
 
     struct process *earlier = table_find(&tasks->processes, event->pid);
+    if (earlier && !parent) // It may be gone before we can look, and an exec keeps the root.
+        process->space.root = root_share(earlier->space.root);
     if (earlier)
         VEC_FOR_EACH (thread, &earlier->threads.tasks)
             end_thread(tasks, earlier, (struct thread *)*thread, event->time_ns);

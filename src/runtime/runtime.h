@@ -36,6 +36,9 @@ struct runtime_process {
 
     /** The run-time address at which the function at @p addr begins, or 0. This is cached. */
     uint64_t (*function_start)(void *context, uint64_t addr);
+
+    /** Opens a regular file by the path that it has for the process, or gives -1. */
+    int (*open_file)(void *context, const char *path);
 };
 
 struct runtime_sample {
@@ -70,7 +73,7 @@ enum runtime_readiness { RUNTIME_READY, RUNTIME_NOT_YET, RUNTIME_UNSUPPORTED };
 struct runtime_type {
     /**
      * Looks at each file that is mapped, once, so it must be quick to say no. Returns what it has
-     * learnt, which the recorder will free(), or NULL. May be NULL: the runtime reports itself.
+     * learnt, which the recorder will free(), or NULL.
      */
     void *(*detect)(const struct runtime_file *file);
 

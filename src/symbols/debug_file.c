@@ -7,28 +7,36 @@
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
-static struct elf_file *open_or_null(const char *path)
+static struct elf_file *open_or_null(struct root *root, const char *path)
 {
     struct elf_file *file = NULL;
-    error_destroy(elf_file_open(path, &file));
+    error_destroy(elf_file_open_in(root, path, &file));
     return file;
 }
 
-static struct elf_file *open_with_id(const char *path, const struct build_id *id)
+static struct elf_file *open_with_id(struct root *root, const char *path, const struct build_id *id)
 {
-    SCOPED(elf_file) struct elf_file *file = open_or_null(path);
+    SCOPED(elf_file) struct elf_file *file = open_or_null(root, path);
     return file && build_id_equal(&file->build_id, id) ? TAKE(file) : NULL;
 }
 
-struct elf_file *debug_file_find_by_id(const struct build_id *id, bool may_download)
+/** No process chooses this path, so our own debug files can serve one in another root. */
+static struct elf_file *find_by_id(struct root *root, const struct build_id *id, bool may_download)
 {
     if (!id->size)
         return NULL;
     char hex[BUILD_ID_HEX_SIZE];
     build_id_to_hex(id, hex);
     SCOPED_FREE char *path = alloc_format(DEBUG_ROOT "/.build-id/%.2s/%s.debug", hex, hex + 2);
-    struct elf_file *found = open_with_id(path, id);
+    struct elf_file *found = root ? open_with_id(root, path, id) : NULL;
+    if (!found)
+        found = open_with_id(NULL, path, id);
     return found || !may_download ? found : debuginfod_fetch(DEBUGINFOD_DEBUG_FILE, id);
+}
+
+struct elf_file *debug_file_find_by_id(const struct build_id *id, bool may_download)
+{
+    return find_by_id(NULL, id, may_download);
 }
 
 static bool is_linked_file(const struct elf_file *candidate, const struct elf_file *file,
@@ -59,7 +67,7 @@ static struct elf_file *find_by_link(struct elf_file *file, const char *path)
     for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
         SCOPED_FREE char *place = alloc_format("%s%.*s%s%s", places[i].root, folder_size, path,
                                                places[i].subfolder, name);
-        SCOPED(elf_file) struct elf_file *candidate = open_or_null(place);
+        SCOPED(elf_file) struct elf_file *candidate = open_or_null(file->root, place);
         if (candidate && is_linked_file(candidate, file, crc))
             return TAKE(candidate);
     }
@@ -68,7 +76,7 @@ static struct elf_file *find_by_link(struct elf_file *file, const char *path)
 
 struct elf_file *debug_file_find(struct elf_file *file, const char *path, bool may_download)
 {
-    struct elf_file *found = debug_file_find_by_id(&file->build_id, false);
+    struct elf_file *found = find_by_id(file->root, &file->build_id, false);
     if (!found)
         found = find_by_link(file, path);
     if (!found && may_download)
@@ -88,8 +96,8 @@ struct elf_file *debug_file_find_shared(struct elf_file *file, const char *path,
     SCOPED_FREE char *beside_file = elf_file_path_beside(file, name);
     SCOPED_FREE char *beside_module =
         alloc_format("%.*s%s", (int)(basename(path) - path), path, name);
-    struct elf_file *found = open_with_id(beside_file, &id);
+    struct elf_file *found = open_with_id(file->root, beside_file, &id);
     if (!found)
-        found = open_with_id(beside_module, &id);
-    return found ? found : debug_file_find_by_id(&id, may_download);
+        found = open_with_id(file->root, beside_module, &id);
+    return found ? found : find_by_id(file->root, &id, may_download);
 }

@@ -116,14 +116,15 @@ void dwarf_file_destroy(struct dwarf_file *dwarf)
     free(dwarf);
 }
 
-static bool is_special_file(const struct dwarf_file *dwarf, const char *path)
+static bool is_unsafe(const struct dwarf_file *dwarf, const char *path)
 {
     SCOPED_FREE char *full_path = elf_file_path_beside(dwarf->file, path);
     struct stat status;
-    return !stat(full_path, &status) && !S_ISREG(status.st_mode);
+    return !stat(full_path, &status) &&
+           (!S_ISREG(status.st_mode) || !root_shares_file(dwarf->file->root, full_path));
 }
 
-/** libdw opens a .dwo without a look at it, and would wait for ever on a pipe. */
+/** libdw opens a .dwo in our root and without a look at it: it would wait for ever on a pipe. */
 static bool is_safe_to_follow(const struct dwarf_file *dwarf, Dwarf_Die *skeleton)
 {
     const char *name = die_string(skeleton, DW_AT_dwo_name);
@@ -133,7 +134,7 @@ static bool is_safe_to_follow(const struct dwarf_file *dwarf, Dwarf_Die *skeleto
         return false;
     const char *folder = die_string(skeleton, DW_AT_comp_dir);
     SCOPED_FREE char *in_folder = alloc_format("%s/%s", folder && *folder ? folder : ".", name);
-    return !is_special_file(dwarf, name) && !is_special_file(dwarf, in_folder);
+    return !is_unsafe(dwarf, name) && !is_unsafe(dwarf, in_folder);
 }
 
 bool dwarf_file_follow_skeleton(const struct dwarf_file *dwarf, Dwarf_Die *root)

@@ -3,6 +3,7 @@
 
 #include <endian.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/auxv.h>
@@ -131,6 +132,20 @@ struct cairn_error *elf_file_open(const char *path, struct elf_file **out)
     return err ? error_wrap(err, "cannot read %s", path) : NULL;
 }
 
+struct cairn_error *elf_file_open_in(struct root *root, const char *path, struct elf_file **out)
+{
+    if (!root)
+        return elf_file_open(path, out);
+    int fd = root_open(root, path);
+    if (fd < 0)
+        return error_from_errno("cannot open %s in the root of its process", path);
+    struct cairn_error *err = elf_file_from_fd(fd, out);
+    if (err)
+        return error_wrap(err, "cannot read %s", path);
+    (*out)->root = root_share(root);
+    return NULL;
+}
+
 struct cairn_error *elf_file_open_vdso(struct elf_file **out)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
@@ -149,6 +164,7 @@ void elf_file_destroy(struct elf_file *file)
         free(unpacked->bytes);
     vec_deinit(&file->unpacked);
     free(file->owned_image);
+    root_destroy(file->root);
     free(file);
 }
 
@@ -165,8 +181,11 @@ char *elf_file_path_beside(const struct elf_file *file, const char *path)
     if (path[0] == '/')
         return alloc_string(path);
     SCOPED_FREE char *link = alloc_format("/proc/self/fd/%d", file->fd);
-    SCOPED_FREE char *own = realpath(link, NULL);
-    return own ? alloc_format("%.*s%s", (int)(basename(own) - own), own, path) : alloc_string(path);
+    char outer[PATH_MAX] = "";
+    if (readlink(link, outer, sizeof(outer) - 1) < 0 || text_starts_with(outer, "/memfd:"))
+        return alloc_string(path);
+    const char *own = root_inner_path(file->root, outer);
+    return alloc_format("%.*s%s", (int)(basename(own) - own), own, path);
 }
 
 const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type)

@@ -8,6 +8,7 @@
 #include "base/build_id.h"
 #include "base/cursor.h"
 #include "base/error.h"
+#include "base/root.h"
 #include "base/vec.h"
 
 struct elf_unpacked_section {
@@ -27,6 +28,7 @@ struct elf_file {
     VEC(GElf_Phdr) segments;
     VEC(struct elf_unpacked_section) unpacked;
     void *owned_image;
+    struct root *root; // in which its path, and the paths that it holds, have their meaning
 };
 
 /** Takes over @p fd, on failure too. */
@@ -37,6 +39,9 @@ struct cairn_error *elf_file_from_memory(void *image, size_t size, struct elf_fi
 
 /** Refuses anything but a regular file, and never waits. */
 struct cairn_error *elf_file_open(const char *path, struct elf_file **out);
+
+/** elf_file_open() inside @p root, which the file then shares. */
+struct cairn_error *elf_file_open_in(struct root *root, const char *path, struct elf_file **out);
 
 /** Opens this process's vDSO, which every 64-bit process on the machine shares. */
 struct cairn_error *elf_file_open_vdso(struct elf_file **out);

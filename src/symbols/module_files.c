@@ -23,15 +23,17 @@ static struct elf_file *reopen_if_same(const struct elf_file *changed,
 {
     SCOPED(elf_file) struct elf_file *file = NULL;
     error_destroy(elf_file_from_fd(fcntl(changed->fd, F_DUPFD_CLOEXEC, 0), &file));
+    if (file)
+        file->root = root_share(changed->root);
     return file && is_same_file(file, module) ? TAKE(file) : NULL;
 }
 
-static struct cairn_error *open_by_path(struct module_files *files,
+static struct cairn_error *open_by_path(struct module_files *files, struct root *root,
                                         const struct profile_module *module)
 {
     SCOPED(elf_file) struct elf_file *file = NULL;
     struct cairn_error *err =
-        files->is_vdso ? elf_file_open_vdso(&file) : elf_file_open(files->path, &file);
+        files->is_vdso ? elf_file_open_vdso(&file) : elf_file_open_in(root, files->path, &file);
     if (err)
         return err;
     if (!is_same_file(file, module)) { // The module may be the snapshot that the file carries.
@@ -55,7 +57,8 @@ static struct cairn_error *open_code(struct module_files *files,
     if (borrowed && (files->code = reopen_if_same(borrowed, module)))
         return NULL;
 
-    SCOPED(error) struct cairn_error *err = open_by_path(files, module);
+    SCOPED(error)
+    struct cairn_error *err = open_by_path(files, borrowed ? borrowed->root : NULL, module);
     if (err)
         files->code = debuginfod_fetch(DEBUGINFOD_EXECUTABLE, &module->build_id);
     return files->code ? NULL : TAKE(err);

@@ -159,4 +159,5 @@ const struct engine_type signal_engine_type = {
     .stop = stop,
     .teach_runtimes = teach_runtimes,
     .waive_cfi = waive_cfi,
+    .reads_own_labels = true,
 };

@@ -1,4 +1,4 @@
-// Turns captured labels into frames.
+// Finds libcairn in a process, and turns captured labels into frames.
 #include "runtime/labels/labels.h"
 
 #include "runtime/labels/items.h"
@@ -12,6 +12,30 @@ _Static_assert((int)LABEL_SCRIPT == RUNTIME_FRAME_SCRIPT &&
 struct decoder {
     VEC(char *) joined_names; // of the last sample
 };
+
+/** The facts are the address of the section. */
+static void *detect(const struct runtime_file *file)
+{
+    uint64_t addr;
+    struct cursor section = file->section(file->context, LABELS_SECTION, &addr);
+    if (cursor_left(&section) != sizeof(struct labels_config))
+        return NULL;
+    return memcpy(alloc_zeroed(1, sizeof(addr)), &addr, sizeof(addr));
+}
+
+static enum runtime_readiness configure(const void *facts, const struct runtime_process *process,
+                                        uint64_t bias, struct runtime_config *config,
+                                        char **warning)
+{
+    (void)warning;
+    struct labels_config labels;
+    if (!process->read(process->context, bias + *(const uint64_t *)facts, &labels,
+                       sizeof(labels)) ||
+        !labels.tls_offset)
+        return RUNTIME_NOT_YET;
+    memcpy(config->words, &labels, sizeof(labels));
+    return RUNTIME_READY;
+}
 
 static void forget_names(struct decoder *decoder)
 {
@@ -84,6 +108,8 @@ static void decode(void *decoder, const struct runtime_process *process,
 }
 
 const struct runtime_type labels_runtime = {
+    .detect = detect,
+    .configure = configure,
     .decoder_create = decoder_create,
     .decoder_destroy = decoder_destroy,
     .decode = decode,

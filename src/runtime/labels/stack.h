@@ -6,6 +6,10 @@
 
 #define LABEL_STACK_MAGIC 0x31766c6562616c63ULL // "clabelv1"
 
+/** A section of libcairn: one word, labels_config.tls_offset, or 0 until the library has started.
+ */
+#define LABELS_SECTION ".cairn_labels_v1"
+
 enum {
     LABEL_STACK_CAPACITY = 1024,
     LABEL_TEXT_SIZE = 256, // of each string, with its final zero

@@ -56,7 +56,8 @@ static bool is_trampoline(const struct python_code *code)
     return !code->first_line && !strcmp(code->name, "__init__") && !strcmp(code->file, "__init__");
 }
 
-static void add_frame(struct decoder *decoder, uint64_t key, int32_t offset)
+static void add_frame(struct decoder *decoder, const struct runtime_process *process, uint64_t key,
+                      int32_t offset)
 {
     struct python_code *code = python_codes_find(&decoder->codes, key);
     if (!code) {
@@ -66,7 +67,8 @@ static void add_frame(struct decoder *decoder, uint64_t key, int32_t offset)
     if (is_trampoline(code))
         return;
     if (is_before_3_11(decoder) && !code->is_qualified) {
-        python_sources_qualify(&decoder->sources, code->file, code->first_line, &code->name);
+        python_sources_qualify(&decoder->sources, process, code->file, code->first_line,
+                               &code->name);
         code->is_qualified = true;
     }
     struct runtime_frame frame = {
@@ -97,13 +99,14 @@ static size_t next_evaluator(const struct decoder *decoder, size_t least)
     return MIN(least, decoder->meanings.count);
 }
 
-static void read_items(struct decoder *decoder, const struct runtime_sample *sample)
+static void read_items(struct decoder *decoder, const struct runtime_process *process,
+                       const struct runtime_sample *sample)
 {
     size_t placed = 0, evaluator = 0;
     struct cursor items = sample->items, bytes;
     for (struct capture_item item; runtime_next_item(&items, RUNTIME_PYTHON, &item, &bytes);) {
         if (item.tag == PYTHON_ITEM_FRAME) {
-            add_frame(decoder, cursor_u64(&bytes), (int32_t)item.value);
+            add_frame(decoder, process, cursor_u64(&bytes), (int32_t)item.value);
         } else if (item.tag == PYTHON_ITEM_UNREADABLE) {
             vec_push(&decoder->frames, unreadable_frame);
         } else if (item.tag == PYTHON_ITEM_ENTRY) {
@@ -179,7 +182,7 @@ void python_decode(void *state, const struct runtime_process *process,
     }
 
     decoder->frames.count = 0;
-    read_items(decoder, sample);
+    read_items(decoder, process, sample);
     if (is_before_3_11(decoder))
         place_by_order(decoder, sample);
     merge(decoder, stack);

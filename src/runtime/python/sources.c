@@ -1,7 +1,6 @@
 // Reads each source file once. The target chooses the paths, so they may lead anywhere.
 #include "runtime/python/sources.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/io.h"
@@ -9,16 +8,17 @@
 
 enum { MAX_SOURCE_SIZE = 8 * MIB };
 
-static struct python_outline outline_of(const char *path)
+static struct python_outline outline_of(const struct runtime_process *process, const char *path)
 {
+    if (path[0] != '/' || !text_ends_with(path, ".py"))
+        return (struct python_outline){ 0 };
+    SCOPED_FD int fd = process->open_file(process->context, path);
     struct stat status;
-    if (path[0] != '/' || !text_ends_with(path, ".py") || stat(path, &status) ||
-        !S_ISREG(status.st_mode) || status.st_size > MAX_SOURCE_SIZE)
+    if (fd < 0 || fstat(fd, &status) || status.st_size > MAX_SOURCE_SIZE)
         return (struct python_outline){ 0 };
 
-    SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     SCOPED_FREE char *source = alloc_zeroed(status.st_size + 1, 1);
-    if (fd < 0 || io_read_all(fd, source, status.st_size) < 0)
+    if (io_read_all(fd, source, status.st_size) < 0)
         return (struct python_outline){ 0 };
     return python_outline_parse(source);
 }
@@ -31,12 +31,12 @@ void python_sources_deinit(struct python_sources *sources)
     key_set_deinit(&sources->paths);
 }
 
-void python_sources_qualify(struct python_sources *sources, const char *path, uint32_t first_line,
-                            char **name)
+void python_sources_qualify(struct python_sources *sources, const struct runtime_process *process,
+                            const char *path, uint32_t first_line, char **name)
 {
     uint32_t row = key_set_add(&sources->paths, hash_bytes(0, path, strlen(path)));
     if (row == sources->outlines.count)
-        vec_push(&sources->outlines, outline_of(path));
+        vec_push(&sources->outlines, outline_of(process, path));
     const char *qualified = python_outline_find(&sources->outlines.items[row], first_line, *name);
     if (qualified) {
         free(*name);

@@ -5,6 +5,7 @@
 
 #include "base/key_set.h"
 #include "runtime/python/outline.h"
+#include "runtime/runtime.h"
 
 /** All zeros is the empty set. */
 struct python_sources {
@@ -15,5 +16,5 @@ struct python_sources {
 void python_sources_deinit(struct python_sources *sources);
 
 /** Replaces @p name, an allocated string, if the file defines something of that name there. */
-void python_sources_qualify(struct python_sources *sources, const char *path, uint32_t first_line,
-                            char **name);
+void python_sources_qualify(struct python_sources *sources, const struct runtime_process *process,
+                            const char *path, uint32_t first_line, char **name);

@@ -60,7 +60,7 @@ static void map_at_random(struct space *space, struct module_set *modules, struc
     uint32_t old_generation = space->generation;
     bool has_replaced = space_map(space, modules, &event), should_replace = false;
 
-    const struct module *module = module_set_find(modules, &event);
+    const struct module *module = module_set_find(modules, &event, &(struct root *){ NULL });
     uint64_t bias = *event.map.path ? event.map.start - file_offset : 0;
     for (struct page *page = &model[first]; page < &model[end]; page++) {
         if (page->module && (page->module != module || page->bias != bias)) {

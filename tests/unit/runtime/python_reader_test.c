@@ -214,6 +214,12 @@ static uint64_t function_start(void *context, uint64_t addr)
     return ALIGN_DOWN(addr, FUNCTION_SIZE);
 }
 
+static int no_source(void *context, const char *path)
+{
+    (void)context, (void)path;
+    return -1;
+}
+
 static bool no_file(void *context, uint64_t addr, struct runtime_file *file, uint64_t *bias)
 {
     (void)context, (void)addr, (void)file, (void)bias;
@@ -227,7 +233,9 @@ static void take_sample(struct capture_env *env)
     for (uint32_t step = 0; step < capture_max_steps(MAX_DEPTH); step++)
         if (!python_capture_step(&capture, &env->config, env))
             break;
-    struct runtime_process process = { .file_at = no_file, .function_start = function_start };
+    struct runtime_process process = { .file_at = no_file,
+                                       .function_start = function_start,
+                                       .open_file = no_source };
     struct runtime_sample sample = { cursor_over(env->items.items, env->items.count), env->native,
                                      ARRAY_SIZE(env->native), true };
     python_decode(env->decoder, &process, &sample, &env->stack);
