@@ -47,7 +47,7 @@ cairn_layer(runtime cairn_walk Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(cairn_runtime SYSTEM PRIVATE ${capstone_INCLUDE_DIRS})
 file(GLOB runtime_sources CONFIGURE_DEPENDS src/runtime/*/*.c)
 target_sources(cairn_runtime PRIVATE ${runtime_sources})
-cairn_layer(profile cairn_buffer cairn_walk PkgConfig::zlib PkgConfig::zstd)
+cairn_layer(profile cairn_buffer cairn_walk PkgConfig::zlib PkgConfig::zstd m)
 cairn_layer(symbols cairn_profile cairn_cfi PkgConfig::elfutils PkgConfig::lzma PkgConfig::zlib
             ${iberty} Threads::Threads ${CMAKE_DL_LIBS})
 pkg_check_modules(deflate IMPORTED_TARGET libdeflate) # Optional: it only saves time.

@@ -160,3 +160,12 @@ void cli_allow_many_files(void)
     if (!getrlimit(RLIMIT_NOFILE, &limit))
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
+
+struct cairn_error *cli_parse_limit(const char *text, size_t *out)
+{
+    uint64_t limit;
+    struct cairn_error *err = cli_parse_number("--limit", text, 0, UINT32_MAX, &limit);
+    if (!err)
+        *out = limit ? limit : SIZE_MAX;
+    return err;
+}

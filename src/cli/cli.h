@@ -49,6 +49,9 @@ int cli_next_option(int argc, char **argv, const char *letters, const struct opt
 MUST_USE struct cairn_error *cli_parse_number(const char *option, const char *text, uint64_t least,
                                               uint64_t most, uint64_t *out);
 
+/** The value of --limit, where 0 stands for SIZE_MAX. */
+MUST_USE struct cairn_error *cli_parse_limit(const char *text, size_t *out);
+
 /** Seconds, such as "1.5", or a number with a unit: us, ms, s, m or h. Zero is accepted. */
 MUST_USE struct cairn_error *cli_parse_duration(const char *option, const char *text,
                                                 uint64_t *out_ns);

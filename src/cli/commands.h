@@ -7,6 +7,7 @@ int view_main(int argc, char **argv);
 int export_main(int argc, char **argv);
 int dump_main(int argc, char **argv);
 int import_main(int argc, char **argv);
+int diff_main(int argc, char **argv);
 int backtrace_main(int argc, char **argv);
 int top_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);

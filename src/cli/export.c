@@ -1,12 +1,12 @@
 // cairn export: converts a recording for other tools.
-#include <fcntl.h>
+#include "cli/export.h"
+
 #include <signal.h>
 
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/output_file.h"
 #include "cli/status.h"
-#include "export/export.h"
 
 static const char help[] =
     "usage: cairn export [FILE] [--format FORMAT] [-o OUT] [OPTIONS]\n"
@@ -125,13 +125,6 @@ static struct cairn_error *parse_options(int argc, char **argv, struct request *
     return err ? err : choose_format(request, format);
 }
 
-static bool would_replace_input(const struct request *request)
-{
-    const char *path = request->input.path;
-    SCOPED_FD int fd = strcmp(path, "-") ? open(path, O_PATH | O_CLOEXEC) : dup(STDIN_FILENO);
-    return path_is_open_as(strcmp(request->output, "-") ? request->output : "/dev/stdout", fd);
-}
-
 static bool names_scripts(const struct profile *profile)
 {
     VEC_FOR_EACH (function, &profile->functions)
@@ -156,31 +149,37 @@ static void fit_options(struct request *request, const struct profile *profile)
                 "trust it, add --sources");
 }
 
+struct cairn_error *export_to_path(const struct profile *profile,
+                                   const struct export_format *format,
+                                   const struct export_options *options, const char *path)
+{
+    // With this ignored, the write fails, and the failure is reported. SIGPIPE ends us quietly.
+    signal(SIGXFSZ, SIG_IGN);
+    output_file_remove_if_killed();
+
+    SCOPED(output_file) struct output_file *file = NULL;
+    struct cairn_error *err = output_file_create(path, &file);
+    if (err)
+        return err;
+    if (options->is_compressed && isatty(file->fd))
+        return error_create("not writing gzip to a terminal: add -o profile%s.gz",
+                            format->extension);
+
+    SCOPED_ACTIVITY("converting");
+    err = export_profile(profile, format, options, file->fd) ?: output_file_commit(file);
+    const char *name = strcmp(path, "-") ? path : "standard output";
+    return err ? error_wrap(err, "cannot write %s", name) : NULL;
+}
+
 static struct cairn_error *run(struct request *request)
 {
-    const char *name = strcmp(request->output, "-") ? request->output : "standard output";
-    if (would_replace_input(request))
-        return error_create("%s is the recording itself: choose another output", name);
-
     SCOPED(profile) struct profile *profile = NULL;
-    struct cairn_error *err = input_load(&request->input, &profile);
+    struct cairn_error *err = input_check_output(&request->input, request->output)
+                                  ?: input_load(&request->input, &profile);
     if (err)
         return err;
     fit_options(request, profile);
-
-    SCOPED(output_file) struct output_file *file = NULL;
-    err = output_file_create(request->output, &file);
-    if (err)
-        return err;
-    if (request->options.is_compressed && isatty(file->fd))
-        return error_create("not writing gzip to a terminal: add -o profile%s.gz",
-                            request->format->extension);
-
-    SCOPED_ACTIVITY("converting");
-    err = export_profile(profile, request->format, &request->options, file->fd);
-    if (!err)
-        err = output_file_commit(file);
-    return err ? error_wrap(err, "cannot write %s", name) : NULL;
+    return export_to_path(profile, request->format, &request->options, request->output);
 }
 
 int export_main(int argc, char **argv)
@@ -193,9 +192,6 @@ int export_main(int argc, char **argv)
     if (request.wants_help)
         return cli_print(help);
 
-    // With this ignored, the write fails, and the failure is reported. SIGPIPE ends us quietly.
-    signal(SIGXFSZ, SIG_IGN);
-    output_file_remove_if_killed();
     err = run(&request);
     return err ? cli_fail(err) : EXIT_SUCCESS;
 }

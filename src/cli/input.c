@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/boot_id.h"
+#include "cli/output_file.h"
 #include "cli/status.h"
 #include "profile/frames.h"
 #include "profile/reader.h"
@@ -104,6 +105,17 @@ static void prepare(struct profile *profile, const struct filter *filter)
     filter_apply(filter, profile);
     if (had_samples && !profile->samples.count)
         warn_about_no_samples(profile, filter);
+}
+
+struct cairn_error *input_check_output(const struct input *input, const char *output)
+{
+    const char *path = input->path;
+    SCOPED_FD int fd = strcmp(path, "-") ? open(path, O_PATH | O_CLOEXEC) : dup(STDIN_FILENO);
+    bool is_stdout = !strcmp(output, "-");
+    if (!path_is_open_as(is_stdout ? "/dev/stdout" : output, fd))
+        return NULL;
+    return error_create("%s is the recording itself: choose another output",
+                        is_stdout ? "standard output" : output);
 }
 
 const char *input_name(const char *path)

@@ -64,6 +64,9 @@ MUST_USE struct cairn_error *input_load(struct input *input, struct profile **ou
 /** What remains of @p wanted for a loaded recording. Another's may name any of our files. */
 enum source_policy input_source_policy(const struct input *input, enum source_policy wanted);
 
+/** Fails if writing to @p output, which is "-" for standard output, would destroy the input. */
+MUST_USE struct cairn_error *input_check_output(const struct input *input, const char *output);
+
 /** What to call @p path in a message. */
 const char *input_name(const char *path);
 

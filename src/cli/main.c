@@ -19,6 +19,7 @@ static const struct command {
     { "top", top_main, "Show the hottest functions of running processes, live" },
     { "dump", dump_main, "Show the stack of every thread of a running process" },
     { "import", import_main, "Make a recording of a perf.data file or of collapsed stacks" },
+    { "diff", diff_main, "Show what got slower or faster between two recordings" },
     { "backtrace", backtrace_main, "Show a backtrace that a program saved with libcairn" },
     { "doctor", doctor_main, "Say which engines work here, and why the others do not" },
     { "help", help_main, "Show the options and examples of a command" },

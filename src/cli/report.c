@@ -42,15 +42,6 @@ static void report_options_deinit(struct report_options *options)
     vec_deinit(&options->view.lines);
 }
 
-static struct cairn_error *parse_limit(const char *text, size_t *out)
-{
-    uint64_t limit;
-    struct cairn_error *err = cli_parse_number("--limit", text, 0, UINT32_MAX, &limit);
-    if (!err)
-        *out = limit ? limit : SIZE_MAX;
-    return err;
-}
-
 static struct cairn_error *parse_options(int argc, char **argv, struct report_options *options)
 {
     enum {
@@ -110,7 +101,7 @@ static struct cairn_error *parse_options(int argc, char **argv, struct report_op
             options->wants_json = true;
             break;
         case 'n':
-            err = parse_limit(optarg, &options->view.limit);
+            err = cli_parse_limit(optarg, &options->view.limit);
             break;
         case MIN_PERCENT:
             err = cli_parse_percent("--min-percent", optarg, &options->view.min_percent);

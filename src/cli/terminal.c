@@ -1,6 +1,7 @@
 // Colour, widths and wrapping.
 #include "cli/terminal.h"
 
+#include <inttypes.h>
 #include <langinfo.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -138,4 +139,16 @@ size_t terminal_measure(const char *bytes)
 {
     SCOPED_FREE char *printable = text_printable(bytes);
     return text_width(printable);
+}
+
+void terminal_print_duration(struct terminal *terminal, uint64_t ns)
+{
+    static const char *const units[] = { "ns", "us", "ms", "s" };
+    double value = ns;
+    size_t unit = 0;
+    for (; value >= 999.5 && unit + 1 < ARRAY_SIZE(units); unit++)
+        value /= 1000;
+    int places = !unit || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+    SCOPED_FREE char *text = alloc_format("%.*f %s", places, value, units[unit]);
+    terminal_print(terminal, STYLE_PLAIN, " %*s", TERMINAL_DURATION_WIDTH, text);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 
 #include "base/macros.h"
@@ -35,6 +36,11 @@ void terminal_print_wrapped(struct terminal *terminal, enum style style, const c
 
 /** Prints a whole line that says what else there is to see. */
 PRINTF_LIKE(2) void terminal_print_hint(struct terminal *terminal, const char *format, ...);
+
+enum { TERMINAL_DURATION_WIDTH = 9 };
+
+/** Adds a space, and a duration with its unit at the right of a column. */
+void terminal_print_duration(struct terminal *terminal, uint64_t ns);
 
 /** Adds spaces up to @p column. */
 void terminal_move_to(struct terminal *terminal, size_t column);

@@ -4,11 +4,14 @@
 #include "base/error.h"
 #include "profile/source_file.h"
 
+struct comparison;
+
 struct export_options {
     bool is_compressed;  // with gzip
     bool adds_threads;   // in formats that have no threads, adds process and thread frames
     bool is_script_view; // in formats that have no such filter, leaves out all other frames
     enum source_policy sources;
+    const struct comparison *comparison; // html shows this in place of the profile; may be NULL
 };
 
 struct export_format {

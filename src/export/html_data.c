@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "export/html.h"
 #include "profile/call_tree.h"
+#include "profile/compare.h"
 #include "profile/markers.h"
 #include "profile/quality.h"
 
@@ -219,11 +220,56 @@ static void write_profile(struct json *json, const struct profile *profile)
     write_parts(json, &part, 1);
 }
 
+static void write_changes(struct json *json, struct comparison comparison, bool is_script_view)
+{
+    comparison.options.is_script_view = is_script_view;
+    SCOPED_DEINIT(changes) struct changes changes = changes_of(&comparison);
+    json_begin_object(json, is_script_view ? "script" : "all");
+    json_real(json, "factor", changes.factor);
+    json_uint(json, "slower", changes_count(&changes, VERDICT_SLOWER));
+    json_uint(json, "faster", changes_count(&changes, VERDICT_FASTER));
+    json_begin_array(json, "rows");
+    VEC_FOR_EACH (row, &changes.rows) {
+        json_begin_object(json, NULL);
+        json_uint(json, "func", row->function);
+        function_change_write(json, row);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static void write_comparison(struct json *json, const struct comparison *comparison)
+{
+    json_begin_array(json, "functions");
+    VEC_FOR_EACH (function, &comparison->matching.functions)
+        write_function(json, &function->shown);
+    json_end_array(json);
+
+    struct part parts[SIDE_COUNT];
+    for (size_t side = 0, first_frame = 1; side < SIDE_COUNT; side++) {
+        parts[side] =
+            part_of(comparison->profiles[side], comparison->matching.ids[side], first_frame);
+        first_frame += parts[side].tree.nodes.count - 1;
+    }
+    write_parts(json, parts, SIDE_COUNT);
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        part_deinit(&parts[side]);
+
+    json_begin_object(json, "changes");
+    write_changes(json, *comparison, false);
+    write_changes(json, *comparison, true);
+    json_end_object(json);
+}
+
 void html_write_data(FILE *out, const struct profile *profile, const struct export_options *options)
 {
     struct json json = { .out = out };
     json_begin_object(&json, NULL);
     json_bool(&json, "starts_in_script_view", options->is_script_view);
-    write_profile(&json, profile);
+    if (options->comparison)
+        write_comparison(&json, options->comparison);
+    else
+        write_profile(&json, profile);
     json_end_object(&json);
 }

@@ -91,25 +91,15 @@ static bool time_passes(const struct filter *filter, uint64_t time_ns)
     return time_ns >= filter->from_ns && (!filter->to_ns || time_ns < filter->to_ns);
 }
 
-/** How many of the periods of a waiting sample precede @p time_ns. */
-static uint32_t periods_before(const struct profile_sample *sample, uint64_t time_ns,
-                               uint64_t period_ns)
-{
-    if (time_ns <= sample->time_ns)
-        return 0;
-    return period_ns ? MIN((time_ns - sample->time_ns - 1) / period_ns + 1, sample->weight)
-                     : sample->weight;
-}
-
 /** Returns whether anything is left of the sample. */
 static bool clip_sample(const struct filter *filter, struct profile_sample *sample,
                         uint64_t period_ns)
 {
     if (!sample->is_waiting)
         return filter->state != FILTER_WAITING && time_passes(filter, sample->time_ns);
-    uint32_t first = periods_before(sample, filter->from_ns, period_ns);
+    uint32_t first = sample_periods_before(sample, filter->from_ns, period_ns);
     uint32_t end =
-        filter->to_ns ? periods_before(sample, filter->to_ns, period_ns) : sample->weight;
+        filter->to_ns ? sample_periods_before(sample, filter->to_ns, period_ns) : sample->weight;
     if (filter->state == FILTER_RUNNING || first >= end)
         return false;
     *sample = sample_part(*sample, first, end - first, period_ns);

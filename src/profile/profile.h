@@ -152,6 +152,16 @@ static inline struct profile_sample sample_part(struct profile_sample sample, ui
     return sample;
 }
 
+/** How many of the periods of a waiting sample precede @p time_ns. */
+static inline uint32_t sample_periods_before(const struct profile_sample *sample, uint64_t time_ns,
+                                             uint64_t period_ns)
+{
+    if (time_ns <= sample->time_ns)
+        return 0;
+    return period_ns ? MIN((time_ns - sample->time_ns - 1) / period_ns + 1, sample->weight)
+                     : sample->weight;
+}
+
 /** Samples that were due at about this time, but could not be kept. */
 struct profile_loss {
     uint64_t time_ns;

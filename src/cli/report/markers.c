@@ -3,20 +3,7 @@
 
 #include "cli/report/views.h"
 
-enum { COUNT_WIDTH = 8, DURATION_WIDTH = 9, VALUE_WIDTH = 12 };
-
-/** With three significant digits. */
-static void print_duration(struct terminal *terminal, uint64_t ns)
-{
-    static const char *const units[] = { "ns", "us", "ms", "s" };
-    double value = ns;
-    size_t unit = 0;
-    for (; value >= 999.5 && unit + 1 < ARRAY_SIZE(units); unit++)
-        value /= 1000;
-    int places = !unit || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
-    SCOPED_FREE char *text = alloc_format("%.*f %s", places, value, units[unit]);
-    terminal_print(terminal, STYLE_PLAIN, " %*s", DURATION_WIDTH, text);
-}
+enum { COUNT_WIDTH = 8, VALUE_WIDTH = 12 };
 
 /** Prints the heading of the counts, of @p columns, and of the names. */
 static void print_headings(struct terminal *terminal, const char *const *columns, size_t count,
@@ -40,7 +27,7 @@ static void end_row(struct terminal *terminal, const char *name, const char *rem
 size_t view_markers(struct terminal *terminal, const struct report *report, size_t limit)
 {
     static const char *const columns[] = { "Total", "p50", "p90", "p99", "Max" };
-    print_headings(terminal, columns, ARRAY_SIZE(columns), DURATION_WIDTH, "Marker");
+    print_headings(terminal, columns, ARRAY_SIZE(columns), TERMINAL_DURATION_WIDTH, "Marker");
 
     size_t count = MIN(report->tallies.markers.count, limit);
     for (size_t i = 0; i < count; i++) {
@@ -50,9 +37,9 @@ size_t view_markers(struct terminal *terminal, const struct report *report, size
         terminal_print(terminal, STYLE_PLAIN, "%*" PRIu64, COUNT_WIDTH, row->count);
         for (size_t j = 0; j < ARRAY_SIZE(durations); j++) {
             if (row->intervals)
-                print_duration(terminal, durations[j]);
+                terminal_print_duration(terminal, durations[j]);
             else
-                terminal_print(terminal, STYLE_DIM, " %*s", DURATION_WIDTH, "-");
+                terminal_print(terminal, STYLE_DIM, " %*s", TERMINAL_DURATION_WIDTH, "-");
         }
         SCOPED_FREE char *remark = alloc_format(" (%" PRIu64 " unmatched)", row->unmatched);
         end_row(terminal, profile_string(report->profile, row->name), row->unmatched ? remark : "");

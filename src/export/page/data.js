@@ -52,7 +52,7 @@
  * @property {"slower"|"faster"|"noise"} verdict
  *
  * @typedef {{func: number, self: Change, total: Change}} ChangeRow
- * @typedef {{factor: number, rows: ChangeRow[]}} Changes
+ * @typedef {{factor: number, slower: number, faster: number, rows: ChangeRow[]}} Changes
  *
  * @typedef {object} Data
  * @property {boolean} starts_in_script_view

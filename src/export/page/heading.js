@@ -12,13 +12,7 @@ function summaryOf({ total, period, is_wall, duration, engine }) {
 }
 
 /** @param {Changes} changes */
-export function verdictOf({ rows, factor }) {
-    /** @param {string} verdict */
-    const count = (verdict) =>
-        rows.filter(
-            ({ self, total }) => (self.verdict === "noise" ? total : self).verdict === verdict,
-        ).length;
-    const [slower, faster] = [count("slower"), count("faster")];
+export function verdictOf({ slower, faster, factor }) {
     const found =
         slower + faster
             ? `${formatCounted(slower, "function")} slower, ${faster} faster`

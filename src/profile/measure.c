@@ -1,0 +1,209 @@
+// Measuring functions. A variance is the larger of two estimates:
+//
+// - Samples come at nearly even intervals, so they err only where a thread enters or leaves a
+//   function. That is the Poisson variance for brief visits, and much less for long ones.
+// - The function's share varies from one slice of the recording to the next. The largest steps are
+//   left out, since they are the program going from one phase to another.
+#include "profile/measure.h"
+
+#include <math.h>
+
+#include "profile/call_tree.h"
+
+enum { SLICE_COUNT = 17, STEP_COUNT = SLICE_COUNT - 1, KEPT_STEPS = STEP_COUNT * 3 / 4 };
+
+enum { IN_KERNEL = SLICE_COUNT };
+
+/** The mean of the lower three quarters of the squares of a standard normal variable. */
+#define KEPT_MEAN_SQUARE 0.369
+
+/** What is summed for each function, and for each kind of time. */
+struct sums {
+    double weights[SLICE_COUNT + 1]; // by slice, and then IN_KERNEL
+    double visits;                   // each counts the square of the weight of its first sample
+};
+
+struct survey {
+    const struct profile *profile;
+    struct call_tree tree;
+    bool *is_outermost; // by node: none of its callers is the same function
+    struct sums (*sums)[TIME_KIND_COUNT];
+    uint64_t slice_starts_ns[SLICE_COUNT];
+    double slice_weights[SLICE_COUNT];
+};
+
+static void survey_deinit(struct survey *survey)
+{
+    call_tree_deinit(&survey->tree);
+    free(survey->is_outermost);
+    free(survey->sums);
+}
+
+static bool *find_outermost(struct call_tree *tree, size_t id_count)
+{
+    bool *is_outermost = alloc_zeroed(tree->nodes.count, sizeof(bool));
+    SCOPED_FREE uint32_t *times_on_path = alloc_zeroed(id_count, sizeof(uint32_t));
+    call_tree_link(tree, 0);
+    const struct call_node *nodes = tree->nodes.items;
+    for (uint32_t last = CALL_TREE_TOP, id; (id = call_tree_next(tree, last)); last = id) {
+        for (; last != nodes[id].parent; last = nodes[last].parent)
+            times_on_path[nodes[last].function]--;
+        is_outermost[id] = !times_on_path[nodes[id].function]++;
+    }
+    return is_outermost;
+}
+
+/** Slices have about equal weights. Where waits count too, equal times give those. */
+static void plan_slices(struct survey *survey)
+{
+    const struct profile *profile = survey->profile;
+    uint64_t first_ns = UINT64_MAX, last_ns = 0;
+    bool has_waits = false;
+    VEC_FOR_EACH (sample, &profile->samples) {
+        has_waits |= sample->is_waiting;
+        first_ns = MIN(first_ns, sample->time_ns);
+        last_ns = MAX(last_ns, sample_last_ns(sample, profile->meta.period_ns));
+    }
+    for (size_t i = 1; i < SLICE_COUNT && profile->samples.count; i++) {
+        uint64_t start_ns =
+            has_waits ? first_ns + (last_ns - first_ns) / SLICE_COUNT * i
+                      : profile->samples.items[profile->samples.count * i / SLICE_COUNT].time_ns;
+        survey->slice_starts_ns[i] = MAX(start_ns, survey->slice_starts_ns[i - 1]);
+    }
+}
+
+/** The weight of @p sample that precedes @p slice, which may be the one after the last. */
+static double weight_before(const struct survey *survey, const struct profile_sample *sample,
+                            size_t slice)
+{
+    if (slice == SLICE_COUNT)
+        return sample->weight;
+    uint64_t start_ns = survey->slice_starts_ns[slice];
+    if (sample->is_waiting)
+        return sample_periods_before(sample, start_ns, survey->profile->meta.period_ns);
+    return sample->time_ns < start_ns ? sample->weight : 0;
+}
+
+/** Adds @p weights, by node, to one column of the sums. Returns the sum of them all. */
+static double spread(struct survey *survey, double *weights, size_t column)
+{
+    const struct call_node *nodes = survey->tree.nodes.items;
+    for (size_t i = CALL_TREE_TOP + 1; i < survey->tree.nodes.count; i++)
+        survey->sums[nodes[i].function][TIME_SELF].weights[column] += weights[i];
+    for (size_t i = survey->tree.nodes.count - 1; i > CALL_TREE_TOP; i--) {
+        weights[nodes[i].parent] += weights[i];
+        if (survey->is_outermost[i])
+            survey->sums[nodes[i].function][TIME_TOTAL].weights[column] += weights[i];
+    }
+    return weights[CALL_TREE_TOP];
+}
+
+static void sum_slices(struct survey *survey)
+{
+    for (size_t slice = 0; slice < SLICE_COUNT; slice++) {
+        SCOPED_FREE double *weights = alloc_zeroed(survey->tree.nodes.count, sizeof(double));
+        VEC_FOR_EACH (sample, &survey->profile->samples)
+            weights[survey->tree.node_of_stack[sample->stack]] +=
+                weight_before(survey, sample, slice + 1) - weight_before(survey, sample, slice);
+        survey->slice_weights[slice] = spread(survey, weights, slice);
+    }
+}
+
+static void sum_kernel(struct survey *survey)
+{
+    const struct profile *profile = survey->profile;
+    SCOPED_FREE double *weights = alloc_zeroed(survey->tree.nodes.count, sizeof(double));
+    VEC_FOR_EACH (sample, &profile->samples) {
+        uint32_t module = stack_location(profile, sample->stack)->module;
+        if (module != PROFILE_NONE && profile->modules.items[module].kind == MODULE_KERNEL)
+            weights[survey->tree.node_of_stack[sample->stack]] += sample->weight;
+    }
+    spread(survey, weights, IN_KERNEL);
+}
+
+static void count_visits(struct survey *survey)
+{
+    const struct call_node *nodes = survey->tree.nodes.items;
+    SCOPED_FREE uint32_t *last = alloc_zeroed(survey->profile->threads.count, sizeof(*last));
+    VEC_FOR_EACH (sample, &survey->profile->samples) {
+        uint32_t left = last[sample->thread], entered = survey->tree.node_of_stack[sample->stack];
+        last[sample->thread] = entered;
+        double visit = sample->is_waiting ? 1 : (double)sample->weight * sample->weight;
+        if (entered != CALL_TREE_TOP && nodes[entered].function != nodes[left].function)
+            survey->sums[nodes[entered].function][TIME_SELF].visits += visit;
+        while (entered != left) {
+            if (nodes[left].depth > nodes[entered].depth) {
+                left = nodes[left].parent;
+                continue;
+            }
+            if (survey->is_outermost[entered])
+                survey->sums[nodes[entered].function][TIME_TOTAL].visits += visit;
+            entered = nodes[entered].parent;
+        }
+    }
+}
+
+static int compare_doubles(const void *left, const void *right)
+{
+    return COMPARE(*(const double *)left, *(const double *)right);
+}
+
+static struct measure measure_of(const struct survey *survey, const struct sums *sums)
+{
+    double weight = 0, whole = 0;
+    for (size_t i = 0; i < SLICE_COUNT; i++) {
+        weight += sums->weights[i];
+        whole += survey->slice_weights[i];
+    }
+    if (!weight)
+        return (struct measure){ 0 };
+
+    double squares[STEP_COUNT], last_excess = 0, displaced = 0;
+    for (size_t i = 0; i < SLICE_COUNT; i++) {
+        double excess = sums->weights[i] - survey->slice_weights[i] * weight / whole;
+        if (i)
+            squares[i - 1] = (excess - last_excess) * (excess - last_excess);
+        displaced += fabs(excess) / 2;
+        last_excess = excess;
+    }
+    qsort(squares, STEP_COUNT, sizeof(*squares), compare_doubles);
+    double by_slices = 0;
+    for (size_t i = 0; i < KEPT_STEPS; i++)
+        by_slices += squares[i] / 2 / KEPT_MEAN_SQUARE / KEPT_STEPS * SLICE_COUNT;
+
+    // A visit that one sample has seen errs by about a sample, and a longer one by half as much.
+    double by_visits = sums->visits * (1 + fmin(1, sums->visits / weight)) / 2;
+    double period_ns = (double)survey->profile->meta.period_ns;
+    double variance = fmax(by_visits, by_slices);
+    double displaced_by_chance = sqrt(variance * SLICE_COUNT / (2 * M_PI));
+    return (struct measure){
+        .samples = (uint64_t)weight,
+        .time_ns = weight * period_ns,
+        .variance = variance * period_ns * period_ns,
+        .kernel_ns = sums->weights[IN_KERNEL] * period_ns,
+        .locality = fmax(0, displaced - displaced_by_chance) / weight,
+    };
+}
+
+struct function_measure *measure_functions(const struct profile *profile, const uint32_t *ids,
+                                           size_t id_count, bool is_script_view)
+{
+    SCOPED_DEINIT(stack_weights) struct stack_weights weights = stack_weights_of(profile);
+    struct call_tree_options shape = { .fold_recursion = true,
+                                       .stand_in = ids,
+                                       .is_script_view = is_script_view };
+    SCOPED_DEINIT(survey)
+    struct survey survey = { profile, .tree = call_tree_of(profile, &weights, shape) };
+    survey.is_outermost = find_outermost(&survey.tree, id_count);
+    survey.sums = alloc_zeroed(id_count, sizeof(*survey.sums));
+    plan_slices(&survey);
+    sum_slices(&survey);
+    sum_kernel(&survey);
+    count_visits(&survey);
+
+    struct function_measure *rows = alloc_zeroed(id_count, sizeof(*rows));
+    for (size_t id = 0; id < id_count; id++)
+        for (enum time_kind kind = 0; kind < TIME_KIND_COUNT; kind++)
+            rows[id].times[kind] = measure_of(&survey, &survey.sums[id][kind]);
+    return rows;
+}
