@@ -27,6 +27,10 @@ static void decode_meta(struct decoder *decoder, struct cursor *fields)
     meta.period_ns = cursor_uleb(fields);
     meta.start_unix_ns = cursor_uleb(fields);
     meta.duration_ns = cursor_uleb(fields);
+    if (cursor_left(fields))
+        meta.host = rows_string(decoder, get_u32(fields), "");
+    if (cursor_left(fields))
+        meta.service = rows_string(decoder, get_u32(fields), "");
     if (fields->failed)
         return;
     if (mode < PROFILE_MODE_COUNT)
@@ -147,6 +151,8 @@ static void decode_process(struct decoder *decoder, struct cursor *fields)
     process.name = rows_string(decoder, get_u32(fields), LOST_NAME);
     process.start_ns = cursor_uleb(fields);
     process.end_ns = cursor_uleb(fields);
+    if (cursor_left(fields))
+        process.container = rows_string(decoder, get_u32(fields), "");
     if (fields->failed)
         return;
     uint32_t index = id_map_find(&decoder->processes, id);

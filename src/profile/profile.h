@@ -41,6 +41,10 @@ struct profile_meta {
     uint64_t period_ns; // the time that a weight of 1 stands for
     uint64_t start_unix_ns;
     uint64_t duration_ns;
+
+    // Of the agent's profiles; otherwise empty.
+    string_id host;
+    string_id service; // if one was named: see profile_service()
 };
 
 enum module_kind {
@@ -108,7 +112,8 @@ struct profile_process {
     uint32_t pid;
     string_id name;
     uint64_t start_ns;
-    uint64_t end_ns; // 0: alive at the end
+    uint64_t end_ns;     // 0: alive at the end
+    string_id container; // its id, in the agent's profiles; empty: none
 };
 
 struct profile_thread {
@@ -295,6 +300,12 @@ static inline const char *profile_marker_text(const struct profile *profile, tex
 static inline const char *profile_string(const struct profile *profile, string_id id)
 {
     return profile->strings.items[id];
+}
+
+/** The service that a process belongs to: the one that was named, or else the process's name. */
+static inline string_id profile_service(const struct profile *profile, uint32_t process)
+{
+    return profile->meta.service ?: profile->processes.items[process].name;
 }
 
 /** The last part of a module's path. */

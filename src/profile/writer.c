@@ -92,6 +92,7 @@ static void write_meta(struct profile_writer *writer)
     string_id texts[] = { meta->engine, meta->command, meta->arch, meta->system, meta->boot_id };
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         write_strings_through(writer, texts[i]);
+    write_strings_through(writer, MAX(meta->host, meta->service));
 
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         put(writer, texts[i]);
@@ -99,6 +100,10 @@ static void write_meta(struct profile_writer *writer)
     put(writer, meta->period_ns);
     put(writer, meta->start_unix_ns);
     put(writer, meta->duration_ns);
+    if (meta->host || meta->service) {
+        put(writer, meta->host);
+        put(writer, meta->service);
+    }
     end_record(writer, RECORD_META);
 }
 
@@ -162,16 +167,19 @@ static void write_processes(struct profile_writer *writer)
         const struct profile_process *process = &writer->profile->processes.items[id];
         struct profile_process *copy = &writer->written.processes.items[id];
         if (id < known && process->pid == copy->pid && process->name == copy->name &&
-            process->start_ns == copy->start_ns && process->end_ns == copy->end_ns)
+            process->start_ns == copy->start_ns && process->end_ns == copy->end_ns &&
+            process->container == copy->container)
             continue;
         *copy = *process;
 
-        write_strings_through(writer, process->name);
+        write_strings_through(writer, MAX(process->name, process->container));
         put_id(writer, RECORD_PROCESS, id);
         put(writer, process->pid);
         put(writer, process->name);
         put(writer, process->start_ns);
         put(writer, process->end_ns);
+        if (process->container)
+            put(writer, process->container);
         end_record(writer, RECORD_PROCESS);
     }
 }
