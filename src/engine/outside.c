@@ -136,7 +136,7 @@ static void capture_runtimes(struct outside *outside, const struct outside_threa
     env->capture.stack_pointer = thread->regs.values[ARCH_REG_SP];
     env->size = 0;
     env->is_cut = false;
-    env->capture.generated_frame_words = 0;
+    env->capture.hints = (struct walk_hints){ 0 };
     const struct runtime_configs *configs = configs_of(outside, thread->pid);
     if (!configs || !thread->thread_pointer)
         return;
@@ -144,6 +144,9 @@ static void capture_runtimes(struct outside *outside, const struct outside_threa
     env->tid = (pid_t)thread->tid;
     env->epoch = outside->lessons.items[key_set_find(&outside->pids, thread->pid)].epoch;
     env->capture.thread_pointer = thread->thread_pointer;
+    env->capture.max_depth = env->max_depth;
+    for (unsigned reg = 0; reg < ARCH_REG_COUNT; reg++)
+        env->capture.registers[reg] = thread->regs.known >> reg & 1 ? thread->regs.values[reg] : 0;
     memset(env->page_addrs, 0, sizeof(env->page_addrs));
 #define RUN_READER(kind, name)                                                                     \
     if (begin_runtime(env, configs, kind))                                                         \
@@ -167,7 +170,7 @@ bool outside_sample(struct outside *outside, const struct outside_thread *thread
     const struct capture_env *env = &outside->env;
     walk_init(&outside->walk, 0, env->max_depth);
     outside->walk.regs = regs;
-    outside->walk.generated_frame_words = env->capture.generated_frame_words;
+    outside->walk.hints = env->capture.hints;
     *out = (struct event_sample){
         .weight = 1,
         .end = WALK_SUSPENDED,

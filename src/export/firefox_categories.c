@@ -37,16 +37,24 @@ static const char *color_of(const char *name)
     return colors[crc32_of(name, strlen(name)) % ARRAY_SIZE(colors)];
 }
 
-static void write_category(struct json *json, const char *name, const char *color)
+static void write_category(struct json *json, const char *name, const char *color, bool has_tiers)
 {
-    static const char *const trusts[TRUST_COUNT] = {
-        [TRUST_NONE] = "Other",       [TRUST_CTX] = "context", [TRUST_CFI] = "CFI",
-        [TRUST_FP] = "frame pointer", [TRUST_SCAN] = "scan",
+    static const char *const subcategories[] = {
+        [TRUST_NONE] = "Other",
+        [TRUST_CTX] = "context",
+        [TRUST_CFI] = "CFI",
+        [TRUST_FP] = "frame pointer",
+        [TRUST_SCAN] = "scan",
+        [FIREFOX_TIER_BASE + TIER_INTERPRETED] = "interpreted",
+        [FIREFOX_TIER_BASE + TIER_BASELINE] = "baseline",
+        [FIREFOX_TIER_BASE + TIER_MIDDLE] = "mid-tier",
+        [FIREFOX_TIER_BASE + TIER_OPTIMIZED] = "optimized",
     };
     json_begin_object(json, NULL);
     json_string(json, "name", name);
     json_string(json, "color", color);
-    firefox_write_strings(json, "subcategories", trusts, TRUST_COUNT);
+    firefox_write_strings(json, "subcategories", subcategories,
+                          has_tiers ? ARRAY_SIZE(subcategories) : TRUST_COUNT);
     json_end_object(json);
 }
 
@@ -54,10 +62,10 @@ void firefox_write_categories(const struct firefox_tables *tables, struct json *
 {
     json_begin_array(json, "categories");
     for (size_t i = 0; i < ARRAY_SIZE(built_in); i++)
-        write_category(json, built_in[i].name, built_in[i].color);
+        write_category(json, built_in[i].name, built_in[i].color, i == CATEGORY_SCRIPT);
     VEC_FOR_EACH (key, &tables->categories.keys) {
         const char *name = (const char *)(uintptr_t)*key;
-        write_category(json, name, color_of(name));
+        write_category(json, name, color_of(name), false);
     }
     json_end_array(json);
 }

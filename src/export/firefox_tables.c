@@ -113,6 +113,8 @@ static uint32_t add_frame(struct firefox_tables *tables, const struct profile_lo
         .category = firefox_category(tables, function.category, built_in_category(&function)),
         .subcategory = trust,
     };
+    if (call->tier && frame.category == CATEGORY_SCRIPT && trust != TRUST_SCAN)
+        frame.subcategory = FIREFOX_TIER_BASE + call->tier;
     frame.symbol = add_symbol(tables, location);
     vec_push(&tables->frames, frame);
     return row;

@@ -8,7 +8,10 @@
 #include "export/export.h"
 #include "profile/frames.h"
 
-/** A category's subcategories are numbered like enum trust. The program's own categories follow. */
+/** A category's subcategories are numbered like enum trust. Those of scripts go on with tiers. */
+enum { FIREFOX_TIER_BASE = TRUST_COUNT - 1 };
+
+/** The program's own categories follow. */
 enum firefox_category {
     CATEGORY_OTHER,
     CATEGORY_NATIVE,

@@ -110,6 +110,10 @@ static void decode_resolution(struct decoder *decoder, struct cursor *fields)
         is_whole &= call.function != PROFILE_NONE;
         vec_push(&decoder->calls, call);
     }
+    for (size_t i = 0; i < decoder->calls.count && cursor_left(fields); i++) {
+        uint64_t tier = cursor_uleb(fields);
+        decoder->calls.items[i].tier = tier < TIER_COUNT ? tier : TIER_UNKNOWN;
+    }
     if (!fields->failed && is_whole)
         profile_resolve_location(decoder->profile, location, symbol_addr, symbol_size,
                                  decoder->calls.items, count);

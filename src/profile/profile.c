@@ -141,10 +141,18 @@ uint32_t profile_intern_counter(struct profile *profile, const struct profile_co
 uint32_t profile_intern_source_location(struct profile *profile,
                                         const struct profile_function *function, uint32_t line)
 {
-    struct profile_call call = { profile_intern_function(profile, function), function->file, line };
+    return profile_intern_tiered_location(profile, function, line, TIER_UNKNOWN);
+}
+
+uint32_t profile_intern_tiered_location(struct profile *profile,
+                                        const struct profile_function *function, uint32_t line,
+                                        enum tier tier)
+{
+    struct profile_call call = { profile_intern_function(profile, function), function->file, line,
+                                 tier };
     // The address only tells this location from the others that have no module.
     struct profile_location location = { PROFILE_NONE, .address = profile->locations.count };
-    uint64_t hash = hash_combine(0, (uint64_t)call.function << 32 | line);
+    uint64_t hash = hash_combine(0, ((uint64_t)call.function << 32 | line) * TIER_COUNT + tier);
     uint32_t found =
         INTERN(&profile->locations, &profile->source_location_index, hash,
                !memcmp(&profile->calls.items[row->first_call], &call, sizeof(call)), location);

@@ -10,6 +10,7 @@
 #include "base/scope.h"
 #include "base/vec.h"
 #include "profile/live_format.h"
+#include "runtime/tier.h"
 #include "walk/frame.h"
 
 #define PROFILE_NONE UINT32_MAX
@@ -85,6 +86,7 @@ struct profile_call {
     uint32_t function;
     string_id file; // of the line being executed
     uint32_t line;  // 0: unknown
+    enum tier tier;
 };
 
 /** An instruction. For a caller, the address is its return address minus one. */
@@ -273,6 +275,11 @@ uint32_t profile_intern_counter(struct profile *profile, const struct profile_co
 /** The resolved location of a label, or of a script frame that is executing @p line. */
 uint32_t profile_intern_source_location(struct profile *profile,
                                         const struct profile_function *function, uint32_t line);
+
+/** The same, for a runtime that has tiers. */
+uint32_t profile_intern_tiered_location(struct profile *profile,
+                                        const struct profile_function *function, uint32_t line,
+                                        enum tier tier);
 
 /** Names a location: @p calls are its source-level frames, outermost first, at least one. */
 void profile_resolve_location(struct profile *profile, uint32_t location, uint64_t symbol_addr,

@@ -5,8 +5,11 @@
 
 bool trust_applies(const struct profile *profile, uint32_t stack)
 {
-    uint32_t module = profile->locations.items[profile->stacks.items[stack].location].module;
-    return module != PROFILE_NONE && profile->modules.items[module].kind != MODULE_KERNEL;
+    const struct profile_stack *node = &profile->stacks.items[stack];
+    uint32_t module = profile->locations.items[node->location].module;
+    if (module == PROFILE_NONE) // A script frame may stand in the place of a native one.
+        return node->trust != TRUST_NONE;
+    return profile->modules.items[module].kind != MODULE_KERNEL;
 }
 
 void trust_add_node(struct trust_counts *counts, const struct profile *profile, uint32_t stack,

@@ -345,6 +345,12 @@ static void write_resolution(struct profile_writer *writer, uint32_t id)
         put(writer, call->file);
         put_delta(writer, &writer->bases.call_line, call->line);
     }
+    const struct profile_call *calls = &writer->profile->calls.items[location->first_call];
+    uint32_t tier_count = call_count;
+    while (tier_count && !calls[tier_count - 1].tier)
+        tier_count--;
+    for (uint32_t i = 0; i < tier_count; i++)
+        put(writer, calls[i].tier);
     end_record(writer, RECORD_RESOLUTION);
 }
 

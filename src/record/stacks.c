@@ -90,11 +90,16 @@ static void add_frame(struct builder *builder, uint64_t key, uint32_t location, 
     vec_push(&builder->thread->last_stack, (struct known_frame){ key, builder->node });
 }
 
+static enum trust trust_of(const struct walk_frame *frame)
+{
+    return frame->trust < TRUST_COUNT ? frame->trust : TRUST_NONE;
+}
+
 static void add_native_frame(struct builder *builder, struct module_set *modules,
                              const struct space *space, const struct walk_frame *frame)
 {
     uint64_t addr = walk_frame_address(frame);
-    uint8_t trust = frame->trust < TRUST_COUNT ? frame->trust : TRUST_NONE;
+    uint8_t trust = trust_of(frame);
     uint64_t key = addr << KEY_KIND_BITS | trust;
     if (reuse_frame(builder, key))
         return;
@@ -114,7 +119,7 @@ static void add_native_frame(struct builder *builder, struct module_set *modules
 static void add_compiled_frame(struct builder *builder, struct module_set *modules,
                                const struct walk_frame *frame)
 {
-    uint8_t trust = frame->trust < TRUST_COUNT ? frame->trust : TRUST_NONE;
+    uint8_t trust = trust_of(frame);
     uint64_t key = (uint64_t)trust << KEY_KIND_BITS | KEY_COMPILED_FRAME;
     if (reuse_frame(builder, key))
         return;
@@ -123,7 +128,8 @@ static void add_compiled_frame(struct builder *builder, struct module_set *modul
     add_frame(builder, key, locate_label(builder->profile, row, JIT_CODE_NAME), trust);
 }
 
-static void add_runtime_frame(struct builder *builder, const struct runtime_frame *frame)
+static void add_runtime_frame(struct builder *builder, const struct runtime_frame *frame,
+                              enum trust trust)
 {
     _Static_assert((int)RUNTIME_FRAME_SCRIPT == FUNCTION_SCRIPT &&
                        (int)RUNTIME_FRAME_SCRIPT_RELEVANT == FUNCTION_SCRIPT_RELEVANT,
@@ -137,10 +143,11 @@ static void add_runtime_frame(struct builder *builder, const struct runtime_fram
         .flags = frame->flags,
         .category = profile_intern_string(profile, frame->category ?: ""),
     };
-    uint32_t location = profile_intern_source_location(profile, &function, frame->line);
-    uint64_t key = (uint64_t)location << KEY_KIND_BITS | KEY_RUNTIME_FRAME;
+    uint32_t location =
+        profile_intern_tiered_location(profile, &function, frame->line, frame->tier);
+    uint64_t key = ((uint64_t)location * TRUST_COUNT + trust) << KEY_KIND_BITS | KEY_RUNTIME_FRAME;
     if (!reuse_frame(builder, key))
-        add_frame(builder, key, location, TRUST_NONE);
+        add_frame(builder, key, location, trust);
 }
 
 static uint32_t intern_user_frames(struct profile *profile, struct module_set *modules,
@@ -159,7 +166,10 @@ static uint32_t intern_user_frames(struct profile *profile, struct module_set *m
     for (size_t native = sample->frame_count, script = scripts->frames.count; native || script;) {
         const struct runtime_frame *next = script ? &scripts->frames.items[script - 1] : NULL;
         if (next && next->position >= native)
-            add_runtime_frame(&builder, &scripts->frames.items[--script]);
+            add_runtime_frame(&builder, &scripts->frames.items[--script], TRUST_NONE);
+        else if (next && next->is_native && next->position == native - 1)
+            add_runtime_frame(&builder, &scripts->frames.items[--script],
+                              trust_of(&sample->frames[--native]));
         else if (next && next->is_compiled && next->position == native - 1)
             add_compiled_frame(&builder, modules, &sample->frames[--native]);
         else

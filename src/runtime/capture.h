@@ -11,6 +11,8 @@
 
 #include "base/hash.h"
 #include "base/macros.h"
+#include "walk/arch.h"
+#include "walk/hints.h"
 
 enum runtime_kind {
     RUNTIME_LABELS,
@@ -43,9 +45,11 @@ struct runtime_configs {
 struct capture {
     uint64_t stack_pointer;
     uint64_t thread_pointer;
-    uint32_t depth;                 // a reader that counts its frames here is cut off at the limit
-    uint32_t generated_frame_words; // for the walk that follows; see struct walk
-    uint64_t is_contended; // set by a reader: another thread may unmap or protect what it reads
+    uint64_t registers[ARCH_REG_COUNT]; // of the interrupted code; 0 where they are not known
+    uint32_t max_depth;
+    uint32_t depth;          // a reader that counts its frames here is cut off at the limit
+    struct walk_hints hints; // for the walk that follows
+    uint64_t is_contended;   // set by a reader: another thread may unmap or protect what it reads
     uint64_t state[CAPTURE_STATE_WORDS]; // the reader's own; all zeros at the first step
 };
 

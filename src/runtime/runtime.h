@@ -5,6 +5,7 @@
 #include "base/cursor.h"
 #include "base/vec.h"
 #include "runtime/items.h"
+#include "runtime/tier.h"
 #include "walk/frame.h"
 
 /** A module's file, as the recorder lends it. Addresses are the file's own. */
@@ -61,6 +62,8 @@ struct runtime_frame {
     const char *name, *category, *file;
     uint32_t first_line, line; // 0: unknown
     bool is_compiled; // native[position] is code that was generated for it, and needs no address
+    bool is_native;   // native[position] is its own frame: it takes that one's place and trust
+    enum tier tier;
 };
 
 struct runtime_stack {

@@ -28,6 +28,6 @@ void batch_resolve(const struct batch *batch, const struct batch_entry *entry,
         .module = batch->module,
         .flags = code->flags,
     };
-    struct profile_call call = { batch_intern_function(batch, function), file, line };
+    struct profile_call call = { batch_intern_function(batch, function), file, line, TIER_UNKNOWN };
     profile_resolve_location(batch->profile, entry->location, code->start, code->size, &call, 1);
 }

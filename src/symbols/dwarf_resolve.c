@@ -90,7 +90,8 @@ static bool collect_calls(struct resolver *resolver, const struct finding *findi
         const struct frame *frame = &resolver->frames.items[i];
         is_named = frame->function != PROFILE_NONE;
         if (is_named)
-            vec_push(&resolver->calls, (struct profile_call){ frame->function, file, line });
+            vec_push(&resolver->calls,
+                     (struct profile_call){ frame->function, file, line, TIER_UNKNOWN });
         if (!resolver->search.scopes.items[i].is_part_of_parent) {
             file = frame->call_file;
             line = frame->call_line;

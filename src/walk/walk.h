@@ -4,6 +4,7 @@
 #pragma once
 
 #include "walk/frame.h"
+#include "walk/hints.h"
 #include "walk/rule.h"
 
 enum {
@@ -34,10 +35,9 @@ struct walk {
     uint32_t depth; // frames appended
     uint32_t max_depth;
 
-    /** If a runtime knows it: how many words its generated code keeps on a return address. */
-    uint64_t generated_frame_words;
+    struct walk_hints hints;
 };
-_Static_assert(sizeof(struct walk) == 184, "shared between processes and with the kernel");
+_Static_assert(sizeof(struct walk) == 200, "shared between processes and with the kernel");
 
 /** Begins a walk at an interrupted instruction. The caller fills in all of regs.values. */
 static inline void walk_init(struct walk *walk, uint32_t skip, uint32_t max_depth)
@@ -52,7 +52,7 @@ static inline void walk_init(struct walk *walk, uint32_t skip, uint32_t max_dept
     walk->skip = skip;
     walk->depth = 0;
     walk->max_depth = max_depth;
-    walk->generated_frame_words = 0;
+    walk->hints = (struct walk_hints){ 0 };
 }
 
 static inline uint64_t walk_pc(const struct walk *walk)

@@ -66,7 +66,9 @@ static ALWAYS_INLINE enum walk_end walk_unwind_rare(struct walk *walk, struct wa
             return WALK_SUSPENDED;
     }
 
-    enum walk_end end = step_by_instruction(walk, env);
+    enum walk_end end = rule_is_cfi(kind) ? WALK_NO_CALLER : step_by_frame_chain(walk, env);
+    if (end == WALK_NO_CALLER)
+        end = step_by_instruction(walk, env);
     if (end == WALK_NO_CALLER)
         end = step_by_guess(walk, env);
     return end == WALK_NO_CALLER ? failure : end;

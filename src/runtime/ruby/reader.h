@@ -284,7 +284,7 @@ static ALWAYS_INLINE bool ruby_capture_step(struct capture *capture,
                                             struct capture_env *env)
 {
     struct ruby_state *state = (struct ruby_state *)capture->state;
-    capture->generated_frame_words = RUBY_YJIT_FRAME_WORDS;
+    capture->hints.generated_frame_words = RUBY_YJIT_FRAME_WORDS;
     capture->depth += state->phase == RUBY_EMIT_FRAME;
     state->phase =
         ruby_step(state, capture->thread_pointer, (const struct ruby_config *)config->words, env);

@@ -52,6 +52,7 @@ static void resolve_randomly(struct profile *profile, uint64_t *seed, uint32_t l
         calls[i].function = profile_intern_function(profile, &function);
         calls[i].file = random_below(seed, profile->strings.count);
         calls[i].line = random_number(seed);
+        calls[i].tier = (location + i) % TIER_COUNT;
     }
     uint64_t symbol_addr = random_number(seed);
     profile_resolve_location(profile, location, symbol_addr, random_number(seed), calls, count);

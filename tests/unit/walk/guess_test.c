@@ -56,7 +56,7 @@ static void test_generated_code_that_a_runtime_has_described(void **state)
     world_reserve(3);
 
     struct outcome outcome = world_begin_walk(0, WALK_UNLIMITED);
-    outcome.walk.generated_frame_words = 3;
+    outcome.walk.hints.generated_frame_words = 3;
     world_continue_walk(&outcome, &(struct view){ .is_partial = true }, WALK_UNLIMITED);
     assert_int_equal(outcome.end, WALK_COMPLETE);
     assert_true_frames(&outcome, 4);

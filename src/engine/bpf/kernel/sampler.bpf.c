@@ -50,10 +50,10 @@ static ALWAYS_INLINE uint64_t walk_user_stack(struct task_struct *task, const st
         return 0;
     workspace->capture.stack_pointer = regs.rsp;
 
-    capture_runtimes(task, workspace);
     walk_init(walk, 0, config.max_depth);
-    walk->generated_frame_words = workspace->capture.generated_frame_words;
     ARCH_COPY_REGISTERS(walk->regs.values, &regs);
+    capture_runtimes(task, workspace);
+    walk->hints = workspace->capture.hints;
     workspace->window_addr = workspace->window_size = 0;
     if (!ARCH_IS_NATIVE_ABI(&regs)) {
         walk_abandon(walk, &(struct walk_env){ workspace });

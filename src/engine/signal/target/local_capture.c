@@ -103,7 +103,8 @@ static void run_readers(struct capture_env *env, const struct runtime_configs *t
     env->is_cut = false;
     env->configs_serial = taught->serial;
     env->capture.thread_pointer = (uint64_t)__builtin_thread_pointer();
-    env->capture.generated_frame_words = 0;
+    env->capture.max_depth = env->max_depth;
+    env->capture.hints = (struct walk_hints){ 0 };
 
 #define RUN_READER(kind, name)                                                                     \
     if (begin_runtime(env, taught, kind))                                                          \
@@ -114,9 +115,11 @@ static void run_readers(struct capture_env *env, const struct runtime_configs *t
         env->epoch++;
 }
 
-void local_capture_run(struct capture_env *env)
+void local_capture_run(struct capture_env *env, struct walk *walk)
 {
+    memcpy(env->capture.registers, walk->regs.values, sizeof(env->capture.registers));
     run_readers(env, current_configs());
+    walk->hints = env->capture.hints;
 }
 
 void local_capture_run_own(struct capture_env *env)

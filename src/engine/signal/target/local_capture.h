@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 #include "runtime/capture.h"
-#include "walk/arch.h"
+#include "walk/walk.h"
 
 enum { LOCAL_CAPTURE_PAGES = 256, LOCAL_CAPTURE_COPIES = 8 };
 
@@ -30,7 +30,8 @@ struct capture_env {
     struct capture_sent sent;
 };
 
-void local_capture_run(struct capture_env *env);
+/** Comes before @p walk, which has its registers, and gives it the readers' hints. */
+void local_capture_run(struct capture_env *env, struct walk *walk);
 
 /** Runs only the readers that local_capture_configure() has set up. */
 void local_capture_run_own(struct capture_env *env);

@@ -96,13 +96,12 @@ static void take_sample(struct sampled_thread *thread, const ucontext_t *context
     }
     thread->capture.capture.stack_pointer = context->uc_mcontext.gregs[REG_RSP];
 
-    struct capture_env *capture = &thread->capture;
-    local_capture_run(capture);
-
     struct local_walk *local = &thread->local;
     walk_init(&local->walk, 0, channel.max_depth);
-    local->walk.generated_frame_words = capture->capture.generated_frame_words;
     walk_load_context(&local->walk, context);
+    struct capture_env *capture = &thread->capture;
+    local_capture_run(capture, &local->walk);
+
     local->frames = thread->frames;
     local->on_frame = NULL;
     local->on_code = on_code;
