@@ -19,6 +19,7 @@ enum runtime_kind {
     RUNTIME_RUBY,
     RUNTIME_PYTHON,
     RUNTIME_DART,
+    RUNTIME_V8,
     RUNTIME_KIND_COUNT
 };
 

@@ -11,7 +11,8 @@
 #include "runtime/labels/reader.h"
 #include "runtime/python/reader.h"
 #include "runtime/ruby/reader.h"
+#include "runtime/v8/reader.h"
 
 #define FOR_EACH_RUNTIME_READER(apply)                                                             \
     apply(RUNTIME_LABELS, labels) apply(RUNTIME_RUBY, ruby) apply(RUNTIME_PYTHON, python)          \
-        apply(RUNTIME_DART, dart)
+        apply(RUNTIME_DART, dart) apply(RUNTIME_V8, v8)

@@ -1,0 +1,251 @@
+// Turns captured V8 frames into named ones, in the places of their native frames.
+#include "runtime/v8/v8.h"
+
+#include "base/text.h"
+#include "runtime/place.h"
+#include "runtime/v8/catalog.h"
+#include "runtime/v8/detect.h"
+
+enum { MAX_INLINING_DEPTH = 64 };
+
+struct decoder {
+    struct v8_catalog catalog;
+    bool has_landmarks;
+
+    // The current sample.
+    const struct runtime_process *process;
+    const struct runtime_sample *sample;
+    struct runtime_stack *stack;
+    size_t position; // of the latest frame's native one
+};
+
+static void *decoder_create(const void *facts, const struct runtime_config *config)
+{
+    (void)facts;
+    struct decoder *decoder = alloc_zeroed(1, sizeof(*decoder));
+    memcpy(&decoder->catalog.config, config->words, sizeof(decoder->catalog.config));
+    return decoder;
+}
+
+static void decoder_destroy(void *state)
+{
+    struct decoder *decoder = state;
+    v8_catalog_deinit(&decoder->catalog);
+    free(decoder);
+}
+
+static void add_label(struct decoder *decoder, size_t position, const char *name)
+{
+    vec_push(&decoder->stack->frames,
+             (struct runtime_frame){
+                 .position = position, .flags = RUNTIME_FRAME_SCRIPT_RELEVANT, .name = name });
+}
+
+/** @p source is a position in the function's script. A built-in without a name is V8's own. */
+static void add_function(struct decoder *decoder, size_t position, uint64_t key, int32_t source,
+                         enum tier tier)
+{
+    const struct v8_function *function = v8_catalog_function(&decoder->catalog, key);
+    if (function && !function->script_key) {
+        if (*function->name)
+            add_label(decoder, position, function->name);
+        return;
+    }
+    struct runtime_frame frame = { .position = position,
+                                   .flags = RUNTIME_FRAME_SCRIPT,
+                                   .name = "(unreadable JavaScript frame)",
+                                   .tier = tier };
+    if (function) {
+        frame.name = function->name;
+        frame.file = decoder->catalog.scripts.items[function->script].path;
+        frame.first_line = function->first_line;
+        frame.line = v8_catalog_line(&decoder->catalog, function, source) ?: frame.first_line;
+    }
+    vec_push(&decoder->stack->frames, frame);
+}
+
+/** Tiers differ in their native frames, which would split a function if they were shown. */
+static void replace_native_frame(struct decoder *decoder)
+{
+    struct runtime_frame *last = &decoder->stack->frames.items[decoder->stack->frames.count - 1];
+    last->is_native = last->position == decoder->position;
+}
+
+/** Adds the function that owns @p code, after those inlined into it at @p addr. */
+static void add_code(struct decoder *decoder, const struct v8_code *code, uint64_t addr)
+{
+    size_t count = decoder->stack->frames.count;
+    struct v8_position at = v8_positions_find(&code->positions, (int64_t)(addr - code->start));
+    for (int depth = 0; at.inlining >= 0; depth++) {
+        if ((size_t)at.inlining >= code->inlinings.count || depth == MAX_INLINING_DEPTH) {
+            decoder->stack->frames.count = count;
+            at = V8_NO_POSITION;
+            break;
+        }
+        const struct v8_inlining *inlining = &code->inlinings.items[at.inlining];
+        add_function(decoder, decoder->position, inlining->function, at.source, code->tier);
+        at = v8_position_of(inlining->call_position);
+    }
+    add_function(decoder, decoder->position, code->function, at.source, code->tier);
+    if (decoder->stack->frames.count > count)
+        replace_native_frame(decoder);
+}
+
+/**
+ * The frame pointer says whose frame it is, and the pc whose code runs. They differ where a frame
+ * is being set up or taken down, and the code is then called by the frame.
+ */
+static void add_function_frame(struct decoder *decoder, const struct v8_frame *frame)
+{
+    const struct v8_code *code = v8_catalog_code_at(&decoder->catalog, frame->site);
+    bool is_interrupted = frame->site == V8_LEAF_SITE;
+    if (code && (code->function == frame->function || is_interrupted))
+        add_code(decoder, code, frame->pc - !is_interrupted);
+    if (code ? code->function == frame->function || (is_interrupted && !frame->function)
+             : is_interrupted && !frame->function)
+        return;
+
+    const struct v8_function *function = v8_catalog_function(&decoder->catalog, frame->function);
+    bool is_own = frame->site && !(code && is_interrupted) && (!function || function->script_key);
+    add_function(decoder, decoder->position + !is_own, frame->function, -1, TIER_UNKNOWN);
+    if (is_own)
+        replace_native_frame(decoder);
+}
+
+static void add_interpreted_frame(struct decoder *decoder, const struct v8_frame *frame)
+{
+    const struct v8_function *function = v8_catalog_function(&decoder->catalog, frame->function);
+    if (function && !function->script_key)
+        return;
+    struct v8_position at =
+        function ? v8_positions_find(&function->positions, (int64_t)(frame->site - 1))
+                 : V8_NO_POSITION;
+    add_function(decoder, decoder->position, frame->function, at.source, TIER_INTERPRETED);
+    replace_native_frame(decoder);
+}
+
+/** In Node 20, optimized code calls a binding without leaving a trace of its function. */
+static bool is_binding_call(const struct decoder *decoder)
+{
+    if (decoder->position == decoder->sample->native_count)
+        return false;
+    uint64_t addr = walk_frame_address(&decoder->sample->native[decoder->position]), bias;
+    struct runtime_file file;
+    return decoder->process->file_at(decoder->process->context, addr, &file, &bias) &&
+           text_starts_with(v8_builtin_at(&decoder->catalog.landmarks, addr - bias), "CallApi");
+}
+
+static void add_native_call(struct decoder *decoder, const struct v8_frame *frame)
+{
+    const struct v8_function *function = v8_catalog_function(&decoder->catalog, frame->function);
+    if (function && *function->name)
+        add_label(decoder, decoder->position + 1, function->name);
+    else if (!function || function->builtin < 0)
+        add_label(decoder, decoder->position + 1, "(binding)");
+}
+
+/** One label stands for a run of WebAssembly's frames, at the outermost. */
+static void add_wasm_frame(struct decoder *decoder)
+{
+    static const char name[] = "(WebAssembly)";
+    size_t count = decoder->stack->frames.count;
+    if (count && decoder->stack->frames.items[count - 1].name == name)
+        decoder->stack->frames.count--;
+    add_label(decoder, decoder->position + 1, name);
+}
+
+/** Finds the native frame of @p frame. False if that is C or C++, whose slots mean other things. */
+static bool place(struct decoder *decoder, const struct v8_frame *frame)
+{
+    const struct runtime_sample *sample = decoder->sample;
+    const struct walk_frame *native = sample->native;
+    size_t count = sample->native_count;
+    size_t position =
+        place_by_address(native, count, sample->is_complete, decoder->position, frame->stack_addr);
+    if (position == count && decoder->position < count && native[count - 1].pc == frame->pc &&
+        !decoder->stack->frames.count)
+        position--;
+    if (position < count && (frame->stack_addr < native[position].sp ||
+                             decoder->process->function_start(
+                                 decoder->process->context, walk_frame_address(&native[position]))))
+        return false;
+    decoder->position = position;
+    return true;
+}
+
+static void add_frame(struct decoder *decoder, enum v8_frame_kind kind,
+                      const struct v8_frame *frame)
+{
+    if (!place(decoder, frame))
+        return;
+    if (kind == V8_FRAME_FUNCTION)
+        add_function_frame(decoder, frame);
+    else if (kind == V8_FRAME_INTERPRETED)
+        add_interpreted_frame(decoder, frame);
+    else if (kind == V8_FRAME_NATIVE_CALL || (kind == V8_FRAME_EXIT && is_binding_call(decoder)))
+        add_native_call(decoder, frame);
+    else if (kind == V8_FRAME_ENTRY)
+        add_label(decoder, decoder->position, "(call from native code)");
+    else if (kind == V8_FRAME_REGEXP)
+        add_label(decoder, decoder->position + 1, "(regular expression)");
+    else if (kind == V8_FRAME_WASM)
+        add_wasm_frame(decoder);
+}
+
+/** The label goes above the collector's outermost frame inside the innermost frame of V8's. */
+static void add_collection(struct decoder *decoder)
+{
+    __auto_type frames = &decoder->stack->frames;
+    size_t position =
+        MIN(frames->count ? frames->items[0].position : SIZE_MAX, decoder->sample->native_count);
+    while (position && !v8_is_collector(&decoder->catalog.landmarks,
+                                        walk_frame_address(&decoder->sample->native[position - 1]) -
+                                            decoder->catalog.config.bias))
+        position--;
+    if (!position)
+        return;
+    add_label(decoder, position, "(garbage collection)");
+    struct runtime_frame label = frames->items[frames->count - 1];
+    label.category = "GC";
+    memmove(frames->items + 1, frames->items, (frames->count - 1) * sizeof(label));
+    frames->items[0] = label;
+}
+
+static void decode(void *state, const struct runtime_process *process,
+                   const struct runtime_sample *sample, struct runtime_stack *stack)
+{
+    struct decoder *decoder = state;
+    struct v8_catalog *catalog = &decoder->catalog;
+    decoder->process = process;
+    decoder->sample = sample;
+    decoder->stack = stack;
+    decoder->position = 0;
+
+    struct runtime_file file;
+    uint64_t bias;
+    if (!decoder->has_landmarks &&
+        process->file_at(process->context, catalog->config.text_start, &file, &bias)) {
+        catalog->landmarks = v8_landmarks_read(&file);
+        decoder->has_landmarks = true;
+    }
+
+    v8_catalog_begin_sample(catalog);
+    struct cursor items = sample->items, bytes;
+    for (struct capture_item item; runtime_next_item(&items, RUNTIME_V8, &item, &bytes);) {
+        v8_catalog_learn(catalog, process, &item, bytes);
+        struct v8_frame frame;
+        if (item.tag == V8_ITEM_FRAME && item.size == sizeof(frame)) {
+            memcpy(&frame, bytes.at, sizeof(frame));
+            add_frame(decoder, item.value, &frame);
+        }
+    }
+    add_collection(decoder);
+}
+
+const struct runtime_type v8_runtime = {
+    .detect = v8_detect,
+    .configure = v8_configure,
+    .decoder_create = decoder_create,
+    .decoder_destroy = decoder_destroy,
+    .decode = decode,
+};
