@@ -79,7 +79,8 @@ static bool describe(struct resolver *resolver, const struct go_function *functi
         .line = callee->first_line,
         .flags = callee->role == resolver->wrapper_role ? 0 : flags_of(name),
     };
-    *out = (struct profile_call){ profile_intern_function(profile, &row), file, MAX(line, 0) };
+    *out = (struct profile_call){ profile_intern_function(profile, &row), file, MAX(line, 0),
+                                  TIER_UNKNOWN };
     return true;
 }
 
