@@ -12,7 +12,7 @@ static const struct command {
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
-    { "record", record_main, "Run a command and profile it" },
+    { "record", record_main, "Profile a command, or running processes" },
     { "report", report_main, "Show the hottest functions, the call tree or the stack quality" },
     { "view", view_main, "Open a recording in the Firefox Profiler" },
     { "export", export_main, "Convert a recording for the Firefox Profiler or a flame graph" },

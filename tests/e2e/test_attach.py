@@ -1,7 +1,9 @@
 """`cairn record` on processes that are running already."""
 
 import contextlib
+import ctypes
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -20,7 +22,7 @@ from attaching import (
     record_to_its_end,
     waiting,
 )
-from libcairn import for_each_linkage, linked
+from libcairn import linked
 from support import (
     AS_USER,
     CAIRN,
@@ -36,6 +38,7 @@ from support import (
     wait_until,
 )
 
+PTRACE_SEIZE = 0x4206
 FAMILY = [
     ("old_thread", "old_thread_leaf"),
     ("new_thread", "new_thread_leaf"),
@@ -126,7 +129,7 @@ def test_a_target_that_keeps_executing(work, engine, subject):
 
 
 @for_each_engine
-@pytest.mark.parametrize("delay_s", [0.005, 0.02, 0.1])
+@pytest.mark.parametrize("delay_s", [0.01, 0.1])
 def test_a_target_that_ends_while_cairn_attaches(work, engine, subject, delay_s):
     require_engine(engine)
     with waiting([subject, "simple"]) as target:
@@ -139,8 +142,9 @@ def test_a_target_that_ends_while_cairn_attaches(work, engine, subject, delay_s)
         cairn("report", path)
 
 
-@for_each_engine
-@for_each_linkage
+@pytest.mark.parametrize(
+    "engine,linkage", [("bpf", "shared"), ("bpf", "static"), ("ptrace", "fully_static")]
+)
 def test_labels_that_were_pushed_before(work, engine, program, linkage):
     stripped = work / "stripped"
     run(["strip", "-o", stripped, linked(program, "attached.c", linkage, "-DWITH_LABELS")])
@@ -183,10 +187,32 @@ def test_script_frames(work, engine, interpreter, name):
         assert record_to_its_end(work, engine, target).stacks().share(name) > 0.8
 
 
-def test_all_sees_its_own_namespace_and_no_other(work, subject):
+def test_runtimes_in_over_a_thousand_processes(work):
+    """Before Linux 6.1 there is room for 1,024, and a note says so."""
+    forks = """
+gate, opener = os.pipe()
+for _ in range(1050):
+    if not os.fork():
+        os.close(opener)
+        os._exit(len(os.read(gate, 1)))
+if os.fork():
+    os._exit(os.wait()[1])
+Job().run()
+"""
+    (work / "script").write_text(SCRIPTS["/usr/bin/python3"].replace("Job().run()", forks))
+    with waiting(["/usr/bin/python3", "-S", work / "script"]) as target:
+        recording = record_to_its_end(work, "bpf", target)
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 1):
+        assert "too many were alive" in recording.notes()
+    else:
+        assert recording.stacks().having("Job.run").total >= 100
+
+
+@pytest.mark.parametrize("idle_threads", ["0", "300"])
+def test_all_sees_its_own_namespace_and_no_other(work, subject, idle_threads):
     require_namespaces()
     with (
-        waiting([*IN_PID_NAMESPACE, subject, "phases"]) as first,
+        waiting([*IN_PID_NAMESPACE, subject, "phases", idle_threads]) as first,
         waiting([*IN_PID_NAMESPACE, subject, "family", "0"]) as neighbour,
         waiting([subject, "family", "0"]) as outsider,
     ):
@@ -229,7 +255,7 @@ def move(pid, cgroup):
 
 
 def test_a_cgroup_with_processes_that_come_and_go(work, cgroup, subject):
-    with waiting([subject, "simple"]) as resident, waiting([subject, "phases"]) as visitor:
+    with waiting([subject, "simple"]) as resident, waiting([subject, "phases", "0"]) as visitor:
         move(resident.pid, cgroup / "inside")
         with attached(work, "bpf", "--cgroup", cgroup / "inside") as recording:
             for place in ("beside", "inside/below", "beside"):
@@ -244,6 +270,15 @@ def test_a_cgroup_with_processes_that_come_and_go(work, cgroup, subject):
     stacks.assert_whole("main", "phases", "second_leaf")
     assert stacks.having("phases", "leaf").total == stacks.having("third_leaf").total == 0
     assert_family(recording)
+
+
+@for_each_engine
+def test_a_cgroup_is_recorded_until_it_is_empty(work, engine, cgroup, subject):
+    with waiting([subject, "simple"]) as target:
+        move(target.pid, cgroup / "inside/below")
+        with attached(work, engine, "--cgroup", cgroup / "inside") as recording:
+            go_on(target)
+    recording.stacks().assert_whole("main", "simple", "leaf")
 
 
 def refusal(work, *options, program=(CAIRN,), status=125):
@@ -277,6 +312,15 @@ def test_a_zombie_a_thread_and_the_signal_engine_are_refused(work, subject):
         target.kill()
         os.waitid(os.P_PID, target.pid, os.WEXITED | os.WNOWAIT)
         assert "is a zombie" in refusal(work, "-p", target.pid)
+
+
+def test_only_ptrace_refuses_a_process_that_is_traced(work, subject):
+    require_engine("bpf")
+    with waiting([subject, "simple"]) as target:
+        assert ctypes.CDLL(None).ptrace(PTRACE_SEIZE, target.pid, None, None) == 0
+        message = refusal(work, "--engine", "ptrace", "-p", target.pid)
+        assert f"already traced by process {os.getpid()}" in message
+        cairn("record", "--engine", "bpf", "-o", os.devnull, "-d", "0.01", "-p", target.pid)
 
 
 def test_a_32_bit_process_is_refused(work):

@@ -37,6 +37,19 @@ static void await_gate(void)
     REQUIRE(read(gate[0], &byte, 1) == 0);
 }
 
+static void *idle_thread(void *unused)
+{
+    await_gate();
+    return unused;
+}
+
+/** As many as the first argument says. */
+static void start_idle_threads(void)
+{
+    for (long left = strtol(arguments[0], NULL, 10); left; left--)
+        pthread_detach(start_thread(idle_thread, NULL));
+}
+
 MODE(simple)
 {
     CAIRN_LABEL("pushed before");
@@ -47,6 +60,8 @@ MODE(simple)
 
 MODE(phases)
 {
+    REQUIRE(!pipe(gate));
+    start_idle_threads();
     await_line();
     leaf(seconds);
     await_line();
@@ -75,13 +90,6 @@ FRAME static void *new_thread(void *unused)
     return unused;
 }
 
-static void *idle_thread(void *unused)
-{
-    await_gate();
-    return unused;
-}
-
-/** Its argument is a number of idle threads. */
 MODE(family)
 {
     REQUIRE(!pipe(gate));
@@ -92,8 +100,7 @@ MODE(family)
         old_child_leaf(seconds);
         _exit(0);
     }
-    for (long left = strtol(arguments[0], NULL, 10); left; left--)
-        pthread_detach(start_thread(idle_thread, NULL));
+    start_idle_threads();
     pthread_t thread = start_thread(old_thread, NULL);
     REQUIRE(!pthread_setname_np(thread, "veteran"));
 
