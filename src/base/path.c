@@ -50,3 +50,18 @@ bool path_find_program(const char *name, char out[PATH_MAX])
         errno = problem;
     return !problem;
 }
+
+bool path_make_folders(const char *path, unsigned mode)
+{
+    char start[PATH_MAX] = "";
+    for (size_t size = 0; path[size]; size++) {
+        if (size + 1 == sizeof(start)) {
+            errno = ENAMETOOLONG;
+            return false;
+        }
+        start[size] = path[size];
+        if ((!path[size + 1] || path[size + 1] == '/') && mkdir(start, mode) && errno != EEXIST)
+            return false;
+    }
+    return true;
+}

@@ -10,3 +10,6 @@ bool path_is_packaged(const char *path);
 /** Finds the file that execvp() would run for @p name. Sets errno as that would, if there is none.
  */
 bool path_find_program(const char *name, char out[PATH_MAX]);
+
+/** Like `mkdir -p`. False sets errno. */
+bool path_make_folders(const char *path, unsigned mode);

@@ -1,6 +1,7 @@
 // Messages and the parsing of options.
 #include "cli/cli.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
@@ -168,4 +169,20 @@ struct cairn_error *cli_parse_limit(const char *text, size_t *out)
     if (!err)
         *out = limit ? limit : SIZE_MAX;
     return err;
+}
+
+struct cairn_error *cli_parse_size(const char *option, const char *text, uint64_t *out)
+{
+    static const char units[] = "KMGT";
+    double size;
+    const char *rest = parse_decimal(text, &size) ?: "?";
+    const char *unit = *rest ? strchr(units, toupper((uint8_t)*rest)) : NULL;
+    if (unit) {
+        size *= 1ULL << 10 * (unit - units + 1);
+        rest += 1 + !strcasecmp(rest + 1, "iB");
+    }
+    if ( (*rest && strcasecmp(rest, "B")) || size < 1 || size > (double)(1ULL << 60))
+        return error_create("%s takes a size such as 500K, 64M or 2G, not '%s'", option, text);
+    *out = size;
+    return NULL;
 }

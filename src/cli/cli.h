@@ -58,3 +58,6 @@ MUST_USE struct cairn_error *cli_parse_duration(const char *option, const char *
 
 /** A number from 0 to 100, with or without "%". */
 MUST_USE struct cairn_error *cli_parse_percent(const char *option, const char *text, double *out);
+
+/** A number of bytes above 0, or of K, M, G or T, each 1,024 times the last: "64M", "1.5GiB". */
+MUST_USE struct cairn_error *cli_parse_size(const char *option, const char *text, uint64_t *out);

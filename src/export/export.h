@@ -6,12 +6,20 @@
 
 struct comparison;
 
+struct export_label {
+    char *key, *value;
+};
+
 struct export_options {
     bool is_compressed;  // with gzip
     bool adds_threads;   // in formats that have no threads, adds process and thread frames
     bool is_script_view; // in formats that have no such filter, leaves out all other frames
     enum source_policy sources;
     const struct comparison *comparison; // html shows this in place of the profile; may be NULL
+
+    // For OTLP: further attributes of each resource. They win over all but a named service.
+    const struct export_label *labels;
+    size_t label_count;
 };
 
 struct export_format {

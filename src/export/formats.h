@@ -1,4 +1,4 @@
-// The writers of the formats. Each is one line in the table in export.c.
+// The writers of the formats. Each that is for files is one line in the table in export.c.
 #pragma once
 
 #include "export/export.h"
@@ -7,6 +7,7 @@ void collapsed_write(FILE *out, const struct profile *profile,
                      const struct export_options *options);
 void firefox_write(FILE *out, const struct profile *profile, const struct export_options *options);
 void html_write(FILE *out, const struct profile *profile, const struct export_options *options);
+void otlp_write(FILE *out, const struct profile *profile, const struct export_options *options);
 void pprof_write(FILE *out, const struct profile *profile, const struct export_options *options);
 void speedscope_write(FILE *out, const struct profile *profile,
                       const struct export_options *options);

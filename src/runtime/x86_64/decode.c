@@ -1,9 +1,9 @@
 // Decodes x86-64 code with Capstone. That library is large, and most recordings never need it, so
 // it is loaded at its first use.
 #include <capstone.h>
-#include <dlfcn.h>
 #include <pthread.h>
 
+#include "base/library.h"
 #include "base/scope.h"
 #include "runtime/code.h"
 
@@ -24,16 +24,12 @@ static struct {
 
 static void load_capstone(void)
 {
-    void *library = dlopen(CAPSTONE_LIBRARY, RTLD_LAZY | RTLD_LOCAL);
-    if (!library)
-        return;
-    capstone.open = dlsym(library, "cs_open");
-    capstone.option = dlsym(library, "cs_option");
-    capstone.disasm = dlsym(library, "cs_disasm");
-    capstone.free = dlsym(library, "cs_free");
-    capstone.close = dlsym(library, "cs_close");
-    capstone.is_loaded =
-        capstone.open && capstone.option && capstone.disasm && capstone.free && capstone.close;
+    const struct library_function functions[] = {
+        LIBRARY_FUNCTION(capstone, "cs_", open),   LIBRARY_FUNCTION(capstone, "cs_", option),
+        LIBRARY_FUNCTION(capstone, "cs_", disasm), LIBRARY_FUNCTION(capstone, "cs_", free),
+        LIBRARY_FUNCTION(capstone, "cs_", close),
+    };
+    capstone.is_loaded = library_load(CAPSTONE_LIBRARY, functions, ARRAY_SIZE(functions));
 }
 
 const char *code_decoder_problem(void)

@@ -1,0 +1,134 @@
+// OTLP over HTTP, and Pyroscope's ingestion of pprof.
+#include "push/protocol.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "export/formats.h"
+#include "export/otlp.pb-c.h"
+
+void request_deinit(struct request *request)
+{
+    export_bytes_deinit(&request->body);
+    free(request->query);
+}
+
+static struct cairn_error *encode_body(const struct profile *profile,
+                                       const struct export_format *format,
+                                       const struct export_options *options, struct request *out)
+{
+    struct cairn_error *err = export_to_memory(profile, format, options, &out->body);
+    uint32_t size = out->body.bytes.count;
+    if (!err && options->is_compressed) // gzip ends with it
+        memcpy(&size, out->body.bytes.items + size - sizeof(size), sizeof(size));
+    out->unpacked_size = size;
+    return err;
+}
+
+static struct cairn_error *encode_otlp(const struct profile *profile, struct export_options options,
+                                       struct request *out)
+{
+    out->content_type = "application/x-protobuf";
+    out->is_gzip_encoded = options.is_compressed;
+    return encode_body(profile, &(struct export_format){ .write = otlp_write }, &options, out);
+}
+
+static const char *find_otlp_fault(const uint8_t *body, size_t size)
+{
+    Otlp__Response *response = otlp__response__unpack(NULL, size, body);
+    if (!response)
+        return "its answer is not OTLP";
+    bool has_rejected = response->partial_success && response->partial_success->rejected_profiles;
+    otlp__response__free_unpacked(response, NULL);
+    return has_rejected ? "it rejects some profiles" : NULL;
+}
+
+/** The syntax of a name has no escapes, so whatever might be taken for a part of it is replaced. */
+static void put_word(FILE *out, const char *word, const char *allowed)
+{
+    for (; *word; word++)
+        fputc(isalnum((uint8_t)*word) || strchr(allowed, *word) ? *word : '_', out);
+}
+
+static void put_label(FILE *out, size_t *count, const char *key, const char *value)
+{
+    if (!*value)
+        return;
+    fputs((*count)++ ? "%2C" : "", out);
+    put_word(out, key, "");
+    fputs("%3D", out);
+    put_word(out, value, "-./:");
+}
+
+static const char *given_or(const struct export_options *options, const char *key, const char *own)
+{
+    for (size_t i = 0; i < options->label_count; i++)
+        if (!strcmp(options->labels[i].key, key))
+            return options->labels[i].value;
+    return own;
+}
+
+/** Writes "service{key=value,...}". */
+static void put_series(FILE *out, const struct profile *profile,
+                       const struct export_options *options)
+{
+    const struct profile_thread *thread = &profile->threads.items[profile->samples.items[0].thread];
+    const struct profile_process *process = &profile->processes.items[thread->process];
+    const char *service = given_or(options, "service.name", profile_string(profile, process->name));
+    if (profile->meta.service)
+        service = profile_string(profile, profile->meta.service);
+    put_word(out, *service ? service : "unknown", "-.");
+    fputs("%7B", out);
+    size_t count = 0;
+    for (size_t i = 0; i < options->label_count; i++)
+        if (strcmp(options->labels[i].key, "service.name"))
+            put_label(out, &count, options->labels[i].key, options->labels[i].value);
+    if (!given_or(options, "host.name", NULL))
+        put_label(out, &count, "host.name", profile_string(profile, profile->meta.host));
+    if (!given_or(options, "container.id", NULL))
+        put_label(out, &count, "container.id", profile_string(profile, process->container));
+    fputs("%7D", out);
+}
+
+static struct cairn_error *encode_pyroscope(const struct profile *profile,
+                                            struct export_options options, struct request *out)
+{
+    size_t size;
+    SCOPED_FILE FILE *query = open_memstream(&out->query, &size);
+    if (!query)
+        return error_create("out of memory");
+    const struct profile_meta *meta = &profile->meta;
+    fputs("name=", query);
+    put_series(query, profile, &options);
+    fprintf(query, "&from=%llu&until=%llu&format=pprof&spyName=cairn",
+            meta->start_unix_ns / NS_PER_S,
+            (meta->start_unix_ns + meta->duration_ns + NS_PER_S - 1) / NS_PER_S);
+
+    out->content_type = "application/octet-stream";
+    options.is_compressed = true; // as part of the format
+    return encode_body(profile, export_format_named("pprof"), &options, out);
+}
+
+const struct protocol otlp_protocol = {
+    "otlp", "/v1development/profiles", 4 * MIB, UINT64_MAX, true, encode_otlp, find_otlp_fault,
+};
+
+static const struct protocol pyroscope_protocol = {
+    "pyroscope", "/ingest", 4 * MIB, 16000, false, encode_pyroscope, NULL,
+};
+
+const struct protocol *protocol_named(const char *name)
+{
+    const struct protocol *const protocols[] = { &otlp_protocol, &pyroscope_protocol };
+    for (size_t i = 0; i < ARRAY_SIZE(protocols); i++)
+        if (!strcmp(name, protocols[i]->name))
+            return protocols[i];
+    return NULL;
+}
+
+struct cairn_error *protocol_check(const char *name)
+{
+    return protocol_named(name)
+               ? NULL
+               : error_create("there is no protocol '%s': use otlp or pyroscope", name);
+}
