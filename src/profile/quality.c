@@ -50,8 +50,11 @@ static void blame(struct quality *quality, struct key_set *known, const struct p
                   uint32_t stack, struct fault fault)
 {
     const struct profile_location *location = stack_location(profile, stack);
-    fault.module = location->module;
     fault.function = location_function(profile, location, 0);
+    // Generated code is spread over modules that differ in nothing, and its functions name one.
+    fault.module = location->module == PROFILE_NONE
+                       ? PROFILE_NONE
+                       : profile->functions.items[fault.function].module;
     fault.is_perf_chain =
         fault_is_guess(&fault) &&
         !strcmp(profile_string(profile, profile->meta.engine), PROFILE_ENGINE_PERF_CHAINS);
@@ -161,12 +164,24 @@ const char *fault_reason(const struct fault *fault)
     return walk_end_reason(fault->end);
 }
 
+/** Whether the code was generated at run time, or is in a Dart snapshot. */
+static bool is_from_compiling_runtime(const struct profile *profile, const struct fault *fault)
+{
+    struct shown_function function = shown_function(profile, fault->function);
+    return fault->module == PROFILE_NONE ||
+           profile->modules.items[fault->module].kind == MODULE_ANONYMOUS ||
+           text_ends_with(function.file, ".dart") || text_starts_with(function.name, "stub ");
+}
+
 const char *fault_remedy(const struct profile *profile, const struct fault *fault)
 {
     if (fault->is_perf_chain)
         return walk_end_remedy(WALK_SHORT_CHAIN);
     if (fault->is_glue)
         return "such start-up and linkage code never has usable CFI, and needs no mending";
+    if (fault->guess == TRUST_FP && is_from_compiling_runtime(profile, fault))
+        return "nothing, if its compiler keeps frame pointers, as those of Dart and JavaScript do; "
+               "Java needs -XX:+PreserveFramePointer";
     if (may_lack_cfi(fault) && fault->module != PROFILE_NONE &&
         profile->modules.items[fault->module].kind == MODULE_ANONYMOUS)
         return "this code was made at run time: have the JIT compiler keep frame pointers, as Java "

@@ -192,7 +192,7 @@ static void look(struct jit *jit, const struct jit_process *process)
 {
     struct jit_logs *logs = &jit->logs;
     if (!logs->pid) {
-        jit_logs_open(logs, (pid_t)process->pid, process->birth_ns);
+        jit_logs_open(logs, (pid_t)process->pid, process->space->root, process->birth_ns);
         const char *flag = jit->shared->added_flag;
         jit->has_added_flag = flag && proc_has_argument(logs->pid, flag);
     }

@@ -9,11 +9,12 @@
 
 enum { MAX_PROMPT_DELAY_NS = 50 * NS_PER_MS }; // between a record's time and its being written
 
-void jit_logs_open(struct jit_logs *logs, pid_t pid, uint64_t birth_ns)
+void jit_logs_open(struct jit_logs *logs, pid_t pid, struct root *root, uint64_t birth_ns)
 {
     struct proc_identity identity = { .own_pid = pid, .uid = geteuid(), .birth_ns = birth_ns };
     proc_read_identity(pid, &identity);
-    root_of_process(pid, &logs->root);
+    logs->root = root_share(root);
+    root_refresh(&logs->root, pid);
     logs->pid = pid;
     logs->author.uids[0] = logs->author.uids[1] = identity.uid;
     logs->author.birth_ns = MIN(birth_ns, identity.birth_ns);

@@ -26,8 +26,8 @@ struct jit_logs {
     bool is_dump_late; // Its writer holds records back, so their absence means nothing.
 };
 
-/** Learns where @p pid has its files. @p birth_ns counts if the process is gone already. */
-void jit_logs_open(struct jit_logs *logs, pid_t pid, uint64_t birth_ns);
+/** Learns where @p pid has its files. The other two count if the process is gone already. */
+void jit_logs_open(struct jit_logs *logs, pid_t pid, struct root *root, uint64_t birth_ns);
 void jit_logs_deinit(struct jit_logs *logs);
 
 /** Looks for a jitdump among the mappings. That of @p parent, which may be NULL, does not count. */

@@ -27,7 +27,7 @@ static void add_dart_symbols(struct code_map *map)
     const struct module_files *files = map->files;
     size_t size;
     if (files->code && !files->debug && !elf_file_section_of_type(files->code, SHT_SYMTAB) &&
-        (map->dart_symbols = dart_symbols_read(files->path, &size)))
+        (map->dart_symbols = dart_symbols_read(files->code->root, files->path, &size)))
         dart_symbols_add(&map->symbols, files->code, cursor_over(map->dart_symbols, size));
 }
 

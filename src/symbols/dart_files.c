@@ -39,6 +39,8 @@ struct elf_file *dart_embedded_open(const struct elf_file *program)
     struct elf_file *file = NULL;
     if (fd >= 0 && io_write_all(fd, program->bytes.at + offset, size))
         error_destroy(elf_file_from_fd(fd_take(&fd), &file));
+    if (file)
+        file->root = root_share(program->root);
     return file;
 }
 
@@ -50,10 +52,10 @@ bool dart_file_is_snapshot(struct elf_file *file)
                   sizeof(DART_SNAPSHOT_SYMBOL));
 }
 
-void *dart_symbols_read(const char *path, size_t *size)
+void *dart_symbols_read(const struct root *root, const char *path, size_t *size)
 {
     SCOPED_FREE char *list_path = alloc_format("%s.sym", path);
-    SCOPED_FD int fd = root_open(NULL, list_path);
+    SCOPED_FD int fd = root_open(root, list_path);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) || status.st_size > MAX_LIST_SIZE)
         return NULL;

@@ -21,4 +21,4 @@ bool dart_file_is_snapshot(struct elf_file *file);
 bool dart_symbols_add(struct symbol_table *table, const struct elf_file *code, struct cursor list);
 
 /** Reads the list beside the program at @p path, to be freed. NULL if there is none. */
-void *dart_symbols_read(const char *path, size_t *size);
+void *dart_symbols_read(const struct root *root, const char *path, size_t *size);

@@ -93,6 +93,14 @@ static int by_offset(const void *left, const void *right)
     return COMPARE(a->offset, b->offset);
 }
 
+/** Node 20 writes bytes of its heap in the place of some names. */
+static bool is_path(const char *text)
+{
+    while ((unsigned char)*text >= ' ')
+        text++;
+    return !*text;
+}
+
 static bool read_lines(struct jitdump *dump, struct cursor body, struct jit_table *table)
 {
     uint64_t start = cursor_u64(&body), count = cursor_u64(&body);
@@ -108,7 +116,7 @@ static bool read_lines(struct jitdump *dump, struct cursor body, struct jit_tabl
             break;
         // The byte 0xff stands for the previous name.
         if (strcmp(file, "\xff") && strcmp(file, jit_table_text(table, last.file)))
-            last.file = jit_table_add_text(table, file, strlen(file));
+            last.file = is_path(file) ? jit_table_add_text(table, file, strlen(file)) : 0;
         if (offset > UINT32_MAX)
             continue;
         is_sorted &= offset >= last.offset;

@@ -36,7 +36,7 @@ static bool add_line(struct cursor line, uint64_t time_ns, struct jit_table *tab
         return true;
 
     uint64_t start = take_number(&line), size = take_number(&line);
-    if (line.failed || size > UINT32_MAX || !*line.at)
+    if (line.failed || size > UINT32_MAX || !*line.at || memchr(line.at, '\r', cursor_left(&line)))
         return false;
     uint32_t name = jit_table_add_text(table, line.at, cursor_left(&line));
     jit_table_add(

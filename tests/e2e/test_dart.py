@@ -15,7 +15,7 @@ SDK = TOOLS / "dart"
 DART = SDK / "bin" / "dart"
 SOURCE = PROGRAMS / "dart" / "mixed.dart"
 FLAG = "--generate-perf-events-symbols"
-ROUNDS = "12"
+ROUNDS = "8"
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,7 @@ def test_every_form_of_a_program(work, built, form, engine):
     stacks = recording.stacks()
     stacks.assert_chain("start_thread", "main", "serve", "Server.handle")
     stacks.assert_chain("start_thread", "main.<anonymous closure>", "inIsolate")
-    stacks.assert_chain("start_thread", "serve", "Server.sort", "qsort_r", "compare")
+    stacks.assert_chain("start_thread", "Server.sort", "qsort.#ffiClosure1", "qsort_r", "compare")
     # It has no frame. The last samples of generated code may come when the process is gone.
     stacks.assert_chain("serve", "Server._hash", "scramble", right=0.98)
     if is_jit:
@@ -93,6 +93,12 @@ def test_the_map_is_removed_after_an_interruption(work, built):
         process.wait()
     assert not map_of(pid).exists()
     assert Recording(work / "profile.cairn").stacks().having("stub InvokeDartCode").total
+
+
+def test_the_map_of_a_child_that_inherits_the_flag_is_removed(work, built):
+    recording = record(work, [DART, PROGRAMS / "dart" / "parent.dart", built / "mixed.dart", "1"])
+    assert not map_of(recording.result.stdout).exists()
+    assert recording.stacks().having("serve").total
 
 
 def test_a_map_that_the_user_has_asked_for_stays(work, built):

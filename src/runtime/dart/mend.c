@@ -11,7 +11,8 @@
 enum {
     CACHED_VERDICTS = 4096,
     WINDOW_SIZE = 512,
-    MAX_FRAMELESS = 4, // Stubs call each other without a frame.
+    MAX_FFI_CALL_SIZE = 512, // from the address that it plants to its end
+    MAX_FRAMELESS = 4,       // Stubs call each other without a frame.
 };
 
 struct verdict {
@@ -20,9 +21,16 @@ struct verdict {
     int words;     // as code_words_above_return() gives them
 };
 
-struct return_site {
+/** At either end of FFI, a function makes a second frame and plants a return address in it. */
+enum site_kind {
+    SITE_RETURN,       // of a real call
+    SITE_FFI_CALL,     // in the function itself
+    SITE_FFI_CALLBACK, // the start of the stub that enters Dart
+};
+
+struct site {
     uint64_t addr;
-    bool is_planted;
+    enum site_kind kind;
 };
 
 struct mender {
@@ -30,7 +38,7 @@ struct mender {
     struct key_set files;
     VEC(bool) are_snapshots; // those files
     struct verdict verdicts[CACHED_VERDICTS];
-    struct return_site return_sites[CACHED_VERDICTS];
+    struct site sites[CACHED_VERDICTS];
     VEC(struct walk_frame) frames;
 
     uint64_t window_addr; // of generated code, as read for this sample
@@ -136,24 +144,31 @@ static bool is_stale_caller(const struct runtime_sample *sample)
     return words == 1 || (words == 2 && native[1].trust == TRUST_SCAN);
 }
 
-/**
- * At either end of FFI, a function makes a second frame and plants a return address in it: its own
- * for a call, and the start of the stub that enters Dart for a callback.
- */
-static bool is_planted(struct mender *mender, const struct walk_frame *frame)
+static enum site_kind examine_site(struct mender *mender, uint64_t addr)
+{
+    if (!is_dart_code(mender, addr))
+        return SITE_RETURN;
+    uint64_t before = code_word(mender, addr - sizeof(before));
+    if (code_has_taken_own_address(before))
+        return SITE_FFI_CALL;
+    return !arch_follows_call(before) && code_begins_frame(code_word(mender, addr))
+               ? SITE_FFI_CALLBACK
+               : SITE_RETURN;
+}
+
+/** Whether @p frame is a second one of the function that was last added. */
+static bool is_redundant(struct mender *mender, const struct walk_frame *frame)
 {
     uint64_t addr = frame->pc;
-    struct return_site *known = &mender->return_sites[hash_combine(0, addr) % CACHED_VERDICTS];
-    if (known->addr != addr) {
-        *known = (struct return_site){ addr, false };
-        if (is_dart_code(mender, addr)) {
-            uint64_t before = code_word(mender, addr - sizeof(before));
-            known->is_planted =
-                code_has_taken_own_address(before) ||
-                (!arch_follows_call(before) && code_begins_frame(code_word(mender, addr)));
-        }
-    }
-    return known->is_planted && frame->is_return;
+    struct site *known = &mender->sites[hash_combine(0, addr) % CACHED_VERDICTS];
+    if (known->addr != addr)
+        *known = (struct site){ addr, examine_site(mender, addr) };
+
+    // Under the JIT, a stub makes the call, and only the planted address shows the function.
+    uint64_t last_addr = mender->frames.items[mender->frames.count - 1].pc;
+    return frame->is_return &&
+           (known->kind == SITE_FFI_CALLBACK ||
+            (known->kind == SITE_FFI_CALL && last_addr - addr < MAX_FFI_CALL_SIZE));
 }
 
 void dart_mend(void *context, const struct runtime_process *process, struct runtime_sample *sample)
@@ -177,7 +192,7 @@ void dart_mend(void *context, const struct runtime_process *process, struct runt
         next++;
     }
     for (; next < sample->native_count; next++)
-        if (!is_planted(mender, &sample->native[next]))
+        if (!is_redundant(mender, &sample->native[next]))
             vec_push(&mender->frames, sample->native[next]);
     sample->native = mender->frames.items;
     sample->native_count = mender->frames.count;
