@@ -133,7 +133,6 @@ static bool begin_runtime(struct capture_env *env, const struct runtime_configs 
 static void capture_runtimes(struct outside *outside, const struct outside_thread *thread)
 {
     struct capture_env *env = &outside->env;
-    env->capture.stack_pointer = thread->regs.values[ARCH_REG_SP];
     env->size = 0;
     env->is_cut = false;
     env->capture.hints = (struct walk_hints){ 0 };

@@ -77,17 +77,14 @@ static void read_map(struct jit_logs *logs, bool is_final)
         logs->map_state = (struct perf_map){ 0 };
 
     // New lines were written since the last look, and the last of them when the file says.
-    uint64_t earliest_ns = logs->look_ns;
-    uint64_t latest_ns =
-        change == JIT_FILE_GROWN ? MAX(jit_file_written_ns(file), earliest_ns) : earliest_ns;
-    while (change != JIT_FILE_SAME && jit_file_read(file)) {
-        bool is_last_piece = file->offset == (uint64_t)file->status.st_size;
-        jit_file_consume(file, perf_map_parse(&logs->map_state, unparsed(file), false, earliest_ns,
-                                              is_last_piece ? latest_ns : earliest_ns, table));
-    }
+    size_t known_count = table->codes.count;
+    struct perf_map *state = &logs->map_state;
+    while (change != JIT_FILE_SAME && jit_file_read(file))
+        jit_file_consume(file, perf_map_parse(state, unparsed(file), false, logs->look_ns, table));
+    if (change == JIT_FILE_GROWN && table->codes.count > known_count)
+        jit_table_postdate_last(table, jit_file_written_ns(file));
     if (is_final)
-        jit_file_consume(file, perf_map_parse(&logs->map_state, unparsed(file), true, latest_ns,
-                                              latest_ns, table));
+        jit_file_consume(file, perf_map_parse(state, unparsed(file), true, logs->look_ns, table));
 }
 
 static void read_dump(struct jit_logs *logs)

@@ -44,7 +44,6 @@ struct runtime_configs {
 
 /** One reader's progress through one thread. */
 struct capture {
-    uint64_t stack_pointer;
     uint64_t thread_pointer;
     uint64_t registers[ARCH_REG_COUNT]; // of the interrupted code; 0 where they are not known
     uint32_t max_depth;

@@ -56,6 +56,13 @@ void jit_table_add(struct jit_table *table, struct jit_code code)
     table->latest_ns = MAX(table->latest_ns, code.time_ns);
 }
 
+void jit_table_postdate_last(struct jit_table *table, uint64_t time_ns)
+{
+    struct jit_code *last = &table->codes.items[table->codes.count - 1];
+    last->time_ns = MAX(last->time_ns, time_ns);
+    table->latest_ns = MAX(table->latest_ns, time_ns);
+}
+
 /** The candidates on either side of a moment. Among equals, the one added last wins. */
 struct neighbours {
     const struct jit_code *before, *after;

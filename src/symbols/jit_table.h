@@ -54,6 +54,9 @@ static inline const char *jit_table_text(const struct jit_table *table, uint32_t
 /** From its time on, @p code hides all that was added before it in the same place. */
 void jit_table_add(struct jit_table *table, struct jit_code code);
 
+/** Says that the code which was added last has not come before @p time_ns. */
+void jit_table_postdate_last(struct jit_table *table, uint64_t time_ns);
+
 /**
  * The code that was at @p addr at @p time_ns. If there was none, the first that came there later:
  * a compiler may report code that is already running. NULL if there is neither.

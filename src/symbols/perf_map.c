@@ -44,8 +44,8 @@ static bool add_line(struct cursor line, uint64_t time_ns, struct jit_table *tab
     return true;
 }
 
-size_t perf_map_parse(struct perf_map *map, struct cursor bytes, bool is_final,
-                      uint64_t earliest_ns, uint64_t latest_ns, struct jit_table *table)
+size_t perf_map_parse(struct perf_map *map, struct cursor bytes, bool is_final, uint64_t time_ns,
+                      struct jit_table *table)
 {
     size_t size = cursor_left(&bytes);
     for (size_t left; (left = cursor_left(&bytes));) {
@@ -53,7 +53,6 @@ size_t perf_map_parse(struct perf_map *map, struct cursor bytes, bool is_final,
         if (!end && !is_final && left < MAX_LINE_SIZE)
             break;
         struct cursor line = cursor_slice(&bytes, end ? (size_t)(end + 1 - bytes.at) : left);
-        uint64_t time_ns = cursor_left(&bytes) ? earliest_ns : latest_ns;
         if (!map->is_in_long_line && !add_line(line, time_ns, table))
             map->bad_lines += end != NULL; // The writer may have been stopped in its last line.
         map->is_in_long_line = !end;

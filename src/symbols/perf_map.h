@@ -13,8 +13,8 @@ struct perf_map {
 /**
  * Adds the whole lines at the start of @p bytes to @p table, and returns their size.
  *
- * The format has no times. Each line gets @p earliest_ns, but one that ends the bytes gets
- * @p latest_ns. A last line that has no end counts only if @p is_final.
+ * The format has no times, so each line gets @p time_ns. A last line that has no end counts only if
+ * @p is_final.
  */
-size_t perf_map_parse(struct perf_map *map, struct cursor bytes, bool is_final,
-                      uint64_t earliest_ns, uint64_t latest_ns, struct jit_table *table);
+size_t perf_map_parse(struct perf_map *map, struct cursor bytes, bool is_final, uint64_t time_ns,
+                      struct jit_table *table);

@@ -47,12 +47,12 @@ def assert_names(recording, *names, right=0.95):
 
 def test_a_perf_map_is_read_while_it_grows(small_jit, engine):
     recording = small_jit(
-        "map '10000000 8 first\n' run 0 1 "
+        "map '10000000 8 first\n' run 0 1 shell 'sleep 0.1' "
         "map '0x10000000 0x8 second one\r\n\r\n10000100 8 thi' run 0 2 "
         "map 'rd\n10000200' run 1 3",
         engine,
     )
-    assert_names(recording, "first", "second one", "third", right=0.85)
+    assert_names(recording, "first", "second one", "third")
     assert "perf-" not in recording.notes()
 
 
@@ -161,3 +161,20 @@ def test_the_trampolines_of_python_double_no_frame(work):
     stacks = record_writer(work, [python, "-X", "perf", "-c", source], "signal").stacks()
     stacks.assert_chain("<module>", "(JIT code)", "spin")
     assert not [name for frames in stacks.counts for name in frames if name.startswith("py::")]
+
+
+@pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
+def test_the_files_of_node_double_no_frame(work, flag):
+    node = TOOLS / "node" / "bin" / "node"
+    source = (
+        "console.log(process.pid); const fib = (n) => (n < 2 ? n : fib(n - 1) + fib(n - 2));"
+        "function handle() { return fib(35); } handle();"
+    )
+    command = [node if node.exists() else shutil.which("node"), flag, "-e", source]
+    if not command[0]:
+        pytest.skip("node is missing: run scripts/install-test-tools")
+    recording = record_writer(work, command, "signal", has_map=flag == "--perf-basic-prof")
+    stacks = recording.stacks().having("fib")
+    stacks.assert_chain("handle", "fib")
+    assert not [name for frames in stacks.counts for name in frames if name.startswith("JS:")]
+    assert "missing" not in recording.notes()

@@ -11,6 +11,7 @@ static ALWAYS_INLINE bool dart_capture_step(struct capture *capture,
                                             struct capture_env *env)
 {
     (void)config;
-    capture_emit_memory(env, 0, 0, capture->stack_pointer, DART_TOP_WORDS * sizeof(uint64_t));
+    capture_emit_memory(env, 0, 0, capture->registers[ARCH_REG_SP],
+                        DART_TOP_WORDS * sizeof(uint64_t));
     return false;
 }

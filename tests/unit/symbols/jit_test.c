@@ -14,7 +14,7 @@ static const char *name_at(const struct jit_table *table, uint64_t addr, uint64_
 static size_t parse_map(struct perf_map *map, const char *text, bool is_final, uint64_t time_ns,
                         struct jit_table *table)
 {
-    return perf_map_parse(map, cursor_over(text, strlen(text)), is_final, time_ns, time_ns, table);
+    return perf_map_parse(map, cursor_over(text, strlen(text)), is_final, time_ns, table);
 }
 
 static void finds_what_a_search_of_all_codes_finds(void **state)

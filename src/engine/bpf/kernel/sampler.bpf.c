@@ -48,7 +48,6 @@ static ALWAYS_INLINE uint64_t walk_user_stack(struct task_struct *task, const st
     struct pt_regs regs;
     if (!read_user_registers(task, target, &regs))
         return 0;
-    workspace->capture.stack_pointer = regs.rsp;
 
     walk_init(walk, 0, config.max_depth);
     ARCH_COPY_REGISTERS(walk->regs.values, &regs);

@@ -94,7 +94,6 @@ static void take_sample(struct sampled_thread *thread, const ucontext_t *context
         thread->name_check_ns = now;
         thread_check_name(thread);
     }
-    thread->capture.capture.stack_pointer = context->uc_mcontext.gregs[REG_RSP];
 
     struct local_walk *local = &thread->local;
     walk_init(&local->walk, 0, channel.max_depth);
