@@ -5,18 +5,50 @@
 
 #include "base/proc.h"
 
-static bool search_table(struct elf_file *file, const char *table, const char *names_section,
-                         const char *name, Elf64_Sym *out)
+/** Takes the next symbol, and says whether it is the definition of @p name. */
+static bool take_symbol(struct cursor *symbols, struct cursor names, const char *name, size_t size,
+                        Elf64_Sym *out)
 {
-    struct cursor symbols = elf_file_section(file, table, NULL);
-    struct cursor names = elf_file_section(file, names_section, NULL);
-    size_t size = strlen(name) + 1;
-    for (const uint8_t *bytes; (bytes = cursor_take(&symbols, sizeof(*out)));) {
-        memcpy(out, bytes, sizeof(*out));
-        if (out->st_shndx != SHN_UNDEF && out->st_name + size <= cursor_left(&names) &&
-            !memcmp(names.at + out->st_name, name, size))
-            return true;
+    const uint8_t *bytes = cursor_take(symbols, sizeof(*out));
+    if (!bytes)
+        return false;
+    memcpy(out, bytes, sizeof(*out));
+    return out->st_shndx != SHN_UNDEF && out->st_name + size <= cursor_left(&names) &&
+           !memcmp(names.at + out->st_name, name, size);
+}
+
+/** Narrows the exported @p symbols to the bucket of @p name, if the file has a table of hashes. */
+static struct cursor bucket_of(struct elf_file *file, struct cursor symbols, const char *name)
+{
+    struct cursor table = elf_file_section(file, ".gnu.hash", NULL);
+    uint32_t bucket_count = cursor_u32(&table), first_hashed = cursor_u32(&table);
+    uint64_t filter_words = cursor_u32(&table);
+    cursor_take(&table, sizeof(uint32_t) + filter_words * sizeof(uint64_t));
+    struct cursor buckets = cursor_slice(&table, (uint64_t)bucket_count * sizeof(uint32_t));
+    if (table.failed || !bucket_count)
+        return symbols;
+
+    uint32_t hash = 5381;
+    for (; *name; name++)
+        hash = hash * 33 + (uint8_t)*name;
+    cursor_take(&buckets, hash % bucket_count * sizeof(uint32_t));
+    uint64_t first = cursor_u32(&buckets), count = 0;
+    if (first && first >= first_hashed) {
+        cursor_take(&table, (first - first_hashed) * sizeof(uint32_t));
+        for (bool is_last = false; !is_last && cursor_left(&table); count++)
+            is_last = cursor_u32(&table) & 1;
     }
+    cursor_take(&symbols, first * sizeof(Elf64_Sym));
+    return cursor_slice(&symbols, count * sizeof(Elf64_Sym));
+}
+
+static bool search_table(struct cursor symbols, struct cursor names, const char *name,
+                         Elf64_Sym *out)
+{
+    size_t size = strlen(name) + 1;
+    while (cursor_left(&symbols))
+        if (take_symbol(&symbols, names, name, size, out))
+            return true;
     return false;
 }
 
@@ -24,9 +56,11 @@ static bool find_symbol(void *context, const char *name, bool is_private, uint64
                         uint64_t *size)
 {
     struct elf_file *file = ((struct module *)context)->file;
+    struct cursor exported = bucket_of(file, elf_file_section(file, ".dynsym", NULL), name);
     Elf64_Sym symbol;
-    if (!search_table(file, ".dynsym", ".dynstr", name, &symbol) &&
-        !(is_private && search_table(file, ".symtab", ".strtab", name, &symbol)))
+    if (!search_table(exported, elf_file_section(file, ".dynstr", NULL), name, &symbol) &&
+        !(is_private && search_table(elf_file_section(file, ".symtab", NULL),
+                                     elf_file_section(file, ".strtab", NULL), name, &symbol)))
         return false;
     *addr = symbol.st_value;
     if (size)

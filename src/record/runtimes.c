@@ -42,10 +42,16 @@ void runtimes_detect(struct runtimes *runtimes, const struct space *space)
             examine(mapping->module);
         for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++) {
             const void *facts = mapping->module->runtime_facts[kind];
-            if (!facts || runtimes->instances[kind].facts)
+            struct runtime_instance *instance = &runtimes->instances[kind];
+            uint64_t size = mapping->end - mapping->start;
+            // V8 maps a part of its file a second time, and that may be seen first.
+            bool is_better = instance->facts == facts && instance->bias != mapping->bias &&
+                             instance->mapped_size < size;
+            if (!facts || (instance->facts && !is_better))
                 continue;
-            runtimes->instances[kind] =
-                (struct runtime_instance){ facts, mapping->bias, true, NULL };
+            if (instance->decoder)
+                runtime_types[kind]->decoder_destroy(instance->decoder);
+            *instance = (struct runtime_instance){ facts, mapping->bias, true, NULL, size };
             runtimes->pending_since_ns = runtimes->next_try_ns = clock_now_ns();
         }
     }

@@ -10,6 +10,7 @@ struct runtime_instance {
     uint64_t bias;
     bool is_pending; // it is not configured yet
     void *decoder;
+    uint64_t mapped_size; // of the mapping that the bias is from
 };
 
 /** All zeros is a process with none. */

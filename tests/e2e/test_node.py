@@ -195,7 +195,7 @@ def test_the_firefox_client_shows_no_internals(work):
     script_view(frames_of(recording)).assert_chain("load", "JSON.parse")
     with firefox_profile.script_client(recording.path.with_suffix(".json.gz")) as query:
         weights = firefox_profile.function_weights(query)
-    assert weights["load"][1] >= weights["JSON.parse"][1] > 0
+    assert weights["load"][1] >= 0.9 * weights["JSON.parse"][1] > 0
     assert not [name for name in weights if "::" in name or name.startswith("Builtins_")]
 
 

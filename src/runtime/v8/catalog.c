@@ -70,7 +70,11 @@ static void read_optimized_code(const struct v8_catalog *catalog, struct v8_code
 {
     struct cursor owner = bytes_of(catalog, V8_ITEM_CODE_OWNER);
     code->function = cursor_u64(&owner);
-    code->positions = v8_positions_parse(table_of(catalog, V8_ITEM_CODE_POSITIONS));
+    struct cursor safepoints = bytes_of(catalog, V8_ITEM_CODE_SAFEPOINTS);
+    code->positions =
+        cursor_left(&safepoints)
+            ? v8_positions_of_calls(safepoints, bytes_of(catalog, V8_ITEM_CODE_RELOCATIONS))
+            : v8_positions_parse(table_of(catalog, V8_ITEM_CODE_POSITIONS));
     int32_t deopt_exit_start = (int32_t)cursor_u64(&owner);
     if (deopt_exit_start > 0)
         v8_positions_end(&code->positions, deopt_exit_start);
@@ -85,7 +89,7 @@ static void read_optimized_code(const struct v8_catalog *catalog, struct v8_code
 
 static void enter_code(struct v8_catalog *catalog, const struct v8_heading *heading)
 {
-    if (heading->tier > TIER_OPTIMIZED - TIER_BASELINE ||
+    if (heading->tier > V8_TIER_TURBOFAN ||
         key_set_add(&catalog->code_keys, heading->key) < catalog->codes.count)
         return;
     struct v8_code code = { .start = heading->start,

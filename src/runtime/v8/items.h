@@ -22,15 +22,17 @@ enum v8_item {
     V8_ITEM_INFERRED_NAME,           // of a function
 
     // Bytes come in pieces, in order. The value is the size that they would have if whole.
-    V8_ITEM_SOURCE_PLACE,   // of a script: struct v8_source_place
-    V8_ITEM_SOURCE,         // of a script: its start
-    V8_ITEM_START,          // of a function: its position in the source, as a uint32_t
-    V8_ITEM_POSITIONS,      // of bytecode: its source position table
-    V8_ITEM_CODE_POSITIONS, // of code: its own such table, or that of its bytecode
-    V8_ITEM_CODE_BYTECODE,  // of baseline code
-    V8_ITEM_CODE_OFFSETS,   // of baseline code: its bytecode offset table
-    V8_ITEM_CODE_OWNER,     // of optimized code: struct v8_code_owner
-    V8_ITEM_CODE_INLINING,  // of optimized code: struct v8_inlining, the last one first
+    V8_ITEM_SOURCE_PLACE,     // of a script: struct v8_source_place
+    V8_ITEM_SOURCE,           // of a script: its start
+    V8_ITEM_START,            // of a function: its position in the source, as a uint32_t
+    V8_ITEM_POSITIONS,        // of bytecode: its source position table
+    V8_ITEM_CODE_POSITIONS,   // of code: its own such table, or that of its bytecode
+    V8_ITEM_CODE_BYTECODE,    // of baseline code
+    V8_ITEM_CODE_OFFSETS,     // of baseline code: its bytecode offset table
+    V8_ITEM_CODE_SAFEPOINTS,  // of Maglev's code
+    V8_ITEM_CODE_RELOCATIONS, // of Maglev's code
+    V8_ITEM_CODE_OWNER,       // of optimized code: struct v8_code_owner
+    V8_ITEM_CODE_INLINING,    // of optimized code: struct v8_inlining, the last one first
     V8_PART_END,
 
     V8_ITEM_FAILED = V8_PART_END, // the value is the heading whose description is of no use
@@ -48,12 +50,14 @@ static inline enum v8_item v8_heading_of(uint8_t part)
                                        : V8_ITEM_CODE;
 }
 
+enum v8_tier { V8_TIER_BASELINE, V8_TIER_MAGLEV, V8_TIER_TURBOFAN };
+
 struct v8_heading {
     uint64_t key;
     uint64_t owner; // of a function, its script or 0; of bytecode or baseline code, its function
     uint64_t start; // of code
     int32_t number; // of a script, its line offset; of a function, its built-in's id or -1
-    uint32_t tier;  // of code: 0 for baseline, 1 for Maglev, 2 for TurboFan
+    uint32_t tier;  // of code: an enum v8_tier
 };
 
 struct v8_source_place {

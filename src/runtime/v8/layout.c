@@ -129,6 +129,7 @@ static const struct v8_layout layouts[] = {
         .code_positions = 16,
         .code_flags = 52,
         .code_size = 56,
+        .code_safepoints_size = 72,
         .baseline_kind = 10,
         .stream_body = 32,
         .deopt_literals = 40,

@@ -43,7 +43,8 @@ enum {
     V8_SCOPE_HAS_INFERRED_NAME = 1 << 14,
     V8_SCOPE_MAX_INLINE_NAMES = 75, // kScopeInfoMaxInlinedLocalNamesSize
 
-    V8_CODE_START = 40, // Code::instruction_start
+    V8_CODE_START = 40,         // Code::instruction_start
+    V8_STREAM_RELOCATIONS = 16, // from V8 12 on
     V8_CODE_KIND_MASK = 15,
     V8_CODE_ALIGNMENT = 64,
     V8_PAGE_SIZE = 256 << 10,
@@ -99,7 +100,8 @@ struct v8_layout {
     // Code. The kinds of Maglev and TurboFan follow that of baseline code.
     uint8_t code_data; // deoptimization_data_or_interpreter_data
     uint8_t code_positions, code_flags, code_size, baseline_kind;
-    uint8_t stream_body; // InstructionStream::kHeaderSize
+    uint8_t code_safepoints_size; // handler_table_offset; 0 unless Maglev has to be read by it
+    uint8_t stream_body;          // InstructionStream::kHeaderSize
 
     // DeoptimizationData.
     uint8_t deopt_literals, deopt_shared, deopt_inlinings, deopt_exit_start;

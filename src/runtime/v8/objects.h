@@ -46,6 +46,12 @@ static ALWAYS_INLINE bool v8_has_room(struct v8_reader reader, uint32_t size)
     return reader.state->spent + size <= capture_capacity(reader.capture->max_depth) / 2;
 }
 
+/** All tables of one piece of code fit into one sample. */
+static ALWAYS_INLINE uint32_t v8_max_table_size(struct v8_reader reader)
+{
+    return capture_capacity(reader.capture->max_depth) / 8;
+}
+
 static ALWAYS_INLINE void v8_push_bytes(struct v8_state *state, uint8_t item, uint64_t addr,
                                         uint32_t size)
 {
@@ -81,7 +87,7 @@ static ALWAYS_INLINE bool v8_do_array(struct v8_reader reader, const struct v8_t
     if (state->type == V8_NO_TYPE || state->type == V8_ODDBALL_TYPE || (uint32_t)length)
         return false;
     state->slice_length = v8_smi(length);
-    uint32_t size = MIN(state->slice_length, capture_capacity(reader.capture->max_depth) / 8);
+    uint32_t size = MIN(state->slice_length, v8_max_table_size(reader));
     if (!v8_has_room(reader, size))
         return false;
     v8_push_bytes(state, task->item, task->object - 1 + task->number, size);

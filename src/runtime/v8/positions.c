@@ -1,4 +1,5 @@
-// After V8's SourcePositionTableIterator and BytecodeOffsetIterator.
+// After V8's SourcePositionTableIterator, BytecodeOffsetIterator, MaglevSafepointTable and
+// RelocIterator.
 #include "runtime/v8/positions.h"
 
 #include "base/search.h"
@@ -69,6 +70,70 @@ struct v8_positions v8_positions_of_baseline(struct v8_table positions, struct c
     v8_positions_end(&of_code, code_offset);
     v8_positions_deinit(&of_bytecode);
     return of_code;
+}
+
+/** Relocations are written backwards, and so are the bytes of their numbers. */
+static int32_t read_backwards(const uint8_t *first)
+{
+    return (int32_t)(first[0] | first[-1] << 8 | first[-2] << 16 | (uint32_t)first[-3] << 24);
+}
+
+/**
+ * Each point has four records in a row, with consecutive modes and at one pc: the position in the
+ * script, the inlining, a reason and its index. A record is a mode, a step of the pc and a number.
+ */
+static struct v8_positions read_deopt_points(struct cursor relocations)
+{
+    enum { INLINING = 6, REASON = 12, INDEX = 15, SIZE = 21, NUMBER = 2, LONG_TAG = 3, MODE = 4 };
+    struct v8_positions points = { 0 };
+    for (size_t left = cursor_left(&relocations); left >= SIZE; left--) {
+        const uint8_t *at = relocations.at + left - 1;
+        if (at[0] % MODE != LONG_TAG || at[-INLINING] != at[0] + MODE ||
+            at[-REASON] != at[0] + 2 * MODE || at[-INDEX] != at[0] + 3 * MODE ||
+            at[-INLINING - 1] || at[-REASON - 1] || at[-INDEX - 1])
+            continue;
+        struct v8_position_row row = {
+            read_backwards(at - INDEX - NUMBER),
+            { read_backwards(at - NUMBER), read_backwards(at - INLINING - NUMBER) },
+        };
+        vec_push(&points.rows, row);
+        left -= SIZE - 1;
+    }
+    return points;
+}
+
+static int64_t read_sized(struct cursor *bytes, unsigned size)
+{
+    int64_t value = 0;
+    for (unsigned i = 0; i < size; i++)
+        value |= (int64_t)cursor_u8(bytes) << 8 * i;
+    return value;
+}
+
+struct v8_positions v8_positions_of_calls(struct cursor safepoints, struct cursor relocations)
+{
+    cursor_u32(&safepoints); // the number of stack slots
+    uint32_t count = cursor_u32(&safepoints), shape = cursor_u32(&safepoints);
+    cursor_u32(&safepoints); // and of the tagged ones
+    bool has_points = shape & 1;
+    unsigned registers_size = shape >> 1 & 7, pc_size = shape >> 4 & 7, index_size = shape >> 7 & 7;
+
+    struct v8_positions points = read_deopt_points(relocations), positions = { 0 };
+    for (; has_points && count; count--) {
+        int64_t return_offset = read_sized(&safepoints, pc_size);
+        int64_t index = read_sized(&safepoints, index_size) - 1;
+        if (!cursor_take(&safepoints, pc_size + 1 + registers_size))
+            break;
+        size_t row =
+            COUNT_LEADING(point, points.rows.items, points.rows.count, point->offset < index);
+        if (row == points.rows.count || points.rows.items[row].offset != index)
+            continue;
+        vec_push(&positions.rows,
+                 (struct v8_position_row){ return_offset - 1, points.rows.items[row].position });
+        vec_push(&positions.rows, (struct v8_position_row){ return_offset, V8_NO_POSITION });
+    }
+    v8_positions_deinit(&points);
+    return positions;
 }
 
 void v8_positions_end(struct v8_positions *positions, int64_t offset)

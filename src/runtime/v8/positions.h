@@ -40,6 +40,12 @@ struct v8_positions v8_positions_parse(struct v8_table table);
 struct v8_positions v8_positions_of_baseline(struct v8_table positions, struct cursor bytecode,
                                              struct cursor offsets, struct cursor sizes);
 
+/**
+ * For Maglev's code, which has no source position table. Its @p safepoints lead from each call to a
+ * point of deoptimization, whose position is among the @p relocations. Only calls get a position.
+ */
+struct v8_positions v8_positions_of_calls(struct cursor safepoints, struct cursor relocations);
+
 /** Says that nothing is known from @p offset on. */
 void v8_positions_end(struct v8_positions *positions, int64_t offset);
 

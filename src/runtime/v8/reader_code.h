@@ -8,10 +8,10 @@
 
 enum {
     V8_SCAN_PROBES = 8, // in one step
-    V8_CODE_SIZE = 64,
+    V8_STREAM_SIZE = V8_STREAM_RELOCATIONS + 8,
+    V8_CODE_SIZE = 80,
     V8_DEOPT_SIZE = 96,
     V8_MAX_INLININGS = 1024,
-    V8_OPTIMIZED_TIERS = 2,
 };
 
 static ALWAYS_INLINE void v8_push_bytecode(struct v8_reader reader, uint8_t item, uint64_t bytecode)
@@ -73,7 +73,7 @@ static ALWAYS_INLINE bool v8_do_scan(struct v8_reader reader, const struct v8_ta
         if (start % V8_PAGE_SIZE == 0 || !v8_read_word(reader, header, &map))
             return false;
         if ((map & 0xffff800000000007) == 1 && map >= V8_PAGE_SIZE) {
-            v8_push(reader.state, V8_TASK_STREAM, V8_ITEM_SITE, header + 1, V8_ARRAY_ITEMS, 0);
+            v8_push(reader.state, V8_TASK_STREAM, V8_ITEM_SITE, header + 1, V8_STREAM_SIZE, 0);
             return true;
         }
     }
@@ -84,6 +84,7 @@ static ALWAYS_INLINE bool v8_do_scan(struct v8_reader reader, const struct v8_ta
 static ALWAYS_INLINE bool v8_do_stream(struct v8_reader reader, const struct v8_task *task)
 {
     const struct v8_layout *layout = &reader.config->layout;
+    reader.state->relocations = v8_field(reader.state, V8_STREAM_RELOCATIONS);
     if (reader.state->type == layout->stream_type)
         v8_push(reader.state, V8_TASK_CODE, V8_ITEM_SITE, v8_field(reader.state, V8_FORWARD_FIELD),
                 V8_CODE_SIZE, 0);
@@ -106,7 +107,7 @@ static ALWAYS_INLINE bool v8_do_code(struct v8_reader reader)
     uint32_t size = v8_half_field(state, layout->code_size);
     if (state->type != layout->code_type || state->frame.pc - heading.start > size)
         return false;
-    if (heading.tier > V8_OPTIMIZED_TIERS) { // With a flag, V8 copies the interpreter's entry.
+    if (heading.tier > V8_TIER_TURBOFAN) { // With a flag, V8 copies the interpreter's entry.
         if (state->is_script)
             v8_push_bytecode(reader, V8_ITEM_FRAME, state->bytecode);
         return false;
@@ -129,8 +130,17 @@ static ALWAYS_INLINE bool v8_do_code(struct v8_reader reader)
         v8_push(state, V8_TASK_DEOPT, V8_ITEM_CODE, data, V8_DEOPT_SIZE, 0);
     else
         v8_push_bytecode(reader, V8_ITEM_CODE, data);
-    v8_push_array(state, heading.tier ? V8_ITEM_CODE_POSITIONS : V8_ITEM_CODE_OFFSETS, positions,
-                  V8_ARRAY_ITEMS);
+    if (heading.tier != V8_TIER_MAGLEV || !layout->code_safepoints_size) {
+        v8_push_array(state, heading.tier ? V8_ITEM_CODE_POSITIONS : V8_ITEM_CODE_OFFSETS,
+                      positions, V8_ARRAY_ITEMS);
+        return true;
+    }
+    uint32_t table_size =
+        MIN(v8_half_field(state, layout->code_safepoints_size), v8_max_table_size(reader));
+    if (!v8_has_room(reader, table_size))
+        return false;
+    v8_push_array(state, V8_ITEM_CODE_RELOCATIONS, state->relocations, V8_ARRAY_ITEMS);
+    v8_push_bytes(state, V8_ITEM_CODE_SAFEPOINTS, heading.start + size, table_size);
     return true;
 }
 

@@ -1,7 +1,6 @@
 // Tries the sample, Node's own file, the process and the script's file, in this order.
 #include "runtime/v8/source.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/io.h"
@@ -62,15 +61,16 @@ static struct v8_characters from_file(const struct runtime_process *process,
                                       const struct v8_config *config,
                                       const struct v8_source_clues *clues)
 {
-    (void)process, (void)config;
+    (void)config;
+    if (clues->path[0] != '/' || cursor_left(&clues->start) < 2)
+        return (struct v8_characters){ 0 };
+    SCOPED_FD int fd = process->open_file(process->context, clues->path);
     struct stat status;
-    if (clues->path[0] != '/' || cursor_left(&clues->start) < 2 || stat(clues->path, &status) ||
-        !S_ISREG(status.st_mode) || status.st_size < clues->place.length ||
+    if (fd < 0 || fstat(fd, &status) || status.st_size < clues->place.length ||
         status.st_size > (clues->place.length + 1LL) * MAX_UTF8_PER_UNIT)
         return (struct v8_characters){ 0 };
-    SCOPED_FD int fd = open(clues->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     SCOPED_FREE uint8_t *bytes = alloc_zeroed(status.st_size + 1, 1);
-    ssize_t size = fd < 0 ? -1 : io_read_all(fd, bytes, status.st_size);
+    ssize_t size = io_read_all(fd, bytes, status.st_size);
     bool has_mark = clues->start.at[0] == 0xff && clues->start.at[1] == 0xfe;
     return v8_characters_of_utf8(cursor_over(bytes, MAX(size, 0)), !has_mark);
 }

@@ -75,7 +75,7 @@ struct v8_state {
 
     uint32_t slice_start, slice_length; // the wanted part of the current string; length 0: all
     uint32_t deopt_exit_start;
-    uint64_t code_owner, literals, call_position;
+    uint64_t relocations, code_owner, literals, call_position;
 };
 _Static_assert(sizeof(struct v8_state) <= CAPTURE_STATE_WORDS * sizeof(uint64_t), "it fits");
 
