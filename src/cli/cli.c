@@ -164,7 +164,7 @@ void cli_allow_many_files(void)
 
 struct cairn_error *cli_parse_limit(const char *text, size_t *out)
 {
-    uint64_t limit;
+    uint64_t limit = 0;
     struct cairn_error *err = cli_parse_number("--limit", text, 0, UINT32_MAX, &limit);
     if (!err)
         *out = limit ? limit : SIZE_MAX;
@@ -181,7 +181,7 @@ struct cairn_error *cli_parse_size(const char *option, const char *text, uint64_
         size *= 1ULL << 10 * (unit - units + 1);
         rest += 1 + !strcasecmp(rest + 1, "iB");
     }
-    if ( (*rest && strcasecmp(rest, "B")) || size < 1 || size > (double)(1ULL << 60))
+    if ((*rest && strcasecmp(rest, "B")) || size < 1 || size > (double)(1ULL << 60))
         return error_create("%s takes a size such as 500K, 64M or 2G, not '%s'", option, text);
     *out = size;
     return NULL;
