@@ -186,6 +186,7 @@ static void write_recording(struct json *json, const struct part *part)
     json_string(json, "command", profile_string(profile, profile->meta.command));
     json_string(json, "engine", profile_string(profile, profile->meta.engine));
     json_bool(json, "is_wall", profile->meta.mode == PROFILE_MODE_WALL);
+    json_bool(json, "has_times", profile_has_times(profile));
     json_decimal(json, "period", profile->meta.period_ns, 3);
     json_uint(json, "duration", profile->meta.duration_ns / NS_PER_US + 1);
     write_quality(json, part);

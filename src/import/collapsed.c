@@ -244,7 +244,7 @@ struct cairn_error *collapsed_read(struct cursor bytes, const struct import_opti
     if (options->event)
         return error_create("collapsed stacks have no events: leave out --event");
 
-    profile->meta.engine = profile_intern_string(profile, "collapsed");
+    profile->meta.engine = profile_intern_string(profile, PROFILE_COLLAPSED_ENGINE);
     profile_add_note(profile, "Collapsed stacks do not say when samples were taken or how frames "
                               "were found. Those that are not marked count as complete.");
     import_assume_period(profile, options);

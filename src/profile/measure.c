@@ -174,14 +174,15 @@ static struct measure measure_of(const struct survey *survey, const struct sums 
     // A visit that one sample has seen errs by about a sample, and a longer one by half as much.
     double by_visits = sums->visits * (1 + fmin(1, sums->visits / weight)) / 2;
     double period_ns = (double)survey->profile->meta.period_ns;
-    double variance = fmax(by_visits, by_slices);
+    bool has_times = profile_has_times(survey->profile);
+    double variance = has_times ? fmax(by_visits, by_slices) : weight;
     double displaced_by_chance = sqrt(variance * SLICE_COUNT / (2 * M_PI));
     return (struct measure){
         .samples = (uint64_t)weight,
         .time_ns = weight * period_ns,
         .variance = variance * period_ns * period_ns,
         .kernel_ns = sums->weights[IN_KERNEL] * period_ns,
-        .locality = fmax(0, displaced - displaced_by_chance) / weight,
+        .locality = has_times ? fmax(0, displaced - displaced_by_chance) / weight : 0,
     };
 }
 

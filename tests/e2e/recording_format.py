@@ -63,7 +63,7 @@ class Recording:
         return leb128(difference, signed=True)
 
     def string(self, text):
-        self.add(STRING, self.delta("string", self.string_count), sized(text.encode()))
+        self.add(STRING, self.delta("string", self.string_count), sized(text.encode(errors="surrogateescape")))
         self.string_count += 1
         return self.string_count - 1
 
@@ -102,4 +102,20 @@ def mixed_quality(path):
     recording.sample(["main", "by_hand"], 10, caller_trust=SCAN)
     recording.sample(["descend", "sort"], 7, end=DEPTH_LIMIT)
     recording.sample(["stuck", "sort"], 3, end=NO_CALLER)
+    return recording.save(path)
+
+
+def steady(path, samples_per_round, rounds=400):
+    """main() calls each function in turn, and stays in it for its number of samples."""
+    recording = Recording()
+    nodes = {}
+    for name in samples_per_round:
+        recording.sample(["main", name])
+        nodes[name] = recording.node_count - 1
+    turns = [nodes[name] for name, count in samples_per_round.items() for _ in range(count)]
+    firsts = {turns.index(node) for node in nodes.values()}
+    rest = [node for at, node in enumerate(turns) if at not in firsts]
+    for node in rest + turns * (rounds - 1):
+        recording.time += MS
+        recording.add(SAMPLE, recording.delta("time", recording.time), 0, node, 1)
     return recording.save(path)

@@ -31,6 +31,7 @@
  * @property {string} command
  * @property {string} engine
  * @property {boolean} is_wall
+ * @property {boolean} has_times
  * @property {number} period
  * @property {number} duration
  * @property {number} total The sum of the samples' weights.

@@ -96,7 +96,7 @@ async function start() {
     const hasScript = data.functions.some((func) => isInScriptView(func) && !func.is_root);
     byId("frames").hidden = !hasScript;
     data.starts_in_script_view &&= hasScript;
-    byId("timeline").hidden = Boolean(data.changes);
+    byId("timeline").hidden = Boolean(data.changes) || !data.recordings[0].has_times;
     byId("side").hidden = !data.changes;
     byId("activity").hidden = Boolean(data.changes) || !data.recordings[0].is_wall;
 

@@ -56,7 +56,7 @@ export class Viewer {
             inputById("search").value = `"${name}"`;
             this.showView("flame");
         });
-        this.timeline = data.changes
+        this.timeline = byId("timeline").hidden
             ? null
             : new Timeline(data.recordings[0], this.state, () => this.update());
     }

@@ -1,0 +1,132 @@
+"""cairn diff. bench/bench_diff.py counts its errors over many runs of real programs."""
+
+import json
+import random
+
+import pytest
+
+import recording_format
+from recording_format import steady
+from support import cairn, compile_program, record, run
+
+EVEN = {"a": 4, "b": 4, "c": 4, "d": 4}
+
+
+def diff(*arguments):
+    return json.loads(cairn("diff", "--json", *arguments).stdout)
+
+
+def found(*arguments, kind="self"):
+    """The changes beyond noise: percentages by name."""
+    rows = diff(*arguments)["functions"]
+    return {row["name"]: row[kind]["percent"] for row in rows if row[kind]["verdict"] != "noise"}
+
+
+def drawn(path, shares, count, seed):
+    """Independent samples, as of a program whose calls are all brief."""
+    made = recording_format.Recording()
+    for name in random.Random(seed).choices(list(shares), list(shares.values()), k=count):
+        made.sample(["main", name])
+    return made.save(path)
+
+
+def test_a_planted_slowdown_is_found_across_a_rebuild_and_a_change_of_rate(work):
+    def recorded(name, percent, rate, *flags):
+        program = compile_program(work, "planted.c", *flags, output=name)
+        command = [program, 60, 3_000_000, percent]
+        return record(work, command, options=["-r", rate], output=f"{name}.cairn").path
+
+    before = recorded("old", 0, 8000)
+    again = recorded("old-again", 0, 6000)
+    after = recorded("new", 10, 6000, "-g", "-falign-functions=256")
+    assert found(before, after) == {"parse": pytest.approx(10, abs=4)}
+    assert "parse is" in cairn("diff", before, after, "--fail-over", "5", status=3).stderr
+    assert "No change beyond noise" in cairn("diff", before, again, "--fail-over", "0").stdout
+
+
+def test_tables_and_exit_status(work):
+    before = steady(work / "a.cairn", EVEN)
+    after = steady(work / "b.cairn", {**EVEN, "a": 5, "b": 2})
+    lines = [line.split() for line in cairn("diff", before, after).stdout.splitlines()]
+    rows = {line[6]: line[0] for line in lines if len(line) == 8 and line[7] == "made-up"}
+    assert rows == {"a": "+25.0%", "b": "-50.0%", "c": "~+0.0%", "d": "~+0.0%", "main": "-6.2%"}
+    assert found(after, before) == {"a": -20, "b": 100}
+    assert found(before, after, "--min-percent", "10") == {"b": -50}
+    cairn("diff", before, after, "--fail-over", "24", status=3)
+    cairn("diff", before, after, "--fail-over", "26")
+    assert found(before, after, "--function", "[cd]") == {}
+
+
+def test_what_all_have_in_common_counts_only_if_absolute(work):
+    before = steady(work / "a.cairn", EVEN)
+    longer = steady(work / "b.cairn", EVEN, rounds=600)
+    assert diff(before, longer)["factor"] == pytest.approx(1.5) and found(before, longer) == {}
+    assert "--absolute" in cairn("diff", before, longer, "--fail-over", "5").stderr
+    assert found(before, longer, "--absolute") == dict.fromkeys(EVEN, 50)
+    cairn("diff", before, longer, "--absolute", "--fail-over", "5", status=3)
+
+
+@pytest.mark.parametrize("shares", [{"a": 10, "b": 10}, {"a": 40, "b": 5}])
+def test_the_function_that_changed_is_blamed_even_if_it_is_most_of_the_time(work, shares):
+    before = steady(work / "a.cairn", shares, rounds=1000)
+    after = steady(work / "b.cairn", {**shares, "a": shares["a"] * 12 // 10}, rounds=1000)
+    assert found(before, after) == {"a": 20}
+
+
+def test_a_new_function_fails_any_threshold(work):
+    before, after = steady(work / "a.cairn", EVEN), steady(work / "b.cairn", {**EVEN, "e": 1})
+    assert found(before, after) == {"e": None}
+    assert "e is new" in cairn("diff", before, after, "--fail-over", "100", status=3).stderr
+
+
+def test_chance_among_many_functions_is_noise(work):
+    shares = {f"f{i}": 1 / (i + 5) for i in range(150)}
+    paths = [drawn(work / f"{seed}.cairn", shares, 4000, seed) for seed in range(4)]
+    for before, after in zip(paths, paths[1:]):
+        assert found(before, after) == {}
+    after = drawn(work / "slow.cairn", {**shares, "f3": 3 * shares["f3"]}, 4000, 4)
+    assert list(found(paths[0], after)) == ["f3"]
+
+
+def test_collapsed_stacks_have_the_noise_of_their_counts(work):
+    for name, counts in {"a": (9000, 9000, 30), "b": (9900, 9050, 45)}.items():
+        lines = [f"main;f{i} {count}\n" for i, count in enumerate([*counts, 9000])]
+        (work / f"{name}.folded").write_text("".join(lines))
+        cairn("import", work / f"{name}.folded", "-o", work / f"{name}.cairn")
+    assert list(found(work / "a.cairn", work / "b.cairn")) == ["f0"]
+
+
+def test_unnamed_functions_are_matched_only_in_the_same_file(work):
+    def names_in_program(before, after):
+        rows = diff(before, after)["functions"]
+        return {row["name"] for row in rows if row["module"] == "planted"}
+
+    def recorded(name, *flags):
+        program = compile_program(work, "planted.c", "-s", *flags)
+        return record(work, [program, 5, 3_000_000, 0], output=f"{name}.cairn").path
+
+    before, same, rebuilt = recorded("a"), recorded("b"), recorded("c", "-O1")
+    names = names_in_program(before, same)
+    assert len(names) >= 4 and all(name.startswith("planted+0x") for name in names)
+    assert names_in_program(before, rebuilt) == {"(unnamed code)"}
+    assert "Keep the symbols" in cairn("diff", before, rebuilt).stdout
+
+
+def test_bad_input(work):
+    good = steady(work / "good.cairn", EVEN, rounds=5)
+    empty = recording_format.Recording().save(work / "empty.cairn")
+    wall = recording_format.Recording(is_wall=True)
+    wall.sample(["main"])
+    run(["ln", good, work / "link.html"])
+    for arguments, status, message in [
+        ([good], 2, "name two recordings"),
+        (["-", "-"], 2, "only one"),
+        ([good, good, "--fail-over", "much"], 2, "--fail-over"),
+        ([good, good, "-o", work / "out.txt"], 2, "end in .html"),
+        ([good, good, "-o", work / "link.html"], 1, "the recording itself"),
+        ([good, work / "missing"], 1, "missing"),
+        ([good, empty, "--fail-over", "5"], 1, "empty.cairn has no samples"),
+        ([good, good, "--script"], 1, "no script frames"),
+        ([good, wall.save(work / "wall.cairn")], 1, "same --mode"),
+    ]:
+        assert message in cairn("diff", *arguments, status=status).stderr
