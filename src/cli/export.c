@@ -32,6 +32,7 @@ static const char help[] =
     "  -h, --help              Show this help\n"
     "\n" INPUT_HELP "\n"
     "Examples:\n"
+    "  cairn export -o profile.html\n"
     "  cairn export -o profile.json.gz\n"
     "  cairn export --format collapsed | flamegraph.pl > flames.svg\n"
     "  cairn export build.cairn --process cc1plus --threads -o compiler.folded\n";

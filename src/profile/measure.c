@@ -3,7 +3,8 @@
 // - Samples come at nearly even intervals, so they err only where a thread enters or leaves a
 //   function. That is the Poisson variance for brief visits, and much less for long ones.
 // - The function's share varies from one slice of the recording to the next. The largest steps are
-//   left out, since they are the program going from one phase to another.
+//   left out, since they are the program going from one phase to another. Steps that even out
+//   at once, as in a loop that the slices cut, do not add up and so do not count either.
 #include "profile/measure.h"
 
 #include <math.h>
@@ -16,6 +17,9 @@ enum { IN_KERNEL = SLICE_COUNT };
 
 /** The mean of the lower three quarters of the squares of a standard normal variable. */
 #define KEPT_MEAN_SQUARE 0.369
+
+/** A Brownian bridge varies by a twelfth of the variance of its sum. The rest is caution. */
+#define BRIDGE_FACTOR 15
 
 /** What is summed for each function, and for each kind of time. */
 struct sums {
@@ -148,6 +152,29 @@ static int compare_doubles(const void *left, const void *right)
     return COMPARE(*(const double *)left, *(const double *)right);
 }
 
+/** @p excess is by slice, and sums to zero. Both estimate the variance of the whole weight. */
+static double variance_by_steps(const double excess[SLICE_COUNT])
+{
+    double squares[STEP_COUNT], sum = 0;
+    for (size_t i = 0; i < STEP_COUNT; i++)
+        squares[i] = pow(excess[i + 1] - excess[i], 2);
+    qsort(squares, STEP_COUNT, sizeof(*squares), compare_doubles);
+    for (size_t i = 0; i < KEPT_STEPS; i++)
+        sum += squares[i];
+    return sum / 2 / KEPT_MEAN_SQUARE / KEPT_STEPS * SLICE_COUNT;
+}
+
+static double variance_by_running_sum(const double excess[SLICE_COUNT])
+{
+    double running = 0, mean = 0, mean_square = 0;
+    for (size_t i = 0; i < SLICE_COUNT; i++) {
+        running += excess[i];
+        mean += running / SLICE_COUNT;
+        mean_square += running * running / SLICE_COUNT;
+    }
+    return BRIDGE_FACTOR * (mean_square - mean * mean);
+}
+
 static struct measure measure_of(const struct survey *survey, const struct sums *sums)
 {
     double weight = 0, whole = 0;
@@ -158,25 +185,20 @@ static struct measure measure_of(const struct survey *survey, const struct sums 
     if (!weight)
         return (struct measure){ 0 };
 
-    double squares[STEP_COUNT], last_excess = 0, displaced = 0;
+    double excess[SLICE_COUNT], displaced = 0;
     for (size_t i = 0; i < SLICE_COUNT; i++) {
-        double excess = sums->weights[i] - survey->slice_weights[i] * weight / whole;
-        if (i)
-            squares[i - 1] = (excess - last_excess) * (excess - last_excess);
-        displaced += fabs(excess) / 2;
-        last_excess = excess;
+        excess[i] = sums->weights[i] - survey->slice_weights[i] * weight / whole;
+        displaced += fabs(excess[i]) / 2;
     }
-    qsort(squares, STEP_COUNT, sizeof(*squares), compare_doubles);
-    double by_slices = 0;
-    for (size_t i = 0; i < KEPT_STEPS; i++)
-        by_slices += squares[i] / 2 / KEPT_MEAN_SQUARE / KEPT_STEPS * SLICE_COUNT;
+    double by_steps = variance_by_steps(excess);
+    double by_slices = fmin(by_steps, variance_by_running_sum(excess));
 
     // A visit that one sample has seen errs by about a sample, and a longer one by half as much.
     double by_visits = sums->visits * (1 + fmin(1, sums->visits / weight)) / 2;
-    double period_ns = (double)survey->profile->meta.period_ns;
     bool has_times = profile_has_times(survey->profile);
     double variance = has_times ? fmax(by_visits, by_slices) : weight;
-    double displaced_by_chance = sqrt(variance * SLICE_COUNT / (2 * M_PI));
+    double displaced_by_chance = sqrt(fmax(by_visits, by_steps) * SLICE_COUNT / (2 * M_PI));
+    double period_ns = (double)survey->profile->meta.period_ns;
     return (struct measure){
         .samples = (uint64_t)weight,
         .time_ns = weight * period_ns,
