@@ -313,6 +313,7 @@ static inline const char *profile_string(const struct profile *profile, string_i
 static inline string_id profile_service(const struct profile *profile, uint32_t process)
 {
     return profile->meta.service ?: profile->processes.items[process].name;
+}
 
 /** The engine of imported collapsed stacks, which are sums: their samples' times are made up. */
 #define PROFILE_COLLAPSED_ENGINE "collapsed"

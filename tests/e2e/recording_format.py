@@ -63,7 +63,11 @@ class Recording:
         return leb128(difference, signed=True)
 
     def string(self, text):
-        self.add(STRING, self.delta("string", self.string_count), sized(text.encode(errors="surrogateescape")))
+        self.add(
+            STRING,
+            self.delta("string", self.string_count),
+            sized(text.encode(errors="surrogateescape")),
+        )
         self.string_count += 1
         return self.string_count - 1
 

@@ -33,7 +33,7 @@ def drawn(path, shares, count, seed):
 def test_a_planted_slowdown_is_found_across_a_rebuild_and_a_change_of_rate(work):
     def recorded(name, percent, rate, *flags):
         program = compile_program(work, "planted.c", *flags, output=name)
-        command = [program, 60, 3_000_000, percent]
+        command = [program, 240, 750_000, percent]
         return record(work, command, options=["-r", rate], output=f"{name}.cairn").path
 
     before = recorded("old", 0, 8000)

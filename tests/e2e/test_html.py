@@ -59,7 +59,13 @@ def test_flame_graph_by_pointer_and_by_keys(browser, work):
         assert page.text("#quality-badge").startswith("Stacks: 90.0% complete · 15.0% guessed")
         page.click("#quality-badge")
         quality = page.text("#quality")
-        for part in ["5 samples lost", "Truncated 7 7.0%", "Broken 3", "Stack scan 10", "stuck (3)"]:
+        for part in [
+            "5 samples lost",
+            "Truncated 7 7.0%",
+            "Broken 3",
+            "Stack scan 10",
+            "stuck (3)",
+        ]:
             assert part in quality
         assert "Process 11 could not be followed." in quality
 

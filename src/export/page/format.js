@@ -40,10 +40,10 @@ export function formatSigned(percent) {
 
 /** @param {Change} change */
 export function formatChange(change) {
-    if (!change.before_ns) return change.after_ns ? "new" : "";
-    if (!change.after_ns) return "gone";
-    const size = formatSigned(change.percent ?? 0);
-    return change.verdict === "noise" ? `~ ${size}` : size;
+    if (!change.before_ns && !change.after_ns) return "";
+    const mark = change.verdict === "noise" ? "~ " : "";
+    if (!change.after_ns) return `${mark}gone`;
+    return mark + (change.percent === null ? "new" : formatSigned(change.percent));
 }
 
 /**
