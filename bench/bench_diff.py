@@ -1,4 +1,4 @@
-"""how often `cairn diff` finds a planted slowdown, and how often it reports one that is not there"""
+"""how often `cairn diff` finds a planted slowdown, and how often one that is not there"""
 
 from __future__ import annotations
 
