@@ -21,7 +21,7 @@ struct place {
 };
 
 struct root {
-    int fd;
+    int fd;           // -1 if we can reach it by its path: a descriptor would make umount fail
     int namespace_fd; // Its mounts would vanish with its last process, and uncover our files.
     unsigned users;
     struct place place;
@@ -52,34 +52,53 @@ static bool find_place(pid_t tid, int fd, struct place *out)
     return true;
 }
 
-static bool is_own(const struct place *place)
-{
-    SCOPED_FD int fd = open("/", O_PATH | O_CLOEXEC);
-    struct place own;
-    return find_place(getpid(), fd, &own) && !memcmp(&own, place, sizeof(own));
-}
-
 static int open_folder(pid_t tid)
 {
     SCOPED_FREE char *path = alloc_format("/proc/%d/root", tid);
     return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-static struct root *add_root(pid_t tid, int fd, const struct place *place)
+/** -1, with errno set, unless @p path leads us to @p place. */
+static int open_place(const char *path, const struct place *place)
 {
-    SCOPED_FREE char *namespace = alloc_format("/proc/%d/ns/mnt", tid);
-    int namespace_fd = open(namespace, O_RDONLY | O_CLOEXEC);
-    if (namespace_fd < 0 && errno == ENOENT) { // It has just ended.
-        close(fd);
-        return NULL;
-    }
+    SCOPED_FD int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct place found;
+    if (fd >= 0 && find_place(getpid(), fd, &found) && !memcmp(&found, place, sizeof(found)))
+        return fd_take(&fd);
+    errno = ENOENT;
+    return -1;
+}
+
+/** Takes over @p folder_fd. NULL if the thread has just ended. */
+static struct root *add_root(pid_t tid, int folder_fd, const struct place *place)
+{
+    SCOPED_FD int fd = folder_fd;
     SCOPED_FREE char *link = alloc_format("/proc/self/fd/%d", fd);
     char path[PATH_MAX] = "";
     bool is_top = readlink(link, path, sizeof(path) - 1) <= 1;
+
+    SCOPED_FD int reached_fd = open_place(path, place);
+    SCOPED_FREE char *namespace = alloc_format("/proc/%d/ns/mnt", tid);
+    int namespace_fd = reached_fd < 0 ? open(namespace, O_RDONLY | O_CLOEXEC) : -1;
+    if (reached_fd < 0 && namespace_fd < 0 && errno == ENOENT)
+        return NULL;
+
     struct root *root = alloc_zeroed(1, sizeof(*root));
-    *root =
-        (struct root){ fd, namespace_fd, 1, *place, alloc_string(is_top ? "" : path), open_roots };
+    *root = (struct root){
+        .fd = reached_fd < 0 ? fd_take(&fd) : -1,
+        .namespace_fd = namespace_fd,
+        .users = 1,
+        .place = *place,
+        .outer_path = alloc_string(is_top ? "" : path),
+        .next = open_roots,
+    };
     return open_roots = root;
+}
+
+static bool is_own(const struct place *place)
+{
+    SCOPED_FD int fd = open_place("/", place);
+    return fd >= 0;
 }
 
 bool root_of_process(pid_t pid, struct root **out)
@@ -126,7 +145,7 @@ void root_destroy(struct root *root)
     while (*link != root)
         link = &(*link)->next;
     *link = root->next;
-    close(root->fd);
+    fd_release(&root->fd);
     fd_release(&root->namespace_fd);
     free(root->outer_path);
     free(root);
@@ -148,8 +167,12 @@ static int find_by_steps(int root_fd, const char *path)
     return fd_take(&fd);
 }
 
-static int find_inside(int root_fd, const char *path)
+static int find_inside(const struct root *root, const char *path)
 {
+    SCOPED_FD int reached_fd = root->fd < 0 ? open_place(root->outer_path, &root->place) : -1;
+    int root_fd = root->fd < 0 ? reached_fd : root->fd;
+    if (root_fd < 0)
+        return -1;
     struct open_how how = {
         .flags = O_PATH | O_CLOEXEC,
         .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
@@ -163,12 +186,12 @@ static int find_inside(int root_fd, const char *path)
 
 int root_open_folder(const struct root *root, const char *path)
 {
-    return root ? find_inside(root->fd, path) : open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return root ? find_inside(root, path) : open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
 int root_open(const struct root *root, const char *path)
 {
-    SCOPED_FD int found = root ? find_inside(root->fd, path) : open(path, O_PATH | O_CLOEXEC);
+    SCOPED_FD int found = root ? find_inside(root, path) : open(path, O_PATH | O_CLOEXEC);
     struct stat status;
     if (found < 0 || fstat(found, &status))
         return -1;
@@ -184,7 +207,7 @@ bool root_shares_file(const struct root *root, const char *path)
 {
     if (!root)
         return true;
-    SCOPED_FD int fd = find_inside(root->fd, path);
+    SCOPED_FD int fd = find_inside(root, path);
     struct stat theirs, ours;
     return fd >= 0 && !fstat(fd, &theirs) && !stat(path, &ours) && theirs.st_dev == ours.st_dev &&
            theirs.st_ino == ours.st_ino;

@@ -191,7 +191,9 @@ void module_file_snapshot(struct elf_file **file, const char *path, uint64_t *sp
 {
     const struct elf_file *original = *file;
     size_t size = cursor_left(&original->bytes);
-    if (original->fd < 0 || path_is_packaged(path) || size > SNAPSHOT_MAX_SIZE ||
+    // A chroot's /usr may be anywhere, and may have to be unmounted.
+    SCOPED_FREE char *outer = original->root ? module_file_path(original->fd, path) : NULL;
+    if (original->fd < 0 || path_is_packaged(outer ?: path) || size > SNAPSHOT_MAX_SIZE ||
         *spent_bytes + size > SNAPSHOT_BUDGET)
         return;
 

@@ -5,6 +5,7 @@
 
 #include "base/boot_id.h"
 #include "base/clock.h"
+#include "base/proc.h"
 #include "profile/writer.h"
 #include "record/live.h"
 #include "record/resume.h"
@@ -419,15 +420,7 @@ void recorder_mark_command_ended(struct recorder *recorder)
 /** Not every exit is reported, and an orphan may stay a zombie for long. */
 static bool is_running(const struct task *task)
 {
-    if (task->end_ns)
-        return false;
-    SCOPED_FREE char *path = alloc_format("/proc/%u/stat", task->id);
-    SCOPED_FILE FILE *file = fopen(path, "re");
-    char text[128] = ""; // "PID (NAME) STATE", and then only numbers
-    if (!file || !fread(text, 1, sizeof(text) - 1, file))
-        return false;
-    const char *name_end = strrchr(text, ')');
-    return name_end && name_end[1] && !strchr("ZX", name_end[2]);
+    return !task->end_ns && proc_live_thread((pid_t)task->id);
 }
 
 static void note_survivors(struct recorder *recorder)

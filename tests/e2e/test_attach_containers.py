@@ -11,6 +11,7 @@ from support import (
     IN_PID_NAMESPACE,
     cairn,
     compile_program,
+    record,
     require_namespaces,
     require_root,
     run,
@@ -95,3 +96,16 @@ def test_a_chroot(work, engine, moment):
         command = [split(work), "jailed", jail]
     with waiting(command) as target:
         record_to_its_end(work, engine, target).stacks().assert_whole(*CHAIN)
+
+
+def test_a_chroot_can_be_unmounted_while_cairn_records(work):
+    require_namespaces()
+    compile_program(work, "attached.c", "-static")
+    (work / "jail").mkdir()
+    script = (
+        "mount -t tmpfs none jail && mkdir -p jail/usr/bin && cp attached jail/usr/bin && "
+        "chroot jail /usr/bin/attached executed && "
+        "for try in $(seq 50); do umount jail && exit; sleep 0.1; done; false"
+    )
+    recording = record(work, ["sh", "-c", script], "bpf", under=["unshare", "--mount"])
+    recording.stacks().assert_whole("main", "executed", "executed_leaf")
