@@ -314,7 +314,7 @@ static void unknown_records_fields_and_values_are_passed_over(void **state)
     ADD_RECORD(&records, RECORD_MODULE, 0, 99, 0, 0, 0, 0, 0, 77);
     ADD_RECORD(&records, RECORD_LOCATION, 0, 1, 16, 77);
     ADD_RECORD(&records, RECORD_PATH, 0, 0, 99, 1, 7, 77);
-    ADD_RECORD(&records, RECORD_PROCESS, 0, 10, 0, 0, 0, 77);
+    ADD_RECORD(&records, RECORD_PROCESS, 0, 10, 0, 0, 0, 0, 77);
     ADD_RECORD(&records, RECORD_THREAD, 0, 0, 11, 0, 0, 0, 77);
     ADD_RECORD(&records, RECORD_SAMPLE, 5, 0, 0, 3, 0, 77);
     ADD_RECORD(&records, RECORD_END, 77);
