@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 
-from harness import TOOLS, Bench, Unavailable
+from harness import TOOLS, Bench, Unavailable, Word
 
 LEAST_COMPLETE_PERCENT = 99
 
@@ -14,7 +14,7 @@ def run(bench: Bench) -> None:
     sdk = TOOLS / "dart"
     if not sdk.exists():
         raise Unavailable("the Dart SDK is not installed: run scripts/install-test-tools")
-    command = [sdk / "bin" / "dart", "--suppress-analytics", "format", "-o", "none"]
+    command: list[Word] = [sdk / "bin" / "dart", "--suppress-analytics", "format", "-o", "none"]
     libraries = [sdk / "lib" / name for name in ("async", "core", "html", "io", "typed_data")]
     for engine in bench.engines():
         log = bench.run([*bench.record(engine, "-v"), *command, *libraries]).stderr
