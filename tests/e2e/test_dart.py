@@ -117,13 +117,15 @@ def test_a_running_vm_without_the_flag_gives_a_hint(work, built):
     assert Recording(work / "profile.cairn").complete_share() >= 0.99
 
 
-def test_an_unknown_version_gives_one_warning(work, built):
+def test_an_unknown_version_with_a_foreign_list_of_symbols(work, built):
     version = (SDK / "version").read_bytes().strip() + b" (stable)"
     program = (built / "mixed.exe").read_bytes()
     assert version in program
     future = work / "future"
     future.write_bytes(program.replace(version, b"9" + version[1:]))
     future.chmod(0o755)
+    shutil.copy(SDK / "bin" / "dartvm.sym", work / "future.sym")  # It is another program's.
     recording = record(work, [future, "5"])
     assert recording.notes().count("Dart 9.") == 1
     assert recording.stacks().having("start_thread").total >= 20
+    assert not [name for s in recording.stacks().counts for name in s if name.startswith("dart::")]
