@@ -62,7 +62,7 @@ static bool is_by_descent(const struct targets *targets)
 
 void births_take_census(struct births *births, struct targets *targets, uint64_t since_ns)
 {
-    uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t cpu_ns = own_cpu_ns();
     SCOPED_DEINIT(proc_ids) struct proc_ids known = { 0 }, found = { 0 };
     VEC_FOR_EACH (process, &targets->processes)
         vec_push(&known.ids, (*process)->pid);
@@ -86,9 +86,9 @@ void births_take_census(struct births *births, struct targets *targets, uint64_t
         VEC_FOR_EACH (process, &targets->processes)
             if (key_set_find(&members, (*process)->pid) == INDEX_NONE)
                 VEC_FOR_EACH (thread, &(*process)->threads)
-                    (*thread)->has_ended = true;
+                    target_end(*thread);
     }
-    uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+    uint64_t cost_ns = own_cpu_ns() - cpu_ns;
     births->census_ns = clock_now_ns() + MAX(CENSUS_INTERVAL_NS, cost_ns * CENSUS_SHARE);
 }
 

@@ -13,7 +13,8 @@ enum {
     DORMANT_NS = 500 * NS_PER_MS,
     FEW_THREADS = 16,
     AUDIT_INTERVAL_NS = 10 * NS_PER_MS,
-    AUDIT_SHARE = 50,
+    LONGEST_AUDIT_INTERVAL_NS = 500 * NS_PER_MS,
+    AUDIT_SHARE = 100,
 
     // Debts, in periods. A small one is left, and of a large one all is taken at once.
     SMALL_DEBT = 1,
@@ -137,7 +138,7 @@ static void begin_wait(struct sampler *sampler, struct target_thread *thread, ui
         return;
     if (result == OUTSIDE_HIDDEN) {
         event.sample =
-            (struct event_sample){ .end = WALK_KERNEL_ONLY, .kernel_label = "(unknown)" };
+            (struct event_sample){ .end = WALK_KERNEL_ONLY, .kernel_label = "(hidden wait)" };
         link_send(targets->link, &event);
     } else if (!link_send_sample(targets->link, &event)) {
         outside_discard(targets->outside);
@@ -212,31 +213,31 @@ static void look(struct sampler *sampler, struct target_thread *thread, uint64_t
         return;
     }
 
-    // The first look at a thread that has slept since before we came does not make it active.
     uint64_t now = clock_now_ns();
-    bool is_first = !thread->parked.turns && !thread->is_newborn;
     struct proc_stat stat;
     if (!targets_read_stat(targets, thread, &stat) || !process->start_ns)
         return;
     bool is_runnable = stat.state == 'R';
-    if (is_runnable || has_run(thread))
-        thread->active_ns = is_first && !is_runnable ? 0 : now;
-    process->active_ns = MAX(process->active_ns, thread->active_ns);
+    if (is_runnable || (thread->has_slept && has_run(thread)))
+        target_watch(thread, now + DORMANT_NS);
+    else if (!thread->has_slept) // Many threads go to sleep once, and for good.
+        thread->watched_ns = now + TARGET_BRIEF_WATCH_NS;
+    thread->has_slept |= !is_runnable;
 
     if (!is_runnable) {
         thread->parked = thread->usage;
         if (targets->options.is_wall)
             begin_wait(sampler, thread, due_ns);
         if (thread->needs_wait && targets->options.is_wall)
-            process->active_ns = thread->active_ns = now;
+            target_watch(thread, now + TARGET_BRIEF_WATCH_NS);
     } else if (!hold && may_stop(thread, &stat, now) && clock_now_ns() - now < STALE_NS) {
         ask(sampler, thread, due_ns, span_ns);
     }
 }
 
-static bool is_dormant(const struct sampler *sampler, uint64_t active_ns, uint64_t now)
+static bool is_dormant(const struct sampler *sampler, uint64_t watched_ns, uint64_t now)
 {
-    return sampler->targets->thread_count > FEW_THREADS && active_ns + DORMANT_NS < now;
+    return sampler->targets->thread_count > FEW_THREADS && watched_ns < now;
 }
 
 static void look_at_all(struct sampler *sampler, struct target *process, bool wants_dormant,
@@ -245,7 +246,7 @@ static void look_at_all(struct sampler *sampler, struct target *process, bool wa
     // Looking may add a thread. Threads that stop meanwhile are not kept waiting.
     for (size_t i = 0; i < process->threads.count; i++) {
         struct target_thread *thread = process->threads.items[i];
-        if (is_dormant(sampler, thread->active_ns, due_ns) != wants_dormant)
+        if (is_dormant(sampler, thread->watched_ns, due_ns) != wants_dormant)
             continue;
         if (sampler->holds->list.count) {
             holds_poll();
@@ -260,24 +261,30 @@ static bool tick_process(struct sampler *sampler, struct target *process, uint64
                          uint64_t span_ns)
 {
     // The clock is read first, so that the threads' counts are never behind it.
-    int64_t cpu_ns = due_ns >= process->audit_ns ? (int64_t)clock_read_ns(process->clock) : -1;
-    if (!is_dormant(sampler, process->active_ns, due_ns))
+    int64_t cpu_ns = -1;
+    uint64_t cost_ns = 0;
+    if (due_ns >= process->audit_ns) {
+        cost_ns -= own_cpu_ns();
+        cpu_ns = (int64_t)clock_read_ns(process->clock);
+        cost_ns += own_cpu_ns();
+    }
+    if (!is_dormant(sampler, process->watched_ns, due_ns))
         look_at_all(sampler, process, false, due_ns, span_ns);
 
     if (cpu_ns >= 0) {
-        uint64_t cost_ns = 0;
         if (!cpu_ns || cpu_ns > process->explained_ns) {
-            cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+            cost_ns -= own_cpu_ns();
             look_at_all(sampler, process, true, due_ns, span_ns);
-            cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cost_ns;
+            cost_ns += own_cpu_ns();
         }
         int64_t unseen_ns = MAX(cpu_ns - process->explained_ns, 0);
         process->estate_ns += unseen_ns;
         process->explained_ns += unseen_ns;
         process->quiet_ns = due_ns;
-        process->audit_ns = due_ns + MAX(AUDIT_INTERVAL_NS - SLACK_NS, cost_ns * AUDIT_SHARE);
+        process->audit_ns = due_ns + MAX(AUDIT_INTERVAL_NS - SLACK_NS,
+                                         MIN(cost_ns * AUDIT_SHARE, LONGEST_AUDIT_INTERVAL_NS));
     }
-    return !is_dormant(sampler, process->active_ns, due_ns);
+    return !is_dormant(sampler, process->watched_ns, due_ns);
 }
 
 bool sampler_tick(struct sampler *sampler, uint64_t due_ns, uint64_t span_ns)

@@ -42,7 +42,8 @@ static bool read_file(struct target_thread *thread, int *fd, const char *name, c
     }
     ssize_t length = pread(*fd, text, size - 1, 0);
     text[MAX(length, 0)] = '\0';
-    thread->has_ended |= length <= 0;
+    if (length <= 0)
+        target_end(thread);
     return !thread->has_ended;
 }
 
@@ -125,6 +126,7 @@ static void notice_exec(struct targets *targets, struct target *process,
         (*entry)->has_wait = false;
         (*entry)->needs_wait = true;
         (*entry)->name[0] = '\0';
+        target_watch(*entry, process->start_ns + TARGET_BRIEF_WATCH_NS);
     }
     // Another thread may have taken the place of a main thread that had ended.
     targets_add_thread(targets, process, process->pid, 0);
@@ -133,8 +135,9 @@ static void notice_exec(struct targets *targets, struct target *process,
 static bool parse_stat(struct target_thread *thread, struct proc_stat *out)
 {
     char text[PROC_STAT_SIZE];
-    thread->has_ended |= !read_file(thread, &thread->stat_fd, "stat", text, sizeof(text)) ||
-                         !proc_parse_stat(text, out) || proc_has_ended(out);
+    if (!read_file(thread, &thread->stat_fd, "stat", text, sizeof(text)) ||
+        !proc_parse_stat(text, out) || proc_has_ended(out))
+        target_end(thread);
     return !thread->has_ended;
 }
 
@@ -189,7 +192,7 @@ void targets_add_thread(struct targets *targets, struct target *process, pid_t t
         .usage_fd = -1,
         .stat_fd = -1,
         .is_newborn = since_ns != 0,
-        .active_ns = now,
+
         .counted_ns = since_ns ?: now,
     };
     struct proc_stat stat;
@@ -205,7 +208,7 @@ void targets_add_thread(struct targets *targets, struct target *process, pid_t t
     index_thread(targets, thread);
     targets->thread_count++;
     vec_push(&process->threads, thread);
-    process->active_ns = now;
+    target_watch(thread, now + TARGET_BRIEF_WATCH_NS);
     if (tid != process->pid) {
         struct event event = target_event(thread, EVENT_THREAD, thread->counted_ns);
         event.parent_tid = process->pid;
@@ -304,9 +307,9 @@ void targets_scan(struct targets *targets, struct target_thread *thread, uint64_
         return;
 
     struct scan scan = { .process = process };
-    uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t cpu_ns = own_cpu_ns();
     existing_announce_mappings(process->pid, now, &(struct event_sink){ take_mapping, &scan });
-    process->scan_cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+    process->scan_cost_ns = own_cpu_ns() - cpu_ns;
     process->scan_ns = now;
 
     // After an exec they would be those of another program.
@@ -345,7 +348,9 @@ static bool sweep_thread(struct targets *targets, struct target_thread *thread)
 
 static bool sweep_process(struct targets *targets, struct target *process, uint64_t since_ns)
 {
-    vec_keep_if(&process->threads, thread, sweep_thread(targets, *thread));
+    if (process->has_ended_threads)
+        vec_keep_if(&process->threads, thread, sweep_thread(targets, *thread));
+    process->has_ended_threads = false;
     if (!process->threads.count)
         targets_list_threads(targets, process, since_ns);
     if (process->threads.count)

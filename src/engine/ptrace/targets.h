@@ -7,6 +7,8 @@
 #include "engine/outside.h"
 #include "engine/ptrace/link.h"
 
+enum { TARGET_BRIEF_WATCH_NS = 20 * NS_PER_MS };
+
 /** What the scheduler has counted. It adds a turn's time at each of its ticks, and at the end. */
 struct usage {
     uint64_t cpu_ns, queued_ns, turns;
@@ -23,7 +25,8 @@ struct target_thread {
 
     struct usage usage;  // as last read
     struct usage parked; // when it was last known to be off the processor
-    uint64_t active_ns;  // when it was last found to have run
+    uint64_t watched_ns; // It is looked at in each tick until this time.
+    bool has_slept;
     int64_t debt_ns; // processor time that no sample stands for; negative if they stand for more
 
     // Of the stop that was last asked for.
@@ -45,7 +48,8 @@ struct target {
     uint64_t start_ns; // of its EVENT_FORK or EVENT_EXEC; 0: it has not run the command yet
     uint64_t image;    // changes with an exec
     VEC(struct target_thread *) threads;
-    uint64_t active_ns; // the latest of its threads'
+    uint64_t watched_ns; // the latest of its threads'
+    bool has_ended_threads;
 
     clockid_t clock;
     int64_t explained_ns; // what that clock should show, by the threads' own counts
@@ -98,6 +102,24 @@ void targets_settle(struct targets *targets, struct target *process);
 
 /** Reports and frees the threads that are marked as ended, and processes that have none left. */
 void targets_sweep(struct targets *targets, uint64_t since_ns);
+
+/** The tracer's own time, by which it budgets its work. */
+static inline uint64_t own_cpu_ns(void)
+{
+    return clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+static inline void target_watch(struct target_thread *thread, uint64_t until_ns)
+{
+    thread->watched_ns = MAX(thread->watched_ns, until_ns);
+    thread->process->watched_ns = MAX(thread->process->watched_ns, until_ns);
+}
+
+/** Marks a thread for targets_sweep(). */
+static inline void target_end(struct target_thread *thread)
+{
+    thread->has_ended = thread->process->has_ended_threads = true;
+}
 
 static inline struct event target_event(const struct target_thread *thread, enum event_type type,
                                         uint64_t time_ns)

@@ -77,11 +77,11 @@ static void tick(struct tracer *tracer, uint64_t now)
     uint64_t due_ns = now - (now - tracer->next_tick_ns) % period_ns;
     uint64_t periods = MAX((due_ns - since_ns + period_ns / 2) / period_ns, 1);
 
-    uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t cost_ns = own_cpu_ns();
     births_notice(&tracer->births, &tracer->targets, since_ns);
     bool is_active = sampler_tick(&tracer->sampler, due_ns, periods * nominal_ns);
     targets_sweep(&tracer->targets, since_ns);
-    cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cost_ns;
+    cost_ns = own_cpu_ns() - cost_ns;
 
     uint64_t pause_ns = is_active ? MIN(cost_ns * BUSY_FACTOR, 10 * QUIET_TICK_NS) : QUIET_TICK_NS;
     tracer->last_tick_ns = due_ns;
@@ -143,7 +143,7 @@ static void teach(struct tracer *tracer, const struct order *order)
         if (!(*thread)->has_wait) // Otherwise its stack lacks the runtime's frames.
             continue;
         (*thread)->needs_wait = true;
-        process->active_ns = (*thread)->active_ns = clock_now_ns();
+        target_watch(*thread, clock_now_ns() + TARGET_BRIEF_WATCH_NS);
     }
 }
 

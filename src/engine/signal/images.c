@@ -11,12 +11,13 @@ enum {
 };
 
 #define TRY_BPF " The bpf engine, which needs root, can profile it."
+#define TRY_PTRACE " Try --engine ptrace, or as root the bpf engine."
 
 static const char *const explanations[OBSTACLE_COUNT] = {
     [OBSTACLE_NONE] = "was not followed: it did not load libcairn, or could not reach the recorder "
                       "as another user or from another IPC namespace." TRY_BPF,
-    [OBSTACLE_STATIC] = "was not followed: it is statically linked." TRY_BPF,
-    [OBSTACLE_FOREIGN] = "was not followed: it is not a 64-bit program that uses glibc.",
+    [OBSTACLE_STATIC] = "was not followed: it is statically linked." TRY_PTRACE,
+    [OBSTACLE_FOREIGN] = "was not followed: it is not a 64-bit program that uses glibc." TRY_PTRACE,
     [OBSTACLE_PRIVILEGED] = "was not followed: it is set-user-id or set-group-id.",
     [OBSTACLE_NO_LIBRARY] = "was not followed: it could not read libcairn.so." TRY_BPF,
     [OBSTACLE_SECCOMP] = "was not followed under a seccomp filter that forbids sampling." TRY_BPF,
