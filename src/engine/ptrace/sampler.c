@@ -6,6 +6,7 @@
 #include <errno.h>
 
 #include "base/random.h"
+#include "engine/ptrace/mappings.h"
 
 enum {
     // Threads that have not run for this long are not looked at, unless there are only a few. The
@@ -104,7 +105,7 @@ static void lose_wall_time(struct sampler *sampler, struct target_thread *thread
 
 /** Reports the mappings that a sample needs. False if it is of a program that is gone by now. */
 static bool prepare_recorder(struct sampler *sampler, struct target_thread *thread,
-                             const struct event_sample *sample, uint64_t image)
+                             const struct event_sample *sample, uint64_t image, bool has_mappings)
 {
     struct targets *targets = sampler->targets;
     struct proc_stat stat;
@@ -113,7 +114,8 @@ static bool prepare_recorder(struct sampler *sampler, struct target_thread *thre
         outside_discard(targets->outside);
         return false;
     }
-    targets_scan(targets, thread, sample->walk ? walk_pc(sample->walk) : 0);
+    if (!has_mappings && sample->walk)
+        mappings_update(targets, thread, walk_pc(sample->walk));
     return true;
 }
 
@@ -123,7 +125,7 @@ static enum outside_result read_blocked(struct sampler *sampler, struct target_t
     uint64_t turns, image = thread->process->image;
     enum outside_result result = outside_sample_blocked(
         sampler->targets->outside, thread->process->pid, thread->tid, sample, &turns);
-    return result == OUTSIDE_BLOCKED && !prepare_recorder(sampler, thread, sample, image)
+    return result == OUTSIDE_BLOCKED && !prepare_recorder(sampler, thread, sample, image, false)
                ? OUTSIDE_RUNNING
                : result;
 }
@@ -346,10 +348,13 @@ static void take_sample(struct sampler *sampler, struct target_thread *thread, s
 
     struct event event = target_event(thread, EVENT_SAMPLE, now);
     bool has_sample = running + waiting > 0 && read_stopped(sampler, thread, stop, &event.sample);
+    bool has_mappings = has_sample && event.sample.walk &&
+                        mappings_update_stopped(targets, thread, walk_pc(event.sample.walk));
     uint64_t read_ns = clock_now_ns() - now;
     holds_release(sampler->holds, stop);
     thread->rest_ns = now + MIN(read_ns * REST_FACTOR, AUDIT_INTERVAL_NS);
-    if (!has_sample || !prepare_recorder(sampler, thread, &event.sample, thread->asked_image))
+    if (!has_sample ||
+        !prepare_recorder(sampler, thread, &event.sample, thread->asked_image, has_mappings))
         return;
 
     end_wait(sampler, thread);

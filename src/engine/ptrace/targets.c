@@ -3,13 +3,7 @@
 
 #include <fcntl.h>
 
-#include "engine/existing.h"
-
-enum {
-    SCAN_SHARE = 20, // Reading a process's mappings takes at most this part of the time.
-    SCAN_INTERVAL_NS = 200 * NS_PER_MS,
-    MAX_STALE_IDS = 1024,
-};
+enum { MAX_STALE_IDS = 1024 };
 
 struct target_thread *targets_find_thread(const struct targets *targets, pid_t tid)
 {
@@ -103,6 +97,7 @@ static void begin_image(struct targets *targets, struct target *process,
     process->image = image_of(stat);
     process->start_ns = clock_now_ns();
     process->needs_scan = true;
+    process->unloads_code = false;
     process->mappings.count = process->scan_cost_ns = 0;
     struct event event = { EVENT_EXEC, process->start_ns, process->pid, process->pid,
                            .text = stat->name };
@@ -139,6 +134,13 @@ static bool parse_stat(struct target_thread *thread, struct proc_stat *out)
         !proc_parse_stat(text, out) || proc_has_ended(out))
         target_end(thread);
     return !thread->has_ended;
+}
+
+bool targets_has_execed(struct target_thread *thread)
+{
+    struct proc_stat stat;
+    return parse_stat(thread, &stat) && stat.code_start &&
+           image_of(&stat) != thread->process->image;
 }
 
 bool targets_read_stat(struct targets *targets, struct target_thread *thread, struct proc_stat *out)
@@ -259,76 +261,6 @@ struct target *targets_add(struct targets *targets, pid_t pid, uint64_t since_ns
     if (tid != pid)
         report(targets, &(struct event){ EVENT_EXIT, process->start_ns, pid, pid, { 0 } });
     return process;
-}
-
-static const struct code_mapping *find_mapping(const struct target *process, uint64_t addr)
-{
-    size_t low = 0, high = process->mappings.count;
-    while (low < high) {
-        const struct code_mapping *middle = &process->mappings.items[(low + high) / 2];
-        if (addr < middle->start)
-            high = (low + high) / 2;
-        else if (addr >= middle->end)
-            low = (low + high) / 2 + 1;
-        else
-            return middle;
-    }
-    return NULL;
-}
-
-struct scan {
-    const struct target *process;
-    VEC(struct code_mapping) all;
-    VEC(struct event) added; // own their paths
-};
-
-static void take_mapping(void *context, const struct event *event)
-{
-    struct scan *scan = context;
-    const struct event_map *map = &event->map;
-    uint64_t hash = hash_combine(hash_combine(map->start, map->end),
-                                 hash_combine(map->file_offset, map->inode));
-    vec_push(&scan->all, (struct code_mapping){ map->start, map->end, hash });
-    const struct code_mapping *known = find_mapping(scan->process, map->start);
-    if (known && known->hash == hash)
-        return;
-    struct event copy = *event;
-    copy.map.path = alloc_string(map->path);
-    vec_push(&scan->added, copy);
-}
-
-void targets_scan(struct targets *targets, struct target_thread *thread, uint64_t pc)
-{
-    struct target *process = thread->process;
-    uint64_t now = clock_now_ns(), age_ns = now - process->scan_ns;
-    if (!process->start_ns || ((!pc || find_mapping(process, pc)) &&
-                               (age_ns < process->scan_cost_ns * SCAN_SHARE ||
-                                (!process->needs_scan && age_ns < SCAN_INTERVAL_NS))))
-        return;
-
-    struct scan scan = { .process = process };
-    uint64_t cpu_ns = own_cpu_ns();
-    existing_announce_mappings(process->pid, now, &(struct event_sink){ take_mapping, &scan });
-    process->scan_cost_ns = own_cpu_ns() - cpu_ns;
-    process->scan_ns = now;
-
-    // After an exec they would be those of another program.
-    struct proc_stat stat;
-    bool is_valid = scan.all.count && (!scan.added.count || !parse_stat(thread, &stat) ||
-                                       !stat.code_start || image_of(&stat) == process->image);
-    VEC_FOR_EACH (event, &scan.added) {
-        if (is_valid)
-            report(targets, event);
-        free((char *)event->map.path);
-    }
-    if (is_valid) {
-        process->needs_scan = false;
-        process->mappings.count = 0;
-        VEC_FOR_EACH (mapping, &scan.all)
-            vec_push(&process->mappings, *mapping);
-    }
-    vec_deinit(&scan.all);
-    vec_deinit(&scan.added);
 }
 
 /** Returns false if it has freed the thread. */

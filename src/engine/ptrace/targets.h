@@ -40,7 +40,8 @@ struct target_thread {
 };
 
 struct code_mapping {
-    uint64_t start, end, hash;
+    uint64_t start, end, file_offset, inode;
+    uint64_t fingerprint; // of some of its bytes, if its file may be rewritten; otherwise 0
 };
 
 struct target {
@@ -58,7 +59,7 @@ struct target {
 
     VEC(struct code_mapping) mappings; // that the recorder has been told of, in order
     uint64_t mapped_bytes, scan_ns, scan_cost_ns;
-    bool needs_scan;
+    bool needs_scan, unloads_code;
 };
 
 struct targets {
@@ -94,8 +95,8 @@ bool targets_read_usage(struct target_thread *thread);
 bool targets_read_stat(struct targets *targets, struct target_thread *thread,
                        struct proc_stat *out);
 
-/** Reports new code, if there may be some and we can afford to look, or if @p pc is in none. */
-void targets_scan(struct targets *targets, struct target_thread *thread, uint64_t pc);
+/** Whether there has been an exec that is not reported yet. */
+bool targets_has_execed(struct target_thread *thread);
 
 /** Reports the processor time of a process that has no stack, and clears its debts. */
 void targets_settle(struct targets *targets, struct target *process);

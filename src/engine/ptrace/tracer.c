@@ -11,6 +11,7 @@
 
 #include "engine/dither.h"
 #include "engine/ptrace/births.h"
+#include "engine/ptrace/mappings.h"
 #include "engine/ptrace/sampler.h"
 #include "engine/seccomp.h"
 
@@ -105,7 +106,7 @@ static void catch_up(struct tracer *tracer)
         struct target_thread *thread =
             (*process)->threads.count ? *(*process)->threads.items : NULL;
         if (thread && targets_read_stat(&tracer->targets, thread, &stat))
-            targets_scan(&tracer->targets, thread, 0);
+            mappings_update(&tracer->targets, thread, 0);
     }
 }
 
