@@ -20,6 +20,7 @@ struct proc_stat {
     bool is_fresh_fork;             // It has not called exec since.
     bool is_done_with_user_code;    // It is ending, dumps core, or is a worker of io_uring.
     uint64_t faults, mapped_bytes;
+    uint64_t reaped_ticks; // the processor time of the children that it has waited for
 
     // Where exec has put things. 0 during exec and exit, and for one that we may not look at.
     uint64_t code_start, code_end, stack_start;

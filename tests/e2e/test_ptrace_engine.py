@@ -37,6 +37,17 @@ def test_a_program_can_trace_its_child(work, program):
     assert "another tracer had it" in recording.notes() and recording.report()["lost"] > 50
 
 
+def test_long_calls_get_their_time(work, program):
+    recording = record(work, [program("undisturbed.c"), "long_calls"], "ptrace")
+    recording.assert_true_time("work")
+    recording.assert_true_time()
+
+
+def test_processes_shorter_than_a_period_add_up(work, program):
+    command = ["bash", "-c", 'for i in {1..200}; do /bin/true; done; exec "$0" waits']
+    record(work, [*command, program("undisturbed.c")], "ptrace", ["-r", "100"]).assert_true_time()
+
+
 def test_a_set_user_id_program_keeps_its_privileges(work, program):
     require_root()
     if os.statvfs(work).f_flag & os.ST_NOSUID:

@@ -135,6 +135,9 @@ def test_a_paused_recorder_counts_what_it_loses(work, engine, program):
         recorder.send_signal(signal.SIGCONT)
         seconds, summary = recorder.communicate("\n")
     report = Recording(work / "profile.cairn").report()
-    assert (report["samples"] + report["lost"]) / 1000 == about(float(seconds.split()[-1]))
+    used = float(seconds.split()[-1])
+    # Only ptrace goes by the same clock as the program, whatever a hypervisor takes.
+    expected = pytest.approx(used, rel=0.05) if engine == "ptrace" else about(used)
+    assert (report["samples"] + report["lost"]) / 1000 == expected
     assert bool(report["lost"]) == ("Lost: " in summary)
     assert report["lost"] + report["stacks"]["truncated"] > 0

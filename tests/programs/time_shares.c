@@ -100,11 +100,13 @@ MODE(slow_exit)
 
 FRAME static void at_depth(int depth)
 {
+    volatile char frame[100]; // Copies of these fill any engine's buffer.
+    frame[0] = 0;
     if (depth > 1)
         at_depth(depth - 1);
     else
         in_user_mode(0.5);
-    NO_TAIL_CALL();
+    (void)frame[0];
 }
 
 /** Says that it is ready, waits for a line, works with large stacks, and says that it is done. */

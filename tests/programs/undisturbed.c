@@ -167,6 +167,27 @@ MODE(execs_from_threads)
     count_for_ever(&counter);
 }
 
+static double long_calls_seconds;
+
+FRAME static void make_long_calls(void)
+{
+    enum { SIZE = 16 * LARGE_SIZE };
+    double start = clock_seconds(CLOCK_THREAD_CPUTIME_ID);
+    char *memory = mmap(NULL, SIZE, PROT_WRITE, MAP_PRIVATE | MAP_ANON | MAP_POPULATE, -1, 0);
+    REQUIRE(getrandom(memory, SIZE / 4, 0) == SIZE / 4 && !munmap(memory, SIZE));
+    long_calls_seconds += clock_seconds(CLOCK_THREAD_CPUTIME_ID) - start;
+}
+
+/** Spends as long in its leaf as in calls that last for many periods, and cannot be stopped. */
+MODE(long_calls)
+{
+    while (long_calls_seconds < 0.2) {
+        double before = long_calls_seconds;
+        make_long_calls();
+        work(long_calls_seconds - before);
+    }
+}
+
 MODE(traces_its_child)
 {
     pid_t child = fork();

@@ -55,11 +55,6 @@ static bool is_permitted(pid_t pid)
     return maps;
 }
 
-static bool is_by_descent(const struct targets *targets)
-{
-    return !targets->options.scope || targets->options.scope->kind == SCOPE_PIDS;
-}
-
 void births_take_census(struct births *births, struct targets *targets, uint64_t since_ns)
 {
     uint64_t cpu_ns = own_cpu_ns();
@@ -67,19 +62,20 @@ void births_take_census(struct births *births, struct targets *targets, uint64_t
     VEC_FOR_EACH (process, &targets->processes)
         vec_push(&known.ids, (*process)->pid);
     struct engine_scope family = { SCOPE_PIDS, known.ids.items, known.ids.count, NULL };
-    existing_list(since_ns && is_by_descent(targets) ? &family : targets->options.scope, &found);
+    existing_list(since_ns && targets_go_by_descent(targets) ? &family : targets->options.scope,
+                  &found);
 
     // Processes that were not seen to begin may be old, and have only now come into the scope.
     VEC_FOR_EACH (pid, &found.ids) {
         struct target *process = targets_find(targets, *pid);
         struct proc_stat stat;
-        if (!process && *pid != getppid() && (is_by_descent(targets) || is_permitted(*pid)))
-            targets_add(targets, *pid, is_by_descent(targets) ? since_ns : 0);
+        if (!process && *pid != getppid() && (targets_go_by_descent(targets) || is_permitted(*pid)))
+            targets_add(targets, *pid, targets_go_by_descent(targets) ? since_ns : 0);
         else if (process && proc_read_stat(*pid, &stat) &&
                  stat.thread_count != process->threads.count)
             targets_list_threads(targets, process, since_ns);
     }
-    if (!is_by_descent(targets)) {
+    if (!targets_go_by_descent(targets)) {
         SCOPED_DEINIT(key_set) struct key_set members = { 0 };
         VEC_FOR_EACH (pid, &found.ids)
             key_set_add(&members, *pid);

@@ -174,20 +174,25 @@ static bool resume_transfer(struct hold *hold)
            !ptrace(PTRACE_SYSCALL, hold->tid, NULL, NULL);
 }
 
-/** A real signal ends the transfer early, as it would have ended the program's own call. */
-static void finish_transfer(struct holds *holds, struct hold *hold, const struct stop *stop)
+/**
+ * A real signal ends the transfer early, as it would have ended the program's own call.
+ * Returns whether it is over.
+ */
+static bool finish_transfer(struct hold *hold, struct stop *stop)
 {
     bool is_at_call = WSTOPSIG(stop->status) == SYSCALL_STOP;
     if (is_at_call && !hold->is_in_call) {
         hold->is_in_call = true;
         ptrace(PTRACE_SYSCALL, hold->tid, NULL, NULL);
-        return;
+        return false;
     }
     if ((is_at_call ? transfer_advance(&hold->transfer, &stop->regs) : is_our_doing(stop)) &&
         resume_transfer(hold))
-        return;
-    ptrace(PTRACE_SETREGS, hold->tid, NULL, &hold->transfer.regs);
-    detach(holds, stop);
+        return false;
+    stop->regs = hold->transfer.regs;
+    stop->is_second = true;
+    ptrace(PTRACE_SETREGS, hold->tid, NULL, &stop->regs);
+    return true;
 }
 
 /** The thread has taken its process's id. Its registers can be set only once the call returns. */
@@ -228,10 +233,8 @@ static bool take_report(struct holds *holds, struct stop *stop)
         detach(holds, stop);
     else if (hold->is_in_exec)
         finish_exec(holds, stop);
-    else if (hold->is_finishing)
-        finish_transfer(holds, hold, stop);
     else
-        return true;
+        return !hold->is_finishing || finish_transfer(hold, stop);
     return false;
 }
 
@@ -249,7 +252,8 @@ bool holds_next(struct holds *holds, struct stop *out)
 void holds_release(struct holds *holds, struct stop *stop)
 {
     struct hold *hold = holds_find(holds, stop->tid);
-    if (call_is_returning(&stop->regs) && is_our_doing(stop)) {
+    hold->is_finishing = false;
+    if (!stop->is_second && call_is_returning(&stop->regs) && is_our_doing(stop)) {
         if (call_undo_failure(&stop->regs))
             ptrace(PTRACE_SETREGS, stop->tid, NULL, &stop->regs);
         else if (transfer_begin(&hold->transfer, stop->tid, &stop->regs))

@@ -11,7 +11,7 @@
 
 struct hold {
     pid_t tid;
-    bool is_finishing; // It gives no sample, but is traced until its exec or `transfer` is done.
+    bool is_finishing; // It runs, but is traced until its exec or `transfer` is done.
     bool is_in_exec;
     bool is_in_call;
     struct transfer transfer;
@@ -26,6 +26,7 @@ struct holds {
 struct stop {
     pid_t tid;
     int status;
+    bool is_second; // It has finished a transfer since its last stop, and stands at the same place.
     struct user_regs_struct regs;
 };
 

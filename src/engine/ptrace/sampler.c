@@ -48,26 +48,40 @@ static int64_t instalment(int64_t debt_ns, int64_t period_ns)
     return debt_ns < 0 ? -part_ns : MAX(part_ns, size_ns - LARGE_DEBT * period_ns);
 }
 
+/** What the ticks since the request, @p age_ns ago, would have given a thread that has stopped. */
+static int64_t find_due(const struct sampler *sampler, const struct target_thread *thread,
+                        const struct stop *stop, int64_t age_ns)
+{
+    int64_t used_ns = (int64_t)(thread->usage.cpu_ns - thread->asked_usage.cpu_ns);
+    int64_t queued_ns = (int64_t)(thread->usage.queued_ns - thread->asked_usage.queued_ns);
+    if (stop->is_second)
+        return used_ns;
+    // One that has queued for longer than that was not on a processor at the tick.
+    if (queued_ns > age_ns + SLACK_NS)
+        return 0;
+    // It stops only on its way out of the kernel, so ticks may have passed at this very place.
+    int64_t period_ns = period_of(sampler), late_ns = MIN(age_ns - queued_ns, used_ns);
+    return (int64_t)thread->asked_for_ns + late_ns / period_ns * period_ns;
+}
+
 /** The periods on a processor that the sample of a stopped thread stands for. */
 static uint32_t weigh(struct sampler *sampler, struct target_thread *thread,
-                      const struct stop *stop, bool was_running)
+                      const struct stop *stop, int64_t age_ns)
 {
-    int64_t period_ns = period_of(sampler);
     // Where a thread was woken or has gone to sleep is not where it has spent its time.
-    if (call_was_waiting(&stop->regs) || (!was_running && call_is_returning(&stop->regs) &&
-                                          thread->debt_ns < LARGE_DEBT * period_ns))
+    int64_t period_ns = period_of(sampler), due_ns = find_due(sampler, thread, stop, age_ns);
+    if (call_was_waiting(&stop->regs) ||
+        (!due_ns && call_is_returning(&stop->regs) && thread->debt_ns < LARGE_DEBT * period_ns))
         return 0;
 
     if (thread->is_newborn) { // It stands for the short threads that no tick has found.
         int64_t share_ns = thread->process->estate_ns / ESTATE_PARTS;
         thread->process->estate_ns -= share_ns;
         thread->debt_ns += share_ns;
-        thread->asked_for_ns = MAX((int64_t)thread->asked_for_ns * was_running + share_ns, 0);
+        due_ns = MAX(due_ns + share_ns, 0);
         thread->is_newborn = false;
-    } else if (!was_running) {
-        thread->asked_for_ns = 0;
     }
-    int64_t due_ns = MIN((int64_t)thread->asked_for_ns, MAX(thread->debt_ns, period_ns));
+    due_ns = MIN(due_ns, MAX(thread->debt_ns, period_ns));
     return periods_in(sampler, due_ns + instalment(thread->debt_ns - due_ns, period_ns));
 }
 
@@ -171,6 +185,7 @@ static void ask(struct sampler *sampler, struct target_thread *thread, uint64_t 
 {
     thread->asked_ns = due_ns;
     thread->asked_for_ns = span_ns;
+    thread->asked_usage = thread->usage;
     thread->asked_image = thread->process->image;
     struct proc_stat stat;
     if (holds_request(sampler->holds, thread->tid) != EPERM ||
@@ -315,10 +330,10 @@ void sampler_snapshot(struct sampler *sampler, struct target_thread *thread, boo
 /** In wall mode: the periods since the thread's last sample or wait that it has not been running.
  */
 static uint32_t weigh_waiting(const struct sampler *sampler, const struct target_thread *thread,
-                              uint32_t *running)
+                              uint64_t now, uint32_t *running)
 {
     int64_t period_ns = period_of(sampler);
-    int64_t open_ns = (int64_t)(thread->asked_ns - thread->counted_ns);
+    int64_t open_ns = (int64_t)(now - (now - thread->asked_ns) % period_ns - thread->counted_ns);
     uint32_t total = MAX(open_ns + period_ns / 2, 0) / period_ns;
     *running = MIN(*running, total);
     return total - *running;
@@ -337,14 +352,15 @@ static bool read_stopped(struct sampler *sampler, const struct target_thread *th
 static void take_sample(struct sampler *sampler, struct target_thread *thread, struct stop *stop)
 {
     struct targets *targets = sampler->targets;
-    uint64_t now = clock_now_ns(), queued_ns = thread->usage.queued_ns;
+    uint64_t now = clock_now_ns();
+    int64_t age_ns = (int64_t)(now - thread->asked_ns);
     targets_read_usage(thread);
     thread->parked = thread->usage;
 
-    // A thread that has queued for longer than since the tick was not on a processor then.
-    bool was_running = thread->usage.queued_ns - queued_ns <= now - thread->asked_ns + SLACK_NS;
-    uint32_t running = period_of(sampler) ? weigh(sampler, thread, stop, was_running) : 1;
-    uint32_t waiting = targets->options.is_wall ? weigh_waiting(sampler, thread, &running) : 0;
+    uint32_t running = period_of(sampler) ? weigh(sampler, thread, stop, age_ns) : 1;
+    uint32_t waiting = targets->options.is_wall ? weigh_waiting(sampler, thread, now, &running) : 0;
+    thread->asked_ns = now; // for a second stop
+    thread->asked_usage = thread->usage;
 
     struct event event = target_event(thread, EVENT_SAMPLE, now);
     bool has_sample = running + waiting > 0 && read_stopped(sampler, thread, stop, &event.sample);

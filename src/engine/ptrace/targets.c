@@ -64,9 +64,38 @@ static uint64_t image_of(const struct proc_stat *stat)
                : 0;
 }
 
+static int64_t reaped_ns_of(const struct proc_stat *stat)
+{
+    return (int64_t)(stat->reaped_ticks * (NS_PER_S / sysconf(_SC_CLK_TCK)));
+}
+
+/** Tells a process's parent how much of what it will collect is accounted for. */
+static void credit_parent(struct targets *targets, struct target *process)
+{
+    struct target *parent = targets_find(targets, process->parent);
+    if (parent)
+        parent->reaped_explained_ns +=
+            process->explained_ns + MAX(process->reaped_ns, process->reaped_explained_ns);
+    process->parent = 0;
+}
+
+/** The time of its children that were never seen, or after they were last seen. */
+static int64_t take_missed_children(struct targets *targets, struct target *process)
+{
+    if (process->reaped_ns <= process->reaped_explained_ns || !targets_go_by_descent(targets))
+        return 0;
+    VEC_FOR_EACH (child, &targets->processes)
+        if ((*child)->parent == process->pid && !clock_read_ns((*child)->clock))
+            credit_parent(targets, *child);
+    int64_t missed_ns = MAX(process->reaped_ns - process->reaped_explained_ns, 0);
+    process->reaped_explained_ns += missed_ns;
+    return missed_ns;
+}
+
 void targets_settle(struct targets *targets, struct target *process)
 {
-    int64_t owed_ns = process->estate_ns, period_ns = (int64_t)targets->options.period_ns;
+    int64_t owed_ns = process->estate_ns + take_missed_children(targets, process);
+    int64_t period_ns = (int64_t)targets->options.period_ns;
     uint64_t cpu_ns = clock_read_ns(process->clock);
     if (cpu_ns) {
         owed_ns += (int64_t)cpu_ns - process->explained_ns;
@@ -151,6 +180,8 @@ bool targets_read_stat(struct targets *targets, struct target_thread *thread, st
     if (process->start_ns ? out->code_start && image_of(out) != process->image
                           : !out->is_fresh_fork && out->code_start)
         notice_exec(targets, process, out);
+
+    process->reaped_ns = reaped_ns_of(out);
 
     // New code cannot run without a page fault.
     process->needs_scan |=
@@ -256,8 +287,11 @@ struct target *targets_add(struct targets *targets, pid_t pid, uint64_t since_ns
     memcpy(stat.name, leader.name, sizeof(stat.name));
     begin_image(targets, process, &stat, since_ns ? targets_find(targets, stat.parent) : NULL);
     targets_list_threads(targets, process, since_ns);
-    if (!since_ns)
+    process->parent = stat.parent;
+    if (!since_ns) {
         process->explained_ns = (int64_t)clock_read_ns(process->clock);
+        process->reaped_ns = process->reaped_explained_ns = reaped_ns_of(&stat);
+    }
     if (tid != pid)
         report(targets, &(struct event){ EVENT_EXIT, process->start_ns, pid, pid, { 0 } });
     return process;
@@ -278,7 +312,7 @@ static bool sweep_thread(struct targets *targets, struct target_thread *thread)
     return false;
 }
 
-static bool sweep_process(struct targets *targets, struct target *process, uint64_t since_ns)
+static void sweep_process(struct targets *targets, struct target *process, uint64_t since_ns)
 {
     if (process->has_ended_threads)
         vec_keep_if(&process->threads, thread, sweep_thread(targets, *thread));
@@ -286,18 +320,20 @@ static bool sweep_process(struct targets *targets, struct target *process, uint6
     if (!process->threads.count)
         targets_list_threads(targets, process, since_ns);
     if (process->threads.count)
-        return true;
+        return;
     targets_settle(targets, process);
+    credit_parent(targets, process);
     outside_teach(targets->outside, process->pid, NULL);
+    vec_keep_if(&targets->processes, other, *other != process);
     vec_deinit(&process->threads);
     vec_deinit(&process->mappings);
     free(process);
-    return false;
 }
 
 void targets_sweep(struct targets *targets, uint64_t since_ns)
 {
-    vec_keep_if(&targets->processes, process, sweep_process(targets, *process, since_ns));
+    for (size_t i = targets->processes.count; i-- > 0;)
+        sweep_process(targets, targets->processes.items[i], since_ns);
     if (targets->threads.count < 2 * targets->thread_count + MAX_STALE_IDS)
         return;
     key_set_deinit(&targets->ids);

@@ -31,6 +31,7 @@ struct target_thread {
 
     // Of the stop that was last asked for.
     uint64_t asked_ns, asked_for_ns, asked_image;
+    struct usage asked_usage;
     uint64_t rest_ns; // There is no other before this time.
 
     // In wall mode.
@@ -57,6 +58,10 @@ struct target {
     int64_t estate_ns;    // the debts of threads that have ended, seen or not
     uint64_t audit_ns, quiet_ns;
 
+    // What it has collected of its children's time shows how much of that we have missed.
+    pid_t parent;
+    int64_t reaped_ns, reaped_explained_ns;
+
     VEC(struct code_mapping) mappings; // that the recorder has been told of, in order
     uint64_t mapped_bytes, scan_ns, scan_cost_ns;
     bool needs_scan, unloads_code;
@@ -72,6 +77,12 @@ struct targets {
     size_t thread_count;
     int64_t unsampled_ns; // less than a period, left over from earlier processes
 };
+
+/** Whether the children of targets are targets. */
+static inline bool targets_go_by_descent(const struct targets *targets)
+{
+    return !targets->options.scope || targets->options.scope->kind == SCOPE_PIDS;
+}
 
 struct target_thread *targets_find_thread(const struct targets *targets, pid_t tid);
 struct target *targets_find(const struct targets *targets, pid_t pid);
