@@ -64,15 +64,28 @@ static int64_t find_due(const struct sampler *sampler, const struct target_threa
     return (int64_t)thread->asked_for_ns + late_ns / period_ns * period_ns;
 }
 
+/**
+ * A thread that queues stands where it was woken, or where the scheduler's tick has found it, which
+ * may be in step with its work. That is used only if no better sample comes.
+ */
+static bool is_last_resort(const struct sampler *sampler, const struct target_thread *thread,
+                           const struct stop *stop)
+{
+    int64_t period_ns = period_of(sampler);
+    return thread->debt_ns >= LARGE_DEBT * period_ns ||
+           (!call_is_returning(&stop->regs) &&
+            (int64_t)(thread->usage.cpu_ns - thread->caught_cpu_ns) >= DEBT_PARTS * period_ns);
+}
+
 /** The periods on a processor that the sample of a stopped thread stands for. */
 static uint32_t weigh(struct sampler *sampler, struct target_thread *thread,
                       const struct stop *stop, int64_t age_ns)
 {
-    // Where a thread was woken or has gone to sleep is not where it has spent its time.
     int64_t period_ns = period_of(sampler), due_ns = find_due(sampler, thread, stop, age_ns);
-    if (call_was_waiting(&stop->regs) ||
-        (!due_ns && call_is_returning(&stop->regs) && thread->debt_ns < LARGE_DEBT * period_ns))
+    if (call_was_waiting(&stop->regs) || (!due_ns && !is_last_resort(sampler, thread, stop)))
         return 0;
+    if (due_ns)
+        thread->caught_cpu_ns = thread->usage.cpu_ns;
 
     if (thread->is_newborn) { // It stands for the short threads that no tick has found.
         int64_t share_ns = thread->process->estate_ns / ESTATE_PARTS;

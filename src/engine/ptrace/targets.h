@@ -29,6 +29,8 @@ struct target_thread {
     bool has_slept;
     int64_t debt_ns; // processor time that no sample stands for; negative if they stand for more
 
+    uint64_t caught_cpu_ns; // its time when a tick last found it on a processor
+
     // Of the stop that was last asked for.
     uint64_t asked_ns, asked_for_ns, asked_image;
     struct usage asked_usage;
