@@ -14,6 +14,7 @@ from harness import ROOT, Bench, Unavailable, require_program
 SAMPLES = 1_000_000
 STACKS = 200_000
 FUNCTIONS = 5_000
+RECORDS_PER_CHUNK = 10_000
 TARGET_MS = 2000
 
 # Calls back with the milliseconds since the start of loading, or since it has pressed a key.
@@ -37,7 +38,9 @@ def make_up_recording(path: Path) -> None:
     made, chance = layout.Recording(), random.Random(1)
     frames = [made.location(f"module::function_{i}") * 8 + layout.CFI for i in range(FUNCTIONS)]
     leaves: list[int] = []
-    for _ in range(STACKS):
+    for i in range(STACKS):
+        if i % RECORDS_PER_CHUNK == 0:
+            made.end_chunk()
         added = chance.choices(frames, k=chance.randint(1, 3))
         distance = made.node_count - chance.choice(leaves) if leaves else 0
         first = made.delta("path", made.node_count)
@@ -45,6 +48,8 @@ def make_up_recording(path: Path) -> None:
         made.node_count += len(added)
         leaves.append(made.node_count - 1)
     for i, leaf in enumerate(chance.choices(leaves, k=SAMPLES)):
+        if i % RECORDS_PER_CHUNK == 0:
+            made.end_chunk()
         time_ns = i * layout.MS + chance.randrange(layout.MS)
         made.add(layout.SAMPLE, made.delta("time", time_ns), 0, leaf, 1)
     made.save(path)

@@ -39,9 +39,10 @@ def chunk(payload, codec=0, records_size=None, sequence=0):
 
 
 class Recording:
-    """One thread in one module, in one chunk. Each function has one location with the same id."""
+    """One thread in one module. Each function has one location with the same id."""
 
     def __init__(self, is_wall=False):
+        self.chunks = []
         self.records = bytearray()
         self.bases = defaultdict(int)
         self.string_count = 1
@@ -90,9 +91,15 @@ class Recording:
         extras = [self.string(tag) if tag else 0, int(is_waiting)] if tag or is_waiting else []
         self.add(SAMPLE, self.delta("time", self.time), 0, self.node_count - 1, weight, *extras)
 
+    def end_chunk(self):
+        self.chunks.append(chunk(bytes(self.records), sequence=len(self.chunks)))
+        self.records.clear()
+        self.bases.clear()
+
     def save(self, path):
         self.add(END)
-        path.write_bytes(HEADER + chunk(bytes(self.records)))
+        self.end_chunk()
+        path.write_bytes(HEADER + b"".join(self.chunks))
         return path
 
 
