@@ -114,17 +114,20 @@ static struct cairn_error *parse_options(int argc, char **argv, struct request *
     return err ? err : take_operands(request, argc - optind, argv + optind);
 }
 
-/** A check that has nothing to go by must not pass, so an empty recording is an error. */
+/**
+ * A check that has nothing to go by must not pass, so an empty recording is an error. The caller
+ * frees @p out even then.
+ */
 static struct cairn_error *load(struct request *request, enum side side, struct profile **out)
 {
     request->input.path = request->paths[side];
     const char *name = input_name(request->input.path);
-    SCOPED(profile) struct profile *profile = NULL;
     struct cairn_error *err =
         request->output ? input_check_output(&request->input, request->output) : NULL;
-    err = err ?: input_load(&request->input, &profile);
+    err = err ?: input_load(&request->input, out);
     if (err)
         return err;
+    const struct profile *profile = *out;
     if (!profile->samples.count || !profile->meta.period_ns)
         return error_create("%s has no samples to compare: record for longer, or filter less",
                             name);
@@ -139,7 +142,6 @@ static struct cairn_error *load(struct request *request, enum side side, struct 
     if (lost > weights.sum / 100)
         cli_warn("%s has lost %.0f%% of its samples, which may pass for a change", name,
                  100.0 * lost / (lost + weights.sum));
-    *out = TAKE(profile);
     return NULL;
 }
 
