@@ -105,7 +105,7 @@ struct profile_location {
 struct profile_stack {
     uint32_t parent; // less than the node's own index, or PROFILE_NONE at the outermost frame
     uint32_t location;
-    uint8_t trust; // enum trust; TRUST_NONE, and not counted, unless the frame is native user code
+    uint8_t trust; // enum trust; TRUST_NONE, and not counted, unless the walker has found the frame
     uint8_t end;   // enum walk_end; the same in all nodes of a path
 };
 

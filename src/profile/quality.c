@@ -40,6 +40,14 @@ static bool is_glue(const char *name)
     return text_ends_with(name, "@plt");
 }
 
+/** Whether V8 has made the code of @p stack, and so has said where its frame pointer is good. */
+static bool is_vouched_for(const struct profile *profile, uint32_t stack)
+{
+    const struct profile_location *location = stack_location(profile, stack);
+    const char *name = shown_function(profile, location_function(profile, location, 0)).name;
+    return location->module == PROFILE_NONE || text_starts_with(name, "Builtins_");
+}
+
 static uint64_t group_of(const struct fault *fault)
 {
     return key_pair(cause_of(fault), fault->module);
@@ -86,7 +94,9 @@ static void find_faults(struct quality *quality, const struct profile *profile,
         // A caller had to be guessed because of its callee, whose CFI would have led to it.
         enum trust caller = is_root ? TRUST_NONE : last_trust[node->parent];
         bool is_native = trust_applies(profile, i);
-        if (is_native && (caller == TRUST_FP || caller == TRUST_SCAN))
+        if (is_native && caller == TRUST_FP && is_vouched_for(profile, i))
+            quality->vouched += weight;
+        else if (is_native && (caller == TRUST_FP || caller == TRUST_SCAN))
             blame(quality, &known, profile, i,
                   (struct fault){ WALK_COMPLETE, caller, .weight = weight });
         last_trust[i] = is_native ? node->trust : caller;

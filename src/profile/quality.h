@@ -21,6 +21,7 @@ struct quality {
     uint64_t lost;
     uint64_t stacks[STACK_STATUS_COUNT];
     struct trust_counts trust;
+    uint64_t vouched; // frames with TRUST_FP that are no guess, as a runtime has led to them
     VEC(struct fault) faults; // by group, early ends before guesses, and the heaviest first
 };
 

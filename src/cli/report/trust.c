@@ -40,7 +40,8 @@ void view_quality(struct terminal *terminal, const struct report *report)
                 fprintf(text, "%s%.1f%% %s", status == STACK_COMPLETE ? "" : ", ",
                         honest_percent(quality->stacks[status], quality->samples),
                         status_words[status]);
-        uint64_t guessed = quality->trust.frames[TRUST_FP] + quality->trust.frames[TRUST_SCAN];
+        uint64_t guessed =
+            quality->trust.frames[TRUST_FP] + quality->trust.frames[TRUST_SCAN] - quality->vouched;
         bool has_notable_guesses =
             percent_of(guessed, trust_total(&quality->trust)) >= NOTABLE_GUESSED_PERCENT;
         if (has_notable_guesses)
