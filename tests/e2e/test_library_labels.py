@@ -6,6 +6,7 @@ import pytest
 
 import firefox_profile
 from libcairn import (
+    RECORDERS,
     export_for_viewer,
     for_each_recorder,
     from_main,
@@ -88,7 +89,7 @@ STACK_NOW = ("main", "markers", "descend", "mark_here")
 STACK_EARLIER = ("main", "markers", "capture_earlier", "queueing")
 
 
-@for_each_recorder
+@pytest.mark.parametrize("recorder", [*RECORDERS, "ptrace"])
 def test_markers_and_counters(program, work, recorder):
     recording = record_with(recorder, work, [linked(program, "library_labels.c"), "markers"])
     markers = markers_by_name(recording)

@@ -43,6 +43,11 @@ def test_a_file_that_does_not_last(work, engine, program, versions, mode):
     assert_both_named(stacks, 0.3)
 
 
+def test_ptrace_notices_a_file_that_is_rewritten(work, program, versions):
+    command = [program("plugin_host.c"), "overwritten", 1, *versions]
+    assert_both_named(record(work, command, "ptrace").stacks(), 0.3)
+
+
 # Each version of a file lasts longer than a tick, or its time stamp could not tell it apart.
 @pytest.mark.parametrize(
     "mode, rounds", [("overwritten", 15), ("deleted", 15), ("from_memory", 300)]

@@ -11,7 +11,7 @@ import pytest
 import firefox_profile
 from conftest import scratch_folder
 from support import (
-    ENGINES,
+    ALL_ENGINES,
     PROGRAMS,
     Recording,
     about,
@@ -55,6 +55,7 @@ def phases(phases_of):
     return phases_of("signal")
 
 
+@pytest.mark.parametrize("engine", ALL_ENGINES, indirect=True)
 def test_each_wait_has_its_time_and_its_stack(phases_of, engine):
     recording = phases_of(engine)
     assert_true_times(recording)
@@ -116,7 +117,7 @@ def test_open_waits_survive_the_recorder(work, program, engine):
     Recording(path).stacks().assert_whole("start_thread", "idling")
 
 
-@pytest.mark.parametrize("engine", [name for name in ENGINES if name != "signal"], indirect=True)
+@pytest.mark.parametrize("engine", ["bpf", "ptrace"], indirect=True)
 def test_threads_that_sleep_through_an_attach(work, program, engine):
     path = work / "attached.cairn"
     with started([program("waiting.c"), "idle", "5"]) as target:

@@ -6,9 +6,11 @@
 
 enum {
     SCAN_SHARE = 20, // Reading a running process's mappings takes at most this part of the time.
+    SCAN_BURST_NS = 50 * NS_PER_MS, // The share is kept over this time, not between two scans.
     SCAN_INTERVAL_NS = 200 * NS_PER_MS,
     LONGEST_STOPPED_SCAN_NS = NS_PER_MS,
     FINGERPRINT_SIZE = KIB,
+    MAX_CHECKED_FINGERPRINTS = 8,
 };
 
 static const struct code_mapping *find_mapping(const struct target *process, uint64_t addr)
@@ -66,7 +68,7 @@ static void adopt(struct target *process, const struct scan *scan)
     size_t files = 0;
     VEC_FOR_EACH (mapping, &process->mappings)
         files += mapping->inode != 0;
-    process->unloads_code |= scan->kept_files < files;
+    process->unloads += scan->kept_files < files;
     process->needs_scan = false;
     process->mappings.count = 0;
     VEC_FOR_EACH (mapping, &scan->all)
@@ -82,6 +84,10 @@ static void scan_now(struct targets *targets, struct target_thread *thread)
     existing_announce_mappings(process->pid, process->scan_ns,
                                &(struct event_sink){ take_mapping, &scan });
     process->scan_cost_ns = own_cpu_ns() - cpu_ns;
+    process->scan_allowed_ns = MAX(process->scan_allowed_ns, process->scan_ns - SCAN_BURST_NS) +
+                               process->scan_cost_ns * SCAN_SHARE;
+    process->scan_allowed_ns =
+        MIN(process->scan_allowed_ns, process->scan_ns + process->scan_cost_ns * SCAN_SHARE);
 
     bool is_valid = scan.all.count && !(scan.added.count && targets_has_execed(thread));
     VEC_FOR_EACH (event, &scan.added) {
@@ -95,26 +101,42 @@ static void scan_now(struct targets *targets, struct target_thread *thread)
     vec_deinit(&scan.added);
 }
 
-void mappings_update(struct targets *targets, struct target_thread *thread, uint64_t pc)
+static bool is_rewritten(pid_t tid, const struct code_mapping *mapping)
+{
+    return mapping->fingerprint && mapping->fingerprint != take_fingerprint(tid, mapping);
+}
+
+/** Much cheaper than a scan, and finds the plug-ins that are the likeliest to be replaced. */
+static bool has_rewritten_mapping(const struct target_thread *thread)
+{
+    size_t checked = 0;
+    VEC_FOR_EACH (mapping, &thread->process->mappings)
+        if (mapping->fingerprint && checked++ < MAX_CHECKED_FINGERPRINTS &&
+            is_rewritten(thread->tid, mapping))
+            return true;
+    return false;
+}
+
+bool mappings_update(struct targets *targets, struct target_thread *thread, uint64_t pc)
 {
     const struct target *process = thread->process;
-    uint64_t age_ns = clock_now_ns() - process->scan_ns;
-    bool is_due = (process->needs_scan || age_ns >= SCAN_INTERVAL_NS) &&
-                  age_ns >= process->scan_cost_ns * SCAN_SHARE;
+    uint64_t now = clock_now_ns(), unloads = process->unloads;
+    bool is_due = (process->needs_scan || now - process->scan_ns >= SCAN_INTERVAL_NS) &&
+                  (now >= process->scan_allowed_ns || has_rewritten_mapping(thread));
     if (process->start_ns && (is_due || (pc && !find_mapping(process, pc))))
         scan_now(targets, thread);
+    return process->unloads == unloads;
 }
 
 bool mappings_update_stopped(struct targets *targets, struct target_thread *thread, uint64_t pc)
 {
     struct target *process = thread->process;
     const struct code_mapping *known = find_mapping(process, pc);
-    bool is_new = !known || (known->fingerprint &&
-                             known->fingerprint != take_fingerprint(thread->tid, known));
+    bool is_new = !known || is_rewritten(thread->tid, known);
     if (process->scan_cost_ns > LONGEST_STOPPED_SCAN_NS && !(known && is_new))
         return false;
     struct proc_stat stat;
-    if ((!is_new && !process->unloads_code) || !targets_read_stat(targets, thread, &stat))
+    if ((!is_new && !process->unloads) || !targets_read_stat(targets, thread, &stat))
         return false;
     if (is_new || process->needs_scan)
         scan_now(targets, thread);

@@ -37,7 +37,9 @@ static int64_t period_of(const struct sampler *sampler)
 static uint32_t periods_in(struct sampler *sampler, int64_t time_ns)
 {
     int64_t period_ns = period_of(sampler);
-    return time_ns <= 0 ? 0 : (time_ns + random_below(&sampler->random, period_ns)) / period_ns;
+    return time_ns <= 0 || !period_ns
+               ? 0
+               : (time_ns + random_below(&sampler->random, period_ns)) / period_ns;
 }
 
 /** The part of a thread's debt that a sample takes. */
@@ -130,20 +132,18 @@ static void lose_wall_time(struct sampler *sampler, struct target_thread *thread
     thread->counted_ns = MAX(now, thread->counted_ns);
 }
 
-/** Reports the mappings that a sample needs. False if it is of a program that is gone by now. */
+/** Reports the mappings that a sample needs. False if its code may be gone by now. */
 static bool prepare_recorder(struct sampler *sampler, struct target_thread *thread,
                              const struct event_sample *sample, uint64_t image, bool has_mappings)
 {
     struct targets *targets = sampler->targets;
     struct proc_stat stat;
     targets_read_stat(targets, thread, &stat);
-    if (thread->process->image != image) {
-        outside_discard(targets->outside);
-        return false;
-    }
-    if (!has_mappings && sample->walk)
-        mappings_update(targets, thread, walk_pc(sample->walk));
-    return true;
+    if (thread->process->image == image &&
+        (has_mappings || !sample->walk || mappings_update(targets, thread, walk_pc(sample->walk))))
+        return true;
+    outside_discard(targets->outside);
+    return false;
 }
 
 static enum outside_result read_blocked(struct sampler *sampler, struct target_thread *thread,

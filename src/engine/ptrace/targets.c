@@ -126,7 +126,7 @@ static void begin_image(struct targets *targets, struct target *process,
     process->image = image_of(stat);
     process->start_ns = clock_now_ns();
     process->needs_scan = true;
-    process->unloads_code = false;
+    process->unloads = 0;
     process->mappings.count = process->scan_cost_ns = 0;
     struct event event = { EVENT_EXEC, process->start_ns, process->pid, process->pid,
                            .text = stat->name };

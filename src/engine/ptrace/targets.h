@@ -66,7 +66,9 @@ struct target {
 
     VEC(struct code_mapping) mappings; // that the recorder has been told of, in order
     uint64_t mapped_bytes, scan_ns, scan_cost_ns;
-    bool needs_scan, unloads_code;
+    uint64_t scan_allowed_ns; // from when another is within the budget
+    uint64_t unloads;         // scans that have missed a file of the last one
+    bool needs_scan;
 };
 
 struct targets {
