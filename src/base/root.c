@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/openat2.h>
+#include <pthread.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -31,6 +32,7 @@ struct root {
 
 /** All processes of a container share one descriptor. */
 static struct root *open_roots;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // of that list, and the counts of users
 
 static bool find_place(pid_t tid, int fd, struct place *out)
 {
@@ -90,9 +92,25 @@ static struct root *add_root(pid_t tid, int folder_fd, const struct place *place
         .users = 1,
         .place = *place,
         .outer_path = alloc_string(is_top ? "" : path),
-        .next = open_roots,
     };
-    return open_roots = root;
+    pthread_mutex_lock(&lock);
+    root->next = open_roots;
+    open_roots = root;
+    pthread_mutex_unlock(&lock);
+    return root;
+}
+
+/** Shares the open root that follows @p previous, or the first. With a @p place, only that one. */
+static struct root *share_next(const struct root *previous, const struct place *place)
+{
+    pthread_mutex_lock(&lock);
+    struct root *root = previous ? previous->next : open_roots;
+    while (root && place && memcmp(&root->place, place, sizeof(*place)))
+        root = root->next;
+    if (root)
+        root->users++;
+    pthread_mutex_unlock(&lock);
+    return root;
 }
 
 static bool is_own(const struct place *place)
@@ -110,11 +128,9 @@ bool root_of_process(pid_t pid, struct root **out)
     if (fd < 0 || !find_place(pid, fd, &place))
         return false;
 
-    struct root *known = open_roots;
-    while (known && memcmp(&known->place, &place, sizeof(place)))
-        known = known->next;
+    struct root *known = share_next(NULL, &place);
     if (known || is_own(&place)) {
-        *out = root_share(known);
+        *out = known;
         return true;
     }
     struct root *added = add_root(pid, fd_take(&fd), &place);
@@ -132,19 +148,31 @@ void root_refresh(struct root **root, pid_t pid)
 
 struct root *root_share(struct root *root)
 {
+    pthread_mutex_lock(&lock);
     if (root)
         root->users++;
+    pthread_mutex_unlock(&lock);
     return root;
+}
+
+/** Returns whether that was its last user. */
+static bool let_go(struct root *root)
+{
+    pthread_mutex_lock(&lock);
+    bool is_last = !--root->users;
+    struct root **link = &open_roots;
+    while (is_last && *link != root)
+        link = &(*link)->next;
+    if (is_last)
+        *link = root->next;
+    pthread_mutex_unlock(&lock);
+    return is_last;
 }
 
 void root_destroy(struct root *root)
 {
-    if (!root || --root->users)
+    if (!root || !let_go(root))
         return;
-    struct root **link = &open_roots;
-    while (*link != root)
-        link = &(*link)->next;
-    *link = root->next;
     fd_release(&root->fd);
     fd_release(&root->namespace_fd);
     free(root->outer_path);
@@ -228,11 +256,14 @@ static bool have_same_contents(int a, int b)
 
 bool root_is_path_contested(const char *path)
 {
-    for (const struct root *root = open_roots; root; root = root->next) {
+    SCOPED(root) struct root *root = share_next(NULL, NULL);
+    SCOPED_FD int ours = root ? root_open(NULL, path) : -1;
+    while (root && ours >= 0) {
         SCOPED_FD int theirs = root_shares_file(root, path) ? -1 : root_open(root, path);
-        SCOPED_FD int ours = theirs < 0 ? -1 : root_open(NULL, path);
-        if (ours >= 0 && !have_same_contents(ours, theirs))
+        if (theirs >= 0 && !have_same_contents(ours, theirs))
             return true;
+        SCOPED(root) struct root *previous = root;
+        root = share_next(previous, NULL);
     }
     return false;
 }

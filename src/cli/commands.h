@@ -9,5 +9,6 @@ int dump_main(int argc, char **argv);
 int import_main(int argc, char **argv);
 int diff_main(int argc, char **argv);
 int backtrace_main(int argc, char **argv);
+int agent_main(int argc, char **argv);
 int top_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);

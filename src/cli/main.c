@@ -17,6 +17,7 @@ static const struct command {
     { "view", view_main, "Open a recording in the Firefox Profiler" },
     { "export", export_main, "Convert a recording for the Firefox Profiler or a flame graph" },
     { "top", top_main, "Show the hottest functions of running processes, live" },
+    { "agent", agent_main, "Profile all the time, and send the profiles away or keep the latest" },
     { "dump", dump_main, "Show the stack of every thread of a running process" },
     { "import", import_main, "Make a recording of a perf.data file or of collapsed stacks" },
     { "diff", diff_main, "Show what got slower or faster between two recordings" },

@@ -1,12 +1,11 @@
 // cairn top: a live view of the hottest functions.
-#include <fcntl.h>
-
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/report/views.h"
 #include "cli/session/session.h"
 #include "cli/top/held_output.h"
 #include "cli/top/screen.h"
+#include "symbols/cache.h"
 
 static const char help[] =
     "usage: cairn top [OPTIONS] (-p PID | --cgroup PATH | --all)\n"
@@ -36,13 +35,17 @@ enum {
     DRAW_INTERVAL_NS = 1000 * NS_PER_MS,
     REST_PER_WORK = 4, // Naming new code can be slow, and must leave time for the engine.
     RELAY_INTERVAL_MS = 100,
+    MAX_UNPACKED_SIZE = 512 * MIB,
 };
+
+/** How often the recorder forgets what has left the board. */
+static const uint64_t cut_interval_ns = 60 * NS_PER_S;
 
 struct top {
     struct session session;
     struct board board;
     struct held_output held;
-    int null_fd;
+    struct symbols_cache *names;
 };
 
 static void top_deinit(struct top *top)
@@ -50,7 +53,7 @@ static void top_deinit(struct top *top)
     session_deinit(&top->session);
     board_deinit(&top->board);
     held_output_deinit(&top->held);
-    fd_release(&top->null_fd);
+    symbols_cache_release(&top->names);
 }
 
 static struct cairn_error *start(struct top *top, const struct session_request *request)
@@ -62,17 +65,32 @@ static struct cairn_error *start(struct top *top, const struct session_request *
     err = session_prepare(&top->session);
     held_output_restore(&top->held);
     top->board = board_for(top->session.title);
-    top->null_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    struct recorder_options options = { .output_fd = top->null_fd,
+    top->names = symbols_cache_create(cut_interval_ns, MAX_UNPACKED_SIZE);
+    struct recorder_options options = { .output_fd = -1,
                                         .on_sample = board_add_sample,
                                         .context = &top->board };
     return err ?: session_create_recorder(&top->session, options) ?: session_start(&top->session);
 }
 
+/** Has the recorder forget all but what the board refers to. */
+static void forget_past(struct top *top)
+{
+    struct board *board = &top->board;
+    uint32_t *threads[] = { &board->thread, &board->thread_at_cursor };
+    for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+        if (*threads[i] != PROFILE_NONE)
+            vec_push(&board->samples,
+                     (struct profile_sample){ .thread = *threads[i], .stack = PROFILE_NONE });
+    period_destroy(recorder_cut(top->session.recorder, board->samples.items, board->samples.count));
+    for (size_t i = ARRAY_SIZE(threads); i-- > 0;)
+        if (*threads[i] != PROFILE_NONE)
+            *threads[i] = board->samples.items[--board->samples.count].thread;
+}
+
 static struct cairn_error *watch_board(struct top *top)
 {
     struct recorder *recorder = top->session.recorder;
-    uint64_t start_ns = clock_now_ns(), due_ns = start_ns + FIRST_DRAW_NS;
+    uint64_t start_ns = clock_now_ns(), due_ns = start_ns + FIRST_DRAW_NS, cut_ns = start_ns;
     struct cairn_error *err = NULL;
     while (!session_is_over(&top->session) && !(err = session_poll(&top->session, STDIN_FILENO))) {
         int key = screen_next_key();
@@ -84,7 +102,11 @@ static struct cairn_error *watch_board(struct top *top)
         board_press(&top->board, key);
         board_advance(&top->board, now - start_ns);
         top->board.lost = recorder_counts(recorder)->lost;
-        screen_draw(&top->board, recorder_resolve(recorder));
+        screen_draw(&top->board, recorder_resolve(recorder, top->names));
+        if (now - cut_ns >= cut_interval_ns) {
+            forget_past(top);
+            cut_ns = now;
+        }
         due_ns = now + MAX(DRAW_INTERVAL_NS, (clock_now_ns() - now) * REST_PER_WORK);
     }
     return err;
@@ -125,7 +147,7 @@ int top_main(int argc, char **argv)
     if ((err = session_request_finish(&request, argv + optind)))
         return cli_usage_error(argv[0], err);
 
-    SCOPED_DEINIT(top) struct top top = { .session.failure_status = EXIT_FAILURE, .null_fd = -1 };
+    SCOPED_DEINIT(top) struct top top = { .session.failure_status = EXIT_FAILURE };
     if ((err = start(&top, &request)))
         return session_fail(&top.session, err);
     screen_open();

@@ -30,6 +30,12 @@ struct engine_options {
     bool is_wall;                     // Time off the processor is wanted too: see EVENT_WAIT.
 };
 
+/** Whether it is attached and samples so seldom that buffers can be small, and drains few. */
+static inline bool engine_is_sparse(const struct engine_options *options)
+{
+    return options->scope && !options->is_wall && options->period_ns >= 20 * NS_PER_MS;
+}
+
 /** Each engine's own state begins with this. */
 struct engine {
     const struct engine_type *type;

@@ -150,9 +150,15 @@ uint32_t profile_intern_tiered_location(struct profile *profile,
 {
     struct profile_call call = { profile_intern_function(profile, function), function->file, line,
                                  tier };
+    return profile_intern_call_location(profile, call);
+}
+
+uint32_t profile_intern_call_location(struct profile *profile, struct profile_call call)
+{
     // The address only tells this location from the others that have no module.
     struct profile_location location = { PROFILE_NONE, .address = profile->locations.count };
-    uint64_t hash = hash_combine(0, ((uint64_t)call.function << 32 | line) * TIER_COUNT + tier);
+    uint64_t hash =
+        hash_combine(0, ((uint64_t)call.function << 32 | call.line) * TIER_COUNT + call.tier);
     uint32_t found =
         INTERN(&profile->locations, &profile->source_location_index, hash,
                !memcmp(&profile->calls.items[row->first_call], &call, sizeof(call)), location);
@@ -208,6 +214,38 @@ void profile_clear_events(struct profile *profile)
     profile->marker_values.count = 0;
     profile->marker_texts.count = 1;
     profile->readings.count = 0;
+}
+
+static void shift(uint64_t *time_ns, int64_t delta_ns)
+{
+    *time_ns = delta_ns < 0 && *time_ns < -(uint64_t)delta_ns ? 0 : *time_ns + delta_ns;
+}
+
+static void shift_life(uint64_t *start_ns, uint64_t *end_ns, int64_t delta_ns)
+{
+    shift(start_ns, delta_ns);
+    if (!*end_ns)
+        return;
+    shift(end_ns, delta_ns);
+    *end_ns = MAX(*end_ns, 1);
+}
+
+void profile_shift(struct profile *profile, int64_t delta_ns)
+{
+    VEC_FOR_EACH (process, &profile->processes)
+        shift_life(&process->start_ns, &process->end_ns, delta_ns);
+    VEC_FOR_EACH (thread, &profile->threads)
+        shift_life(&thread->start_ns, &thread->end_ns, delta_ns);
+    VEC_FOR_EACH (sample, &profile->samples)
+        shift(&sample->time_ns, delta_ns);
+    VEC_FOR_EACH (loss, &profile->losses)
+        shift(&loss->time_ns, delta_ns);
+    VEC_FOR_EACH (reading, &profile->readings)
+        shift(&reading->time_ns, delta_ns);
+    VEC_FOR_EACH (marker, &profile->markers) {
+        marker->time_ns = (int64_t)((uint64_t)marker->time_ns + delta_ns);
+        marker->stack_time_ns = (int64_t)((uint64_t)marker->stack_time_ns + delta_ns);
+    }
 }
 
 const char *profile_module_name(const struct profile *profile, uint32_t module)

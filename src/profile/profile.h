@@ -281,6 +281,9 @@ uint32_t profile_intern_tiered_location(struct profile *profile,
                                         const struct profile_function *function, uint32_t line,
                                         enum tier tier);
 
+/** The same, for a call that is made already. */
+uint32_t profile_intern_call_location(struct profile *profile, struct profile_call call);
+
 /** Names a location: @p calls are its source-level frames, outermost first, at least one. */
 void profile_resolve_location(struct profile *profile, uint32_t location, uint64_t symbol_addr,
                               uint64_t symbol_size, const struct profile_call *calls, size_t count);
@@ -292,6 +295,9 @@ text_id profile_add_marker_text(struct profile *profile, const char *text);
 
 /** Empties the tables that grow with time: samples, losses, markers and readings. */
 void profile_clear_events(struct profile *profile);
+
+/** Moves all times by @p delta_ns. Those that cannot be negative stop at the start. */
+void profile_shift(struct profile *profile, int64_t delta_ns);
 
 /** A profile that borrows the tables of @p whole, but has no events. Add only samples to it. */
 struct profile profile_part_of(const struct profile *whole);

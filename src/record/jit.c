@@ -106,9 +106,13 @@ static uint32_t new_location(struct jit_shared *shared, uint64_t addr)
     uint32_t row = key_set_add(&shared->addrs, addr);
     vec_resize(&shared->use_counts, shared->addrs.keys.count);
     struct profile_module layer = shared->profile->modules.items[anonymous_row(shared)];
-    layer.mtime_ns = ++shared->use_counts.items[row];
-    return profile_intern_location(shared->profile, profile_intern_module(shared->profile, &layer),
-                                   addr);
+    for (size_t earlier_count = shared->profile->locations.count;;) { // Some may be from a cut.
+        layer.mtime_ns = ++shared->use_counts.items[row];
+        uint32_t location = profile_intern_location(
+            shared->profile, profile_intern_module(shared->profile, &layer), addr);
+        if (location >= earlier_count)
+            return location;
+    }
 }
 
 static void resolve(struct jit *jit, const struct site *site, struct finding found)
@@ -299,6 +303,26 @@ static void finish(struct jit *jit)
         retry(jit, &jit->sites.items[*id], true);
     jit_logs_report(&jit->logs, jit->shared->profile);
     add_hint(jit);
+}
+
+void jit_cut(struct jit *jit)
+{
+    if (jit->parent)
+        jit_cut(jit->parent);
+    if (!jit->sites.count)
+        return;
+    if (jit->unnamed_sites.count) {
+        read_ancestors(jit, UINT64_MAX);
+        jit_logs_read(&jit->logs, false);
+    }
+    VEC_FOR_EACH (id, &jit->unnamed_sites)
+        retry(jit, &jit->sites.items[*id], true);
+    add_hint(jit);
+    vec_deinit(&jit->unnamed_sites);
+    vec_deinit(&jit->sites);
+    index_deinit(&jit->site_index);
+    jit->first_ns = 0;
+    jit->era++;
 }
 
 void jit_destroy(struct jit *jit)

@@ -38,6 +38,9 @@ struct jit *jit_fork(struct jit *parent, uint64_t time_ns);
 void jit_destroy(struct jit *jit);
 DEFINE_SCOPED(jit)
 
+/** Names the locations with what is known by now, and forgets them: the profile is to change. */
+void jit_cut(struct jit *jit);
+
 /** Call it before each sample. Gives a number that is the same while jit_locate() answers alike. */
 uint64_t jit_advance(struct jit *jit, const struct jit_process *process, uint64_t time_ns);
 

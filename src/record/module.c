@@ -7,20 +7,25 @@
 #include "symbols/dart_files.h"
 #include "symbols/debug_file.h"
 
+enum { SNAPSHOT_BUDGET = 256 * MIB, FRUGAL_SNAPSHOT_BUDGET = 4 * MIB, MAX_PROBED_ADDRS = 16384 };
+
+static void module_destroy(struct module *module)
+{
+    for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++)
+        free(module->runtime_facts[kind]);
+    key_set_deinit(&module->probed_addrs);
+    vec_deinit(&module->function_starts);
+    unwind_tables_release(&module->tables);
+    elf_file_release(&module->debug_file);
+    elf_file_release(&module->file);
+    free(module->path);
+    free(module);
+}
+
 void module_set_deinit(struct module_set *set)
 {
-    VEC_FOR_EACH (entry, &set->modules) {
-        struct module *module = *entry;
-        for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++)
-            free(module->runtime_facts[kind]);
-        key_set_deinit(&module->probed_addrs);
-        vec_deinit(&module->function_starts);
-        unwind_tables_release(&module->tables);
-        elf_file_release(&module->debug_file);
-        elf_file_release(&module->file);
-        free(module->path);
-        free(module);
-    }
+    VEC_FOR_EACH (module, &set->modules)
+        module_destroy(*module);
     VEC_FOR_EACH (alias, &set->aliases)
         free(alias->path);
     vec_deinit(&set->modules);
@@ -50,12 +55,15 @@ static struct module *intern(struct module_set *set, struct module wanted)
     for (uint32_t id; (id = index_next(&probe)) != INDEX_NONE;) {
         if (is_same(set->modules.items[id], &wanted)) {
             elf_file_release(&wanted.file);
+            set->modules.items[id]->idle_sweeps = 0;
             return set->modules.items[id];
         }
     }
 
     if (wanted.file) {
-        module_file_snapshot(&wanted.file, wanted.path, &set->snapshot_bytes);
+        size_t budget = set->is_frugal ? FRUGAL_SNAPSHOT_BUDGET : SNAPSHOT_BUDGET;
+        wanted.snapshot_size =
+            module_file_snapshot(&wanted.file, wanted.path, budget - set->snapshot_bytes);
         if (elf_file_has_changed(wanted.file)) {
             elf_file_destroy(wanted.file);
             return NULL;
@@ -64,11 +72,12 @@ static struct module *intern(struct module_set *set, struct module wanted)
 
     struct module *module = alloc_zeroed(1, sizeof(*module));
     *module = wanted;
-    module->id = set->modules.count;
+    module->id = set->next_id++;
+    set->snapshot_bytes += module->snapshot_size;
     module->path = alloc_string(wanted.path);
     module->row = PROFILE_NONE;
+    index_add(&set->by_file, hash, set->modules.count);
     vec_push(&set->modules, module);
-    index_add(&set->by_file, hash, module->id);
     return module;
 }
 
@@ -177,6 +186,67 @@ void module_set_pin(struct module_set *set, const struct event *event)
     // A gap in what we know may be reported before the earlier files have arrived.
     if (!module || find_alias(set, &mapping) != module)
         add_alias(set, event->file.path, event->time_ns, module);
+}
+
+/** An alias stays as a gap while an earlier one of its path could take its place. */
+static void sweep_aliases(struct module_set *set, unsigned max_idle)
+{
+    SCOPED_DEINIT(key_set) struct key_set known_paths = { 0 };
+    VEC_FOR_EACH (alias, &set->aliases) {
+        if (alias->module && alias->module->idle_sweeps > max_idle)
+            alias->module = NULL;
+        if (alias->module && !alias->module->build_id.size)
+            key_set_add(&known_paths, hash_path(alias->path));
+    }
+    size_t count = set->aliases.count;
+    set->aliases.count = 0;
+    index_deinit(&set->by_alias);
+    for (size_t i = 0; i < count; i++) {
+        struct module_alias alias = set->aliases.items[i];
+        if (alias.module || key_set_find(&known_paths, hash_path(alias.path)) != INDEX_NONE)
+            add_alias(set, alias.path, alias.time_ns, alias.module);
+        free(alias.path);
+    }
+}
+
+static void rest(struct module *module)
+{
+    if (module->file)
+        elf_file_rest(module->file);
+    if (module->debug_file)
+        elf_file_rest(module->debug_file);
+    if (module->probed_addrs.keys.count > MAX_PROBED_ADDRS) {
+        key_set_deinit(&module->probed_addrs);
+        vec_deinit(&module->function_starts);
+    }
+}
+
+bool module_set_sweep(struct module_set *set, unsigned max_idle)
+{
+    VEC_FOR_EACH (module, &set->modules)
+        (*module)->idle_sweeps++;
+    VEC_FOR_EACH (entry, &set->modules) {
+        const struct module *outer = *entry;
+        if (outer->embedded)
+            outer->embedded->idle_sweeps = MIN(outer->embedded->idle_sweeps, outer->idle_sweeps);
+    }
+    sweep_aliases(set, max_idle);
+
+    size_t count = set->modules.count;
+    set->modules.count = 0;
+    index_deinit(&set->by_file);
+    for (size_t i = 0; i < count; i++) {
+        struct module *module = set->modules.items[i];
+        if (module->idle_sweeps > max_idle) {
+            set->snapshot_bytes -= module->snapshot_size;
+            module_destroy(module);
+            continue;
+        }
+        rest(module);
+        index_add(&set->by_file, hash_path(module->path), set->modules.count);
+        vec_push(&set->modules, module);
+    }
+    return set->modules.count < count;
 }
 
 struct elf_file *module_set_lend_file(void *context, uint32_t row)

@@ -7,7 +7,7 @@
 #include "symbols/unwind_tables.h"
 
 struct module {
-    uint32_t id; // its place in the set
+    uint32_t id; // no other has it, or ever will: engines keep rules under it
     enum module_kind kind;
     char *path;
     struct build_id build_id;
@@ -15,6 +15,8 @@ struct module {
     uint32_t row;          // in the profile, or PROFILE_NONE until a frame needs it
 
     uint64_t device, inode;
+    size_t snapshot_size;    // if its file is a private copy
+    unsigned idle_sweeps;    // see module_set_sweep()
     struct module *embedded; // the Dart snapshot at the end of its file, once that is mapped
     struct elf_file *debug_file;
     struct unwind_tables *tables; // see module_tables()
@@ -39,7 +41,9 @@ struct module_set {
     struct index by_file;
     VEC(struct module_alias) aliases;
     struct index by_alias;
+    uint32_t next_id;
     uint64_t snapshot_bytes;
+    bool is_frugal;            // It makes few private copies.
     uint64_t past_end_unix_ns; // If not 0, the processes are a recording's, which ended by then.
 };
 
@@ -59,6 +63,12 @@ void module_set_pin(struct module_set *set, const struct event *event);
 
 /** A module that is not a file, such as the kernel. */
 struct module *module_set_fileless(struct module_set *set, enum module_kind kind, const char *path);
+
+/**
+ * Frees the modules whose `idle_sweeps` has not been set to 0 since @p max_idle calls ago, and
+ * gives back the pages of the others' files. Returns whether it has freed any.
+ */
+bool module_set_sweep(struct module_set *set, unsigned max_idle);
 
 /** The file of a row of the profile, or NULL: a symbols_source, whose context is the set. */
 struct elf_file *module_set_lend_file(void *context, uint32_t row);

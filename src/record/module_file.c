@@ -18,7 +18,6 @@
 
 enum {
     SNAPSHOT_MAX_SIZE = 16 * MIB,
-    SNAPSHOT_BUDGET = 256 * MIB,
     STAMP_LAG_NS = 20 * NS_PER_MS, // Files are stamped by a clock that advances by ticks.
 };
 
@@ -187,27 +186,27 @@ struct elf_file *module_file_open_past(const struct event_map *map, uint64_t end
     return cached && is_past_file(cached, map, end_unix_ns) ? TAKE(cached) : NULL;
 }
 
-void module_file_snapshot(struct elf_file **file, const char *path, uint64_t *spent_bytes)
+size_t module_file_snapshot(struct elf_file **file, const char *path, size_t max_size)
 {
     const struct elf_file *original = *file;
     size_t size = cursor_left(&original->bytes);
     // A chroot's /usr may be anywhere, and may have to be unmounted.
     SCOPED_FREE char *outer = original->root ? module_file_path(original->fd, path) : NULL;
-    if (original->fd < 0 || path_is_packaged(outer ?: path) || size > SNAPSHOT_MAX_SIZE ||
-        *spent_bytes + size > SNAPSHOT_BUDGET)
-        return;
+    if (original->fd < 0 || path_is_packaged(outer ?: path) ||
+        size > MIN(max_size, SNAPSHOT_MAX_SIZE))
+        return 0;
 
     SCOPED_FD int fd = memfd_create("module", MFD_CLOEXEC);
     struct timespec mtime = clock_timespec(original->mtime_ns);
     if (fd < 0 || sendfile(fd, original->fd, &(off_t){ 0 }, size) != (ssize_t)size ||
         futimens(fd, (struct timespec[]){ mtime, mtime }) || elf_file_has_changed(original))
-        return;
+        return 0;
     struct elf_file *copy;
     SCOPED(error) struct cairn_error *err = elf_file_from_fd(fd_take(&fd), &copy);
     if (err)
-        return;
+        return 0;
     copy->root = root_share(original->root);
     elf_file_destroy(*file);
     *file = copy;
-    *spent_bytes += size;
+    return size;
 }

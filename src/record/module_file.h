@@ -28,6 +28,6 @@ char *module_file_path(int fd, const char *fallback);
 
 /**
  * Swaps a file that may be overwritten in place, as a plug-in under development is, for a private
- * copy. @p spent_bytes counts all copies, which have a budget.
+ * copy. Returns the size of that, which is at most @p max_size, or 0 if it has made none.
  */
-void module_file_snapshot(struct elf_file **file, const char *path, uint64_t *spent_bytes);
+size_t module_file_snapshot(struct elf_file **file, const char *path, size_t max_size);

@@ -21,6 +21,10 @@ enum {
     RESCAN_REST_FACTOR = 50,
     RESCAN_PAUSE_PER_COST = 20,
     RUNTIME_START_NS = 500 * NS_PER_MS,
+
+    // In cuts:
+    MAX_MODULE_IDLENESS = 6,
+    MAX_DECODER_AGE = 30,
 };
 
 /** How long samples may follow an exit: freeing a huge address space takes seconds. */
@@ -31,7 +35,7 @@ struct recorder {
     struct recorder_options options;
     struct profile *profile;
     struct profile_writer *writer;
-    uint64_t flush_ns;
+    uint64_t flush_ns, poll_ns, cut_ns;
     uint64_t doubt_end_ns; // Samples before this time may have run in mappings that were lost.
     uint64_t rescan_allowance_ns; // the time up to which the budget for extra rescans is spent
     bool has_command_ended;
@@ -172,12 +176,17 @@ static void tidy_jit(struct recorder *recorder, struct process *process)
     jit_tidy(process->jit, &lent);
 }
 
+static void add_to_totals(struct recorder *recorder, const struct profile_sample *sample)
+{
+    vec_resize(&recorder->stack_weights, 2 * recorder->profile->stacks.count);
+    recorder->stack_weights.items[2 * (size_t)sample->stack + sample->is_waiting] += sample->weight;
+}
+
 static void keep_sample(struct recorder *recorder, const struct profile_sample *sample)
 {
     struct profile *profile = recorder->profile;
     vec_push(&profile->samples, *sample);
-    vec_resize(&recorder->stack_weights, 2 * profile->stacks.count);
-    recorder->stack_weights.items[2 * (size_t)sample->stack + sample->is_waiting] += sample->weight;
+    add_to_totals(recorder, sample);
     recorder->counts.samples += sample->weight;
     if (recorder->options.on_sample)
         recorder->options.on_sample(recorder->options.context, profile, sample);
@@ -338,6 +347,8 @@ static void describe_run(struct recorder *recorder)
         .mode = recorder->options.engine.is_wall ? PROFILE_MODE_WALL : PROFILE_MODE_CPU,
         .period_ns = recorder->options.engine.period_ns,
         .start_unix_ns = clock_read_ns(CLOCK_REALTIME),
+        .host = profile_intern_string(profile, recorder->options.host ?: ""),
+        .service = profile_intern_string(profile, recorder->options.service ?: ""),
     };
 }
 
@@ -345,7 +356,11 @@ static struct cairn_error *flush(struct recorder *recorder)
 {
     recorder->flush_ns = clock_now_ns();
     recorder->profile->meta.duration_ns = tasks_profile_time(&recorder->tasks, recorder->flush_ns);
-    return profile_writer_flush(recorder->writer, recorder->profile);
+    if (recorder->writer)
+        return profile_writer_flush(recorder->writer, recorder->profile);
+    if (!recorder->options.host)
+        profile_clear_events(recorder->profile);
+    return NULL;
 }
 
 struct cairn_error *recorder_create(struct engine *engine, const struct recorder_options *options,
@@ -359,10 +374,13 @@ struct cairn_error *recorder_create(struct engine *engine, const struct recorder
     recorder->jits = (struct jit_shared){ .profile = recorder->profile,
                                           .modules = &recorder->modules,
                                           .added_flag = options->added_flag };
+    recorder->cut_ns = recorder->poll_ns = recorder->tasks.start_ns;
+    recorder->tasks.wants_containers = recorder->modules.is_frugal = options->host;
     describe_run(recorder);
 
     struct cairn_error *err;
-    if ((err = profile_writer_create(options->output_fd, &recorder->writer)) ||
+    if ((options->output_fd >= 0 &&
+         (err = profile_writer_create(options->output_fd, &recorder->writer))) ||
         (err = flush(recorder)))
         return err;
     *out = TAKE(recorder);
@@ -382,9 +400,18 @@ void recorder_destroy(struct recorder *recorder)
     free(recorder);
 }
 
+static void tidy_tasks(struct recorder *recorder)
+{
+    uint64_t now = recorder->poll_ns;
+    tasks_end_vanished(&recorder->tasks, clock_now_ns());
+    tasks_cut_waits(&recorder->tasks, now);
+    keep_waited(recorder);
+    tasks_forget_ended(&recorder->tasks, now - MIN(now, exit_grace_ns));
+}
+
 struct cairn_error *recorder_poll(struct recorder *recorder)
 {
-    uint64_t now = clock_now_ns();
+    uint64_t now = recorder->poll_ns = clock_now_ns();
     recorder->engine->type->drain(recorder->engine, &(struct event_sink){ on_event, recorder });
     VEC_FOR_EACH (task, &recorder->tasks.processes.tasks) {
         struct process *process = (struct process *)*task;
@@ -396,20 +423,89 @@ struct cairn_error *recorder_poll(struct recorder *recorder)
         }
     }
     keep_waited(recorder);
-    if (now - recorder->flush_ns < FLUSH_INTERVAL_NS)
+    if (now - recorder->flush_ns < (recorder->options.host ? exit_grace_ns : FLUSH_INTERVAL_NS))
         return NULL;
-    tasks_end_vanished(&recorder->tasks, clock_now_ns());
-    tasks_cut_waits(&recorder->tasks, now);
-    keep_waited(recorder);
-    tasks_forget_ended(&recorder->tasks, now - MIN(now, exit_grace_ns));
+    tidy_tasks(recorder);
     return flush(recorder);
 }
 
-const struct profile *recorder_resolve(struct recorder *recorder)
+const struct profile *recorder_resolve(struct recorder *recorder, struct symbols_cache *cache)
 {
     symbols_resolve(recorder->profile,
-                    &(struct symbols_source){ module_set_lend_file, &recorder->modules });
+                    &(struct symbols_source){ module_set_lend_file, &recorder->modules, cache });
     return recorder->profile;
+}
+
+static void forget_unused(struct recorder *recorder)
+{
+    SCOPED_DEINIT(key_set) struct key_set used_facts = { 0 };
+    VEC_FOR_EACH (task, &recorder->tasks.processes.tasks) {
+        struct process *process = (struct process *)*task;
+        // A decoder may remember a module that has been replaced, and must not outlive it.
+        bool has_lost_code = process->cut_generation != process->space.generation;
+        process->cut_generation = process->space.generation;
+        if (!process->task.end_ns &&
+            runtimes_age(&process->runtimes, has_lost_code ? 0 : MAX_DECODER_AGE))
+            teach_runtimes(recorder, process);
+        VEC_FOR_EACH (mapping, &process->space.mappings)
+            mapping->module->idle_sweeps = 0;
+        for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++)
+            if (process->runtimes.instances[kind].facts)
+                key_set_add(&used_facts, (uintptr_t)process->runtimes.instances[kind].facts);
+    }
+    VEC_FOR_EACH (entry, &recorder->modules.modules) {
+        struct module *module = *entry;
+        bool is_used = module->row != PROFILE_NONE;
+        for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++)
+            is_used |=
+                key_set_find(&used_facts, (uintptr_t)module->runtime_facts[kind]) != INDEX_NONE;
+        if (is_used)
+            module->idle_sweeps = 0;
+    }
+    if (module_set_sweep(&recorder->modules, MAX_MODULE_IDLENESS))
+        memset(recorder->resumer.rules, 0, sizeof(recorder->resumer.rules));
+}
+
+/** Begins a profile that has only what @p kept and the open waits need of the present one. */
+static void renew_profile(struct recorder *recorder, struct profile_sample *kept, size_t count)
+{
+    SCOPED_DEINIT(copier)
+    struct copier copier = { .from = recorder->profile, .to = profile_create() };
+    copier.to->meta = copier_meta(&copier);
+    for (size_t i = 0; i < count; i++)
+        copier_adopt_sample(&copier, &kept[i]);
+    tasks_move(&recorder->tasks, &copier);
+    VEC_FOR_EACH (module, &recorder->modules.modules)
+        (*module)->row = row_map_find(&copier.modules, (*module)->row);
+    jit_shared_deinit(&recorder->jits);
+    vec_deinit(&recorder->stack_weights);
+    recorder->profile = recorder->jits.profile = copier.to;
+    for (size_t i = 0; i < count; i++)
+        if (kept[i].weight)
+            add_to_totals(recorder, &kept[i]);
+}
+
+struct period *recorder_cut(struct recorder *recorder, struct profile_sample *kept, size_t count)
+{
+    tidy_tasks(recorder);
+    recorder->flush_ns = recorder->poll_ns;
+    VEC_FOR_EACH (task, &recorder->tasks.processes.tasks) {
+        struct process *process = (struct process *)*task;
+        if (process->jit)
+            jit_cut(process->jit);
+    }
+    struct period *period = period_create(recorder->profile, &recorder->modules);
+    renew_profile(recorder, kept, count);
+    forget_unused(recorder);
+
+    // The wall clock is read anew, because it may have been set, or the machine have slept.
+    struct profile *profile = period->profile;
+    profile_shift(profile, -(int64_t)tasks_profile_time(&recorder->tasks, recorder->cut_ns));
+    profile->meta.duration_ns = recorder->poll_ns - recorder->cut_ns;
+    profile->meta.start_unix_ns =
+        clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - recorder->cut_ns);
+    recorder->cut_ns = recorder->poll_ns;
+    return period;
 }
 
 void recorder_mark_command_ended(struct recorder *recorder)
@@ -435,22 +531,9 @@ static void note_survivors(struct recorder *recorder)
                          count, count == 1 ? "was" : "were", count == 1 ? "it" : "them");
 }
 
-/** Readers look for sources in their own root, where they would find the wrong ones. */
-static void mark_foreign_sources(struct profile *profile)
+void recorder_stop(struct recorder *recorder)
 {
-    SCOPED_DEINIT(key_set) struct key_set paths = { 0 };
-    VEC_FOR_EACH (function, &profile->functions)
-        key_set_add(&paths, function->file);
-    VEC_FOR_EACH (call, &profile->calls)
-        key_set_add(&paths, call->file);
-    VEC_FOR_EACH (path, &paths.keys)
-        if (root_is_path_contested(profile_string(profile, *path)))
-            vec_push(&profile->foreign_sources, *path);
-}
-
-struct cairn_error *recorder_finish(struct recorder *recorder)
-{
-    uint64_t now = clock_now_ns();
+    uint64_t now = recorder->poll_ns = clock_now_ns();
     recorder->engine->type->stop(recorder->engine, &(struct event_sink){ on_event, recorder });
     tasks_cut_waits(&recorder->tasks, now);
     keep_waited(recorder);
@@ -460,10 +543,16 @@ struct cairn_error *recorder_finish(struct recorder *recorder)
         struct process *process = (struct process *)*task;
         SCOPED(jit) struct jit *finished = TAKE(process->jit);
     }
+}
+
+struct cairn_error *recorder_finish(struct recorder *recorder)
+{
+    recorder_stop(recorder);
     struct cairn_error *err = flush(recorder); // Symbols can take a while; the samples are safe.
-    recorder_resolve(recorder);
-    mark_foreign_sources(recorder->profile);
-    return err ?: profile_writer_finish(recorder->writer, recorder->profile);
+    recorder_resolve(recorder, NULL);
+    period_mark_foreign_sources(recorder->profile);
+    return err || !recorder->writer ? err
+                                    : profile_writer_finish(recorder->writer, recorder->profile);
 }
 
 const struct recorder_counts *recorder_counts(const struct recorder *recorder)

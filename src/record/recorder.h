@@ -3,12 +3,17 @@
 
 #include "engine/engine.h"
 #include "profile/profile.h"
+#include "record/period.h"
 
 struct recorder_options {
     struct engine_options engine;
     const char *command;    // for display
     const char *added_flag; // see struct jit_shared
-    int output_fd;          // stays the caller's
+    int output_fd;          // stays the caller's; -1: nothing is saved, and there may be cuts
+
+    // For a recording in periods, whose profiles keep their samples until recorder_cut():
+    const char *host;    // NULL for any other
+    const char *service; // may be NULL
 
     /** Called for each sample that is kept. May be NULL. */
     void (*on_sample)(void *context, const struct profile *profile,
@@ -35,7 +40,17 @@ DEFINE_SCOPED(recorder)
 MUST_USE struct cairn_error *recorder_poll(struct recorder *recorder);
 
 /** Names the code that has been seen so far. The result lacks the samples that are saved. */
-const struct profile *recorder_resolve(struct recorder *recorder);
+const struct profile *recorder_resolve(struct recorder *recorder, struct symbols_cache *cache);
+
+/**
+ * Hands over the profile since the last cut, with its times from then on, and begins another. What
+ * has gone unused for some cuts is freed, so that nothing grows with time. The @p count samples at
+ * @p kept, which the caller has had through `on_sample`, are made to fit the new profile.
+ */
+struct period *recorder_cut(struct recorder *recorder, struct profile_sample *kept, size_t count);
+
+/** Stops the engine, and takes in the rest. For a last cut, in place of recorder_finish(). */
+void recorder_stop(struct recorder *recorder);
 
 /** Has recorder_finish() note the processes that outlive the command, which has ended. */
 void recorder_mark_command_ended(struct recorder *recorder);

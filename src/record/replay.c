@@ -213,7 +213,7 @@ static void note_missing_files(struct profile *profile)
 void replay_finish(struct replay *replay)
 {
     symbols_resolve(replay->profile,
-                    &(struct symbols_source){ module_set_lend_file, &replay->modules });
+                    &(struct symbols_source){ module_set_lend_file, &replay->modules, NULL });
     complete_started_chains(replay->profile);
     note_missing_files(replay->profile);
 }

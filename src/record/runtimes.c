@@ -9,18 +9,25 @@ void runtimes_inherit(struct runtimes *runtimes, const struct runtimes *parent)
 {
     *runtimes = *parent;
     for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++)
-        runtimes->instances[kind].decoder = NULL;
+        runtimes->instances[kind].decoder = runtimes->instances[kind].retired_decoder = NULL;
     if (parent->configs) {
         runtimes->configs = alloc_zeroed(1, sizeof(*runtimes->configs));
         *runtimes->configs = *parent->configs;
     }
 }
 
+static void destroy_decoder(enum runtime_kind kind, void *decoder)
+{
+    if (decoder)
+        runtime_types[kind]->decoder_destroy(decoder);
+}
+
 void runtimes_deinit(struct runtimes *runtimes)
 {
-    for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++)
-        if (runtimes->instances[kind].decoder)
-            runtime_types[kind]->decoder_destroy(runtimes->instances[kind].decoder);
+    for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++) {
+        destroy_decoder(kind, runtimes->instances[kind].decoder);
+        destroy_decoder(kind, runtimes->instances[kind].retired_decoder);
+    }
     free(runtimes->configs);
 }
 
@@ -49,9 +56,11 @@ void runtimes_detect(struct runtimes *runtimes, const struct space *space)
                              instance->mapped_size < size;
             if (!facts || (instance->facts && !is_better))
                 continue;
-            if (instance->decoder)
-                runtime_types[kind]->decoder_destroy(instance->decoder);
-            *instance = (struct runtime_instance){ facts, mapping->bias, true, NULL, size };
+            destroy_decoder(kind, instance->decoder);
+            destroy_decoder(kind, instance->retired_decoder);
+            *instance = (struct runtime_instance){
+                .facts = facts, .bias = mapping->bias, .is_pending = true, .mapped_size = size
+            };
             runtimes->pending_since_ns = runtimes->next_try_ns = clock_now_ns();
         }
     }
@@ -98,6 +107,24 @@ bool runtimes_configure(struct runtimes *runtimes, struct lent_process *process,
     return has_changed;
 }
 
+bool runtimes_age(struct runtimes *runtimes, unsigned max_age)
+{
+    bool has_changed = false;
+    for (int kind = 0; runtimes->configs && kind < RUNTIME_KIND_COUNT; kind++) {
+        struct runtime_instance *instance = &runtimes->instances[kind];
+        struct runtime_config config = runtimes->configs->of[kind];
+        destroy_decoder(kind, TAKE(instance->retired_decoder));
+        if (!instance->decoder || !config.serial || ++instance->decoder_age < max_age)
+            continue;
+        instance->retired_decoder = TAKE(instance->decoder);
+        instance->retired_serial = config.serial;
+        instance->decoder_age = 0;
+        runtimes_set(runtimes, kind, &config); // What was sent is known by the serial.
+        has_changed = true;
+    }
+    return has_changed;
+}
+
 /** Of two frames at one position, the one that was there first stays outermost. */
 static void merge_into(struct runtime_stack *all, const struct runtime_stack *added,
                        size_t native_count)
@@ -123,10 +150,13 @@ static void *decoder_for(struct runtimes *runtimes, enum runtime_kind kind,
     const struct runtime_config *config = runtimes->configs ? &runtimes->configs->of[kind] : NULL;
     // A runtime that has captured nothing may still have names for native frames.
     bool was_configured = config && config->serial && sample->configs_serial >= config->serial;
+    struct runtime_instance *instance = &runtimes->instances[kind];
+    if (!was_configured && instance->retired_decoder &&
+        sample->configs_serial >= instance->retired_serial)
+        return instance->retired_decoder;
     // Labels need no configuration where libcairn takes the samples itself.
     if (!type || !(kind == RUNTIME_LABELS ? sample->items_size > 0 : was_configured))
         return NULL;
-    struct runtime_instance *instance = &runtimes->instances[kind];
     if (!instance->decoder)
         instance->decoder = type->decoder_create(instance->facts, config);
     return instance->decoder;

@@ -11,6 +11,11 @@ struct runtime_instance {
     bool is_pending; // it is not configured yet
     void *decoder;
     uint64_t mapped_size; // of the mapping that the bias is from
+    unsigned decoder_age; // in calls of runtimes_age()
+
+    // The one before, for samples that were under way when it was replaced.
+    void *retired_decoder;
+    uint64_t retired_serial;
 };
 
 /** All zeros is a process with none. */
@@ -34,6 +39,14 @@ bool runtimes_configure(struct runtimes *runtimes, struct lent_process *process,
 /** For a runtime that reports its own configuration. */
 void runtimes_set(struct runtimes *runtimes, enum runtime_kind kind,
                   const struct runtime_config *config);
+
+/**
+ * A decoder remembers all that was ever described to it. This replaces those that have lived
+ * through
+ * @p max_age calls, and has everything described anew. Returns whether the configurations have
+ * changed.
+ */
+bool runtimes_age(struct runtimes *runtimes, unsigned max_age);
 
 /**
  * Replaces the contents of @p out by the frames of all runtimes in a finished sample, whose native

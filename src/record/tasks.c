@@ -97,6 +97,7 @@ static void write_rows(struct tasks *tasks, const struct process *process,
             .name = profile_intern_string(profile, task->name),
             .start_ns = tasks_profile_time(tasks, task->start_ns),
             .end_ns = tasks_profile_time(tasks, task->end_ns),
+            .container = profile_intern_string(profile, process->container.text),
         };
     task = &thread->task;
     if (task->row != PROFILE_NONE)
@@ -167,6 +168,7 @@ static struct process *begin_process(struct tasks *tasks, const struct event *ev
     struct process *process = alloc_zeroed(1, sizeof(*process));
     task_init(&process->task, event->pid, event->time_ns, name);
     space_init(&process->space, parent ? &parent->space : NULL);
+    process->cut_generation = process->space.generation;
     if (parent)
         runtimes_inherit(&process->runtimes, &parent->runtimes);
     process->jit = parent ? jit_fork(parent->jit, event->time_ns) : NULL;
@@ -175,6 +177,10 @@ static struct process *begin_process(struct tasks *tasks, const struct event *ev
     struct process *earlier = table_find(&tasks->processes, event->pid);
     if (earlier && !parent) // It may be gone before we can look, and an exec keeps the root.
         process->space.root = root_share(earlier->space.root);
+    if (parent || earlier) {
+        process->parent_pid = parent ? parent->task.id : earlier->parent_pid;
+        process->container = (parent ?: earlier)->container;
+    }
     if (earlier)
         VEC_FOR_EACH (thread, &earlier->threads.tasks)
             end_thread(tasks, earlier, (struct thread *)*thread, event->time_ns);
@@ -273,12 +279,23 @@ void tasks_choose_name(struct tasks *tasks, const struct event *event, const cha
     write_rows(tasks, process, thread);
 }
 
+/** A short process may be gone by now. It has most likely been where its parent is. */
+static void find_container(struct process *process)
+{
+    if ((process->task.end_ns ||
+         !container_id_read((pid_t)process->task.id, &process->container)) &&
+        !*process->container.text && process->parent_pid)
+        container_id_read((pid_t)process->parent_pid, &process->container);
+}
+
 uint32_t tasks_thread_row(struct tasks *tasks, struct process *process, struct thread *thread)
 {
     struct profile *profile = tasks->profile;
     if (thread->task.row != PROFILE_NONE)
         return thread->task.row;
     if (process->task.row == PROFILE_NONE) {
+        if (tasks->wants_containers)
+            find_container(process);
         process->task.row = profile->processes.count;
         vec_push(&profile->processes, (struct profile_process){ 0 });
     }
@@ -303,4 +320,20 @@ void tasks_forget_ended(struct tasks *tasks, uint64_t time_ns)
     table_forget_ended(&tasks->processes, time_ns, process_destroy);
     VEC_FOR_EACH (task, &tasks->processes.tasks)
         table_forget_ended(&((struct process *)*task)->threads, time_ns, thread_destroy);
+}
+
+void tasks_move(struct tasks *tasks, struct copier *copier)
+{
+    VEC_FOR_EACH (entry, &tasks->processes.tasks) {
+        struct process *process = (struct process *)*entry;
+        VEC_FOR_EACH (task, &process->threads.tasks) {
+            struct thread *thread = (struct thread *)*task;
+            if (thread->wait.is_open)
+                copier_adopt_sample(copier, &thread->wait.sample);
+            thread->task.row = row_map_find(&copier->threads, thread->task.row);
+            vec_deinit(&thread->last_stack);
+        }
+        process->task.row = row_map_find(&copier->processes, process->task.row);
+    }
+    tasks->profile = copier->to;
 }

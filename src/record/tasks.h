@@ -1,6 +1,8 @@
 // The processes and threads being profiled. Only those with samples get a row in the profile.
 #pragma once
 
+#include "base/container_id.h"
+#include "profile/copier.h"
 #include "record/jit.h"
 #include "record/runtimes.h"
 #include "record/waits.h"
@@ -41,13 +43,17 @@ struct process {
     uint32_t live_threads;
     struct space space;
     struct runtimes runtimes;
-    struct jit *jit; // NULL until it is seen to have generated code
+    struct jit *jit;         // NULL until it is seen to have generated code
+    uint32_t cut_generation; // of its space, at the last cut
+    uint32_t parent_pid;     // 0: unknown
+    struct container_id container;
 };
 
 struct tasks {
     struct profile *profile;
     uint64_t start_ns; // of the recording
     bool is_past;      // The events are a recording's, so their pids name no process.
+    bool wants_containers;
     struct task_table processes;
     VEC(struct profile_sample) waited; // what waits have yielded, for the caller to take
 };
@@ -82,6 +88,12 @@ void tasks_end_vanished(struct tasks *tasks, uint64_t time_ns);
 
 /** Frees the tasks that ended before @p time_ns. Samples trail an exit for a while. */
 void tasks_forget_ended(struct tasks *tasks, uint64_t time_ns);
+
+/**
+ * Moves on to another profile. Open waits take their stacks along. Only the tasks that @p copier
+ * has copied then have rows.
+ */
+void tasks_move(struct tasks *tasks, struct copier *copier);
 
 static inline struct jit_process process_for_jit(const struct process *process)
 {

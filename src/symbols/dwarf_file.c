@@ -16,6 +16,17 @@ static const char *const viewed_sections[] = {
     ".debug_str",    ".debug_str_offsets", ".debug_types",
 };
 
+size_t dwarf_file_unpacked_size(struct elf_file *file)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(viewed_sections); i++) {
+        GElf_Chdr format;
+        if (gelf_getchdr(elf_file_find_section(file, viewed_sections[i]), &format))
+            size += MIN(format.ch_size, UINT32_MAX);
+    }
+    return size;
+}
+
 /** Returns the index of the new section, or 0. */
 static size_t add_section(Elf *view, uint32_t type, size_t name_offset, struct cursor bytes)
 {

@@ -22,3 +22,6 @@ DEFINE_SCOPED(dwarf_file)
 
 /** Replaces the skeleton of a split unit by the unit in its .dwo file. False if that is lost. */
 bool dwarf_file_follow_skeleton(const struct dwarf_file *dwarf, Dwarf_Die *root);
+
+/** The bytes that dwarf_file_open() would have to unpack. */
+size_t dwarf_file_unpacked_size(struct elf_file *file);

@@ -89,6 +89,12 @@ static struct cairn_error *read_headers(struct elf_file *file)
     return NULL;
 }
 
+static bool is_mappable(int fd)
+{
+    void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
+    return page != MAP_FAILED && !munmap(page, 1);
+}
+
 struct cairn_error *elf_file_from_fd(int fd, struct elf_file **out)
 {
     SCOPED(elf_file) struct elf_file *file = elf_file_create(fd, NULL);
@@ -103,6 +109,8 @@ struct cairn_error *elf_file_from_fd(int fd, struct elf_file **out)
     struct cairn_error *err = read_headers(file);
     if (err)
         return err;
+    // Where libelf cannot map a file, it reads it into the heap.
+    file->is_mapped = (uintptr_t)file->bytes.at % getpagesize() == 0 && is_mappable(fd);
     *out = TAKE(file);
     return NULL;
 }
@@ -166,6 +174,32 @@ void elf_file_destroy(struct elf_file *file)
     free(file->owned_image);
     root_destroy(file->root);
     free(file);
+}
+
+struct elf_file *elf_file_duplicate(const struct elf_file *file)
+{
+    struct elf_file *copy = NULL;
+    if (file->fd >= 0)
+        error_destroy(elf_file_from_fd(fcntl(file->fd, F_DUPFD_CLOEXEC, 0), &copy));
+    if (!copy)
+        return NULL;
+    copy->root = root_share(file->root);
+    copy->mtime_ns = file->mtime_ns; // so that it has changed if the original has
+    return copy;
+}
+
+void elf_file_rest(const struct elf_file *file)
+{
+    if (file->is_mapped)
+        madvise((void *)file->bytes.at, cursor_left(&file->bytes), MADV_DONTNEED);
+}
+
+size_t elf_file_memory_size(const struct elf_file *file)
+{
+    size_t size = file->is_mapped ? 0 : cursor_left(&file->bytes);
+    VEC_FOR_EACH (unpacked, &file->unpacked)
+        size += unpacked->bytes ? unpacked->size : 0;
+    return size;
 }
 
 bool elf_file_has_changed(const struct elf_file *file)

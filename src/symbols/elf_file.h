@@ -28,6 +28,7 @@ struct elf_file {
     VEC(GElf_Phdr) segments;
     VEC(struct elf_unpacked_section) unpacked;
     void *owned_image;
+    bool is_mapped;
     struct root *root; // in which its path, and the paths that it holds, have their meaning
 };
 
@@ -48,6 +49,15 @@ struct cairn_error *elf_file_open_vdso(struct elf_file **out);
 
 void elf_file_destroy(struct elf_file *file);
 DEFINE_SCOPED(elf_file)
+
+/** Another view of the same file, as for another thread. NULL for an image in memory. */
+struct elf_file *elf_file_duplicate(const struct elf_file *file);
+
+/** Gives back the pages of the file that were read. They return when they are read again. */
+void elf_file_rest(const struct elf_file *file);
+
+/** The bytes that it holds in memory even at rest. */
+size_t elf_file_memory_size(const struct elf_file *file);
 
 /** Whether the file was written to since it was opened. */
 bool elf_file_has_changed(const struct elf_file *file);

@@ -110,6 +110,47 @@ static bool is_function(const struct kallsyms_entry *entry, const char *name)
     return (type == 't' || type == 'w') && strcmp(name, "_etext") && strcmp(name, "_einittext");
 }
 
+static uint32_t add_text(struct kallsyms *list, const char *text)
+{
+    size_t offset = list->text.count, size = strlen(text) + 1;
+    vec_resize(&list->text, offset + size);
+    memcpy(list->text.items + offset, text, size);
+    return offset;
+}
+
+void kallsyms_shrink(struct kallsyms *list)
+{
+    struct kallsyms kept = { .bpf = list->bpf };
+    uint32_t nothing = add_text(&kept, ""), owner = nothing;
+    bool follows_function = false;
+    VEC_FOR_EACH (entry, &list->entries) {
+        // Of a run of other symbols, the first says where the function before it ends.
+        const char *name = list->text.items + entry->name;
+        bool is_named = is_function(entry, name);
+        if (is_named || follows_function) {
+            if (strcmp(kept.text.items + owner, owner_of(list, entry)))
+                owner = add_text(&kept, owner_of(list, entry));
+            vec_push(&kept.entries, (struct kallsyms_entry){
+                                        entry->addr, is_named ? add_text(&kept, name) : nothing,
+                                        owner, is_named ? entry->type : '?' });
+        }
+        follows_function = is_named || (follows_function && entry > list->entries.items &&
+                                        entry[-1].addr == entry->addr);
+    }
+    vec_deinit(&list->text);
+    vec_deinit(&list->entries);
+    *list = kept;
+}
+
+bool kallsyms_is_built_in(const struct kallsyms *list, uint64_t lowest_addr, uint64_t highest_addr)
+{
+    const struct kallsyms_entry *entries = list->entries.items;
+    size_t first = COUNT_LEADING(row, entries, list->entries.count, row->addr <= lowest_addr);
+    size_t end = COUNT_LEADING(row, entries, list->entries.count, row->addr <= highest_addr);
+    return first && end < list->entries.count && !*owner_of(list, &entries[first - 1]) &&
+           !*owner_of(list, &entries[end - 1]) && entries[end - 1].type != '?';
+}
+
 /** The best name among the entries that share the address of the one at @p last, or NULL. */
 static const char *best_alias(const struct kallsyms *list, size_t last)
 {

@@ -29,6 +29,12 @@ struct cairn_error *kallsyms_read(struct kallsyms *list, const char *path, uint6
 /** Reads such a list as far as the symbol @p name. 0 if it is not there, or hidden. */
 uint64_t kallsyms_address_of(const char *path, const char *name);
 
+/** Drops what kallsyms_find() does not need, for a list that is kept for long. */
+void kallsyms_shrink(struct kallsyms *list);
+
+/** Whether the list has all between these addresses, and that is the kernel's own and so stays. */
+bool kallsyms_is_built_in(const struct kallsyms *list, uint64_t lowest_addr, uint64_t highest_addr);
+
 bool kallsyms_find(struct kallsyms *list, uint64_t addr, struct symbol *out);
 
 void kallsyms_deinit(struct kallsyms *list);

@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "base/boot_id.h"
+#include "base/clock.h"
 #include "symbols/symbol_name.h"
 
 static void *read_symbols(void *argument)
@@ -11,6 +12,8 @@ static void *read_symbols(void *argument)
     struct kernel_symbols *symbols = argument;
     symbols->failure = kallsyms_read(&symbols->list, "/proc/kallsyms", symbols->lowest_addr,
                                      symbols->highest_addr);
+    if (symbols->lifetime_ns)
+        kallsyms_shrink(&symbols->list);
     return NULL;
 }
 
@@ -26,13 +29,33 @@ void kernel_symbols_want(struct kernel_symbols *symbols, const struct batch *bat
     uint64_t lowest = batch->entries.items[0].address;
     uint64_t highest = batch->entries.items[batch->entries.count - 1].address;
     symbols->lowest_addr = symbols->is_wanted ? MIN(symbols->lowest_addr, lowest) : lowest;
-    symbols->highest_addr = MAX(symbols->highest_addr, highest);
+    symbols->highest_addr = symbols->is_wanted ? MAX(symbols->highest_addr, highest) : highest;
     symbols->is_wanted = true;
+}
+
+/** Returns whether the list of an earlier profile will do. If not, it is dropped. */
+static bool reuse_list(struct kernel_symbols *symbols)
+{
+    uint64_t now = clock_now_ns();
+    if (symbols->read_ns &&
+        (now - symbols->read_ns < symbols->lifetime_ns ||
+         kallsyms_is_built_in(&symbols->list, symbols->lowest_addr, symbols->highest_addr)))
+        return true;
+    kallsyms_deinit(&symbols->list);
+    symbols->list = (struct kallsyms){ 0 };
+    error_release(&symbols->failure);
+    symbols->failure = NULL;
+    symbols->read_ns = now;
+    symbols->lowest_addr = 0;
+    symbols->highest_addr = UINT64_MAX;
+    return false;
 }
 
 void kernel_symbols_start(struct kernel_symbols *symbols, const struct profile *profile)
 {
-    if (!symbols->is_wanted)
+    bool is_wanted = symbols->is_wanted;
+    symbols->is_wanted = false;
+    if (!is_wanted || (symbols->lifetime_ns && reuse_list(symbols)))
         return;
     if (!boot_id_is_current(profile_string(profile, profile->meta.boot_id))) {
         symbols->failure = error_create("they were recorded on another machine or boot");

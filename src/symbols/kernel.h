@@ -14,6 +14,11 @@ struct kernel_symbols {
     pthread_t reader;
     struct kallsyms list;
     struct cairn_error *failure;
+
+    // If not 0, the list serves profile after profile. What it says of modules and BPF programs,
+    // which come and go, is believed for this long.
+    uint64_t lifetime_ns;
+    uint64_t read_ns;
 };
 
 /** Announces a batch, which is not empty. */

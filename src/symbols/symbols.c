@@ -2,6 +2,7 @@
 #include "symbols/symbols.h"
 
 #include "symbols/batch.h"
+#include "symbols/cache.h"
 #include "symbols/code_map.h"
 #include "symbols/dart_files.h"
 #include "symbols/dwarf_resolve.h"
@@ -33,27 +34,47 @@ static struct batch *collect_batches(struct profile *profile)
     return batches;
 }
 
-static void resolve_elf(struct batch *batch, const struct symbols_source *source)
+static void resolve_from_files(struct batch *batch, struct module_files *files,
+                               const struct symbols_cache *cache)
 {
-    struct elf_file *borrowed =
-        source && source->borrow_file ? source->borrow_file(source->context, batch->module) : NULL;
-    SCOPED_DEINIT(module_files) struct module_files files;
-    module_files_init(&files, batch->profile, batch->module, borrowed);
-    if (files.code)
-        go_resolve(batch, files.code);
+    if (files->code)
+        go_resolve(batch, files->code);
     if (!batch->entries.count)
         return;
-    batch->is_dart = files.code && dart_file_is_snapshot(files.code);
+    batch->is_dart = files->code && dart_file_is_snapshot(files->code);
 
-    SCOPED(code_map) struct code_map *map = code_map_create(batch, &files);
-    if (files.debug || files.code)
-        dwarf_resolve(batch, files.debug ? files.debug : files.code, map);
+    SCOPED(code_map) struct code_map *map = code_map_create(batch, files);
+    struct elf_file *debug = files->debug ?: files->code;
+    if (debug && cache && !symbols_cache_affords(cache, debug))
+        profile_add_note(batch->profile,
+                         "Lines and inlined calls in %s are missing: its debug information would "
+                         "take too much memory to unpack. `cairn record` reads it.",
+                         files->path);
+    else if (debug)
+        dwarf_resolve(batch, debug, map);
     VEC_FOR_EACH (entry, &batch->entries) {
         if (batch->profile->locations.items[entry->location].call_count)
             continue;
         struct code code = code_map_find(map, entry->address);
         batch_resolve(batch, entry, &code, 0, 0);
     }
+}
+
+static void resolve_elf(struct batch *batch, const struct symbols_source *source)
+{
+    struct elf_file *borrowed =
+        source->borrow_file ? source->borrow_file(source->context, batch->module) : NULL;
+    struct symbols_cache *cache = source->cache;
+    if (!cache) {
+        SCOPED_DEINIT(module_files) struct module_files files;
+        module_files_init(&files, batch->profile, batch->module, borrowed);
+        resolve_from_files(batch, &files, NULL);
+        return;
+    }
+    symbols_cache_recall(cache, batch);
+    if (batch->entries.count)
+        resolve_from_files(batch, symbols_cache_files(cache, batch, borrowed), cache);
+    symbols_cache_learn(cache, batch);
 }
 
 static void resolve_unnamed(const struct batch *batch)
@@ -75,15 +96,18 @@ static bool has_work(const struct batch *batch, enum module_kind kind)
 
 void symbols_resolve(struct profile *profile, const struct symbols_source *source)
 {
+    static const struct symbols_source no_source;
+    source = source ?: &no_source;
     SCOPED_FREE struct batch *batches = collect_batches(profile);
     struct batch *end = batches + profile->modules.count;
 
     // The kernel is slow to list its symbols, so it does that while the files are read.
-    SCOPED_DEINIT(kernel_symbols) struct kernel_symbols kernel = { 0 };
+    SCOPED_DEINIT(kernel_symbols) struct kernel_symbols unkept = { 0 };
+    struct kernel_symbols *kernel = source->cache ? symbols_cache_kernel(source->cache) : &unkept;
     for (struct batch *batch = batches; batch < end; batch++)
         if (has_work(batch, MODULE_KERNEL))
-            kernel_symbols_want(&kernel, batch);
-    kernel_symbols_start(&kernel, profile);
+            kernel_symbols_want(kernel, batch);
+    kernel_symbols_start(kernel, profile);
 
     for (struct batch *batch = batches; batch < end; batch++) {
         if (has_work(batch, MODULE_ELF))
@@ -93,7 +117,9 @@ void symbols_resolve(struct profile *profile, const struct symbols_source *sourc
     }
     for (struct batch *batch = batches; batch < end; batch++) {
         if (has_work(batch, MODULE_KERNEL))
-            kernel_symbols_resolve(&kernel, batch);
+            kernel_symbols_resolve(kernel, batch);
         vec_deinit(&batch->entries);
     }
+    if (source->cache)
+        symbols_cache_trim(source->cache);
 }

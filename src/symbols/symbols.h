@@ -4,6 +4,8 @@
 #include "profile/profile.h"
 #include "symbols/elf_file.h"
 
+struct symbols_cache;
+
 struct symbols_source {
     /**
      * Lends the file that was opened for a module while it ran, or returns NULL. Without one, the
@@ -11,6 +13,7 @@ struct symbols_source {
      */
     struct elf_file *(*borrow_file)(void *context, uint32_t module);
     void *context;
+    struct symbols_cache *cache; // for one that resolves again and again; may be NULL
 };
 
 /**

@@ -47,8 +47,9 @@ enum {
     "      --cgroup PATH       Attach to whatever runs in this cgroup or below it\n"               \
     "      --all               Attach to every process in this PID namespace\n"
 
-#define SESSION_SAMPLING_HELP                                                                      \
-    "  -r, --rate HZ           Samples per second and thread (default 1000, at most 20000)\n"      \
+#define SESSION_SAMPLING_HELP SESSION_SAMPLING_HELP_AT("1000")
+#define SESSION_SAMPLING_HELP_AT(rate)                                                             \
+    "  -r, --rate HZ           Samples per second and thread (default " rate ", at most 20000)\n"  \
     "  -d, --duration SECONDS  Stop after this long; the target runs on\n"                         \
     "      --engine ENGINE     How to take the samples\n"                                          \
     "      --mode cpu|wall     What to sample: time on a processor (default), or all the time "    \

@@ -16,6 +16,7 @@ enum {
     // The engine is drained this often at first, while it has the most to learn, and later.
     EAGER_POLL_MS = 4,
     RELAXED_POLL_MS = 50,
+    SPARSE_POLL_MS = 500,
     SHORTEST_POLL_MS = 1, // however often it asks
     LINGERING_MS = 1000,  // A command that ends this soon after the recording needs no remark.
 };
@@ -93,6 +94,7 @@ struct cairn_error *session_init(struct session *session, const struct session_r
         .watch.signal_fd = -1,
         .failure_status = SESSION_EXIT_FAILURE,
         .interval_ms = EAGER_POLL_MS,
+        .alarm_ns = UINT64_MAX,
     };
     reserve_standard_streams();
     session->title = describe(request);
@@ -177,8 +179,12 @@ bool session_is_over(struct session *session)
 
 struct cairn_error *session_poll(struct session *session, int fd)
 {
-    uint64_t left_ms = (session->end_ns - MIN(clock_now_ns(), session->end_ns)) / NS_PER_MS;
-    watch_wait(&session->watch, -1, -1, SHORTEST_POLL_MS);
+    // At a low rate the polls would be most of the cost. An engine that learns asks for its own.
+    bool is_sparse = engine_is_sparse(&session->options) && session->engine->type->cache;
+    uint64_t end_ns = MIN(session->end_ns, session->alarm_ns);
+    uint64_t left_ms = (end_ns - MIN(clock_now_ns(), end_ns)) / NS_PER_MS + is_sparse;
+    if (!is_sparse)
+        watch_wait(&session->watch, -1, -1, SHORTEST_POLL_MS);
     if (!session_is_stopped(session) && (session->launch.pid || !session->request->command))
         watch_wait(&session->watch, session->engine->wake_fd, fd,
                    (int)MIN(session->interval_ms, left_ms));
@@ -186,10 +192,14 @@ struct cairn_error *session_poll(struct session *session, int fd)
     const struct recorder_counts *counts = recorder_counts(session->recorder);
     struct recorder_counts before = *counts;
     struct cairn_error *err = recorder_poll(session->recorder);
-    session->interval_ms = counts->runtime_waits > before.runtime_waits ? 0
-                           : counts->resumed > before.resumed
-                               ? EAGER_POLL_MS
-                               : MIN(session->interval_ms * 2 + 1, RELAXED_POLL_MS);
+    bool is_runtime_starting = counts->runtime_waits > before.runtime_waits;
+    if (is_sparse)
+        session->interval_ms =
+            is_runtime_starting ? session->options.period_ns / NS_PER_MS / 2 : SPARSE_POLL_MS;
+    else if (is_runtime_starting || counts->resumed > before.resumed)
+        session->interval_ms = is_runtime_starting ? 0 : EAGER_POLL_MS;
+    else
+        session->interval_ms = MIN(session->interval_ms * 2 + 1, RELAXED_POLL_MS);
     return err;
 }
 

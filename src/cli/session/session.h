@@ -30,6 +30,7 @@ struct session {
     struct launch launch;
     struct watch watch;
     uint64_t end_ns, interval_ms;
+    uint64_t alarm_ns; // The caller may set it, for a poll that is to wait no longer.
     int failure_status;
 };
 

@@ -1,0 +1,154 @@
+// A short queue of periods, and the thread that empties it.
+#include "cli/agent/courier.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <malloc.h>
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "cli/cli.h"
+#include "symbols/cache.h"
+
+enum {
+    MAX_WAITING = 12,
+    INTERVALS_PER_LIFETIME = 12, // of names
+    MAX_UNPACKED_SIZE = 16 * MIB,
+    MAX_SAID_NOTES = 1024,
+};
+
+struct courier {
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t change;
+    VEC(struct period *) waiting; // under the lock, like the next
+    bool is_ending, is_done;
+    bool is_behind; // the submitter's
+
+    // The thread's own.
+    struct archive *archive;
+    struct symbols_cache *names;
+    struct key_set said_notes;
+    uint64_t unsaved_count; // since the last profile that was saved
+};
+
+static struct period *take_oldest(struct courier *courier)
+{
+    struct period **items = courier->waiting.items, *oldest = items[0];
+    for (size_t i = 1; i < courier->waiting.count; i++)
+        items[i - 1] = items[i];
+    courier->waiting.count--;
+    return oldest;
+}
+
+/** NULL at the end. */
+static struct period *await_period(struct courier *courier)
+{
+    pthread_mutex_lock(&courier->lock);
+    while (!courier->waiting.count && !courier->is_ending)
+        pthread_cond_wait(&courier->change, &courier->lock);
+    struct period *period = courier->waiting.count ? take_oldest(courier) : NULL;
+    courier->is_done = !period;
+    pthread_cond_broadcast(&courier->change);
+    pthread_mutex_unlock(&courier->lock);
+    return period;
+}
+
+/** A store has no place for notes, so the log gets each once. */
+static void say_notes(struct courier *courier, const struct profile *profile)
+{
+    VEC_FOR_EACH (note, &profile->notes) {
+        const char *text = profile_string(profile, *note);
+        if (courier->said_notes.keys.count == MAX_SAID_NOTES)
+            key_set_deinit(&courier->said_notes);
+        size_t count = courier->said_notes.keys.count;
+        if (key_set_add(&courier->said_notes, hash_bytes(0, text, strlen(text))) == count)
+            cli_say("%s", text);
+    }
+}
+
+static void save(struct courier *courier, struct profile *profile)
+{
+    SCOPED(error) struct cairn_error *err = archive_add(courier->archive, profile);
+    if (err && !courier->unsaved_count)
+        cli_warn("%s; profiles are not saved until that is mended", error_message(err));
+    if (!err && courier->unsaved_count)
+        cli_say("saving profiles again; %" PRIu64 " were not saved", courier->unsaved_count);
+    courier->unsaved_count = err ? courier->unsaved_count + 1 : 0;
+}
+
+static void *deliver_all(void *context)
+{
+    struct courier *courier = context;
+    for (struct period *period; (period = await_period(courier));) {
+        struct profile *profile = period->profile;
+        period_resolve(period, courier->names);
+        say_notes(courier, profile);
+        if (courier->archive && (profile->samples.count || profile->losses.count))
+            save(courier, profile);
+        period_destroy(period);
+        malloc_trim(0);
+    }
+    return NULL;
+}
+
+static void destroy(struct courier *courier)
+{
+    symbols_cache_destroy(courier->names);
+    key_set_deinit(&courier->said_notes);
+    vec_deinit(&courier->waiting);
+    free(courier);
+}
+
+struct cairn_error *courier_create(struct archive *archive, uint64_t interval_ns,
+                                   struct courier **out)
+{
+    struct courier *courier = alloc_zeroed(1, sizeof(*courier));
+    *courier = (struct courier){
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .change = PTHREAD_COND_INITIALIZER,
+        .archive = archive,
+        .names = symbols_cache_create(INTERVALS_PER_LIFETIME * interval_ns, MAX_UNPACKED_SIZE),
+    };
+    int problem = pthread_create(&courier->thread, NULL, deliver_all, courier);
+    if (problem) {
+        destroy(courier);
+        errno = problem;
+        return error_from_errno("cannot start a thread");
+    }
+    *out = courier;
+    return NULL;
+}
+
+void courier_submit(struct courier *courier, struct period *period)
+{
+    pthread_mutex_lock(&courier->lock);
+    bool was_idle = !courier->waiting.count;
+    SCOPED(period)
+    struct period *dropped = courier->waiting.count == MAX_WAITING ? take_oldest(courier) : NULL;
+    vec_push(&courier->waiting, period);
+    pthread_cond_broadcast(&courier->change);
+    pthread_mutex_unlock(&courier->lock);
+
+    if (dropped && !courier->is_behind)
+        cli_warn("dropping profiles: reading symbols or writing to the disk takes too long");
+    courier->is_behind = dropped || (courier->is_behind && !was_idle);
+}
+
+bool courier_finish(struct courier *courier, uint64_t deadline_ns)
+{
+    struct timespec deadline = clock_timespec(deadline_ns);
+    pthread_mutex_lock(&courier->lock);
+    courier->is_ending = true;
+    pthread_cond_broadcast(&courier->change);
+    while (!courier->is_done &&
+           !pthread_cond_clockwait(&courier->change, &courier->lock, CLOCK_MONOTONIC, &deadline)) {
+    }
+    bool is_done = courier->is_done;
+    pthread_mutex_unlock(&courier->lock);
+    if (!is_done)
+        return false;
+    pthread_join(courier->thread, NULL);
+    destroy(courier);
+    return true;
+}

@@ -1,0 +1,18 @@
+// The command line of `cairn agent`.
+#pragma once
+
+#include "cli/session/request.h"
+
+struct agent_request {
+    struct session_request session;
+    uint64_t interval_ns;
+    const char *service; // or NULL
+    const char *folder;  // or NULL
+    uint64_t folder_size;
+    bool wants_help;
+};
+
+extern const char agent_help[];
+
+MUST_USE struct cairn_error *agent_request_parse(int argc, char **argv, struct agent_request *out);
+void agent_request_deinit(struct agent_request *request);
