@@ -139,25 +139,6 @@ struct cairn_error *cli_parse_duration(const char *option, const char *text, uin
     return error_create("%s takes a time such as 2, 1.5s, 300ms or 10m, not '%s'", option, text);
 }
 
-struct cairn_error *cli_parse_size(const char *option, const char *text, uint64_t least,
-                                   uint64_t *out)
-{
-    static const char prefixes[] = "KMGT";
-    double value;
-    const char *unit = parse_decimal(text, &value);
-    const char *prefix = unit && *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
-    if (prefix) {
-        value *= (double)(1ULL << 10 * (prefix - prefixes + 1));
-        unit += 1 + (unit[1] == 'i');
-    }
-    if (!unit || (*unit && strcmp(unit, "B")) || value >= (double)INT64_MAX)
-        return error_create("%s takes a size such as 500K, 64M or 2G, not '%s'", option, text);
-    if (value < (double)least)
-        return error_create("%s must be at least %" PRIu64 "K", option, least / KIB);
-    *out = (uint64_t)value;
-    return NULL;
-}
-
 struct cairn_error *cli_parse_percent(const char *option, const char *text, double *out)
 {
     double value;

@@ -56,10 +56,6 @@ MUST_USE struct cairn_error *cli_parse_limit(const char *text, size_t *out);
 MUST_USE struct cairn_error *cli_parse_duration(const char *option, const char *text,
                                                 uint64_t *out_ns);
 
-/** Bytes, or a number with K, M, G or T for a power of 1024, and at least @p least. */
-MUST_USE struct cairn_error *cli_parse_size(const char *option, const char *text, uint64_t least,
-                                            uint64_t *out);
-
 /** A number from 0 to 100, with or without "%". */
 MUST_USE struct cairn_error *cli_parse_percent(const char *option, const char *text, double *out);
 

@@ -9,7 +9,7 @@
 #include "cli/status.h"
 
 static const char help[] =
-    "usage: cairn export [FILE] [--format FORMAT] [-o OUT] [OPTIONS]\n"
+    "usage: cairn export [FILE...] [--format FORMAT] [-o OUT] [OPTIONS]\n"
     "\n"
     "Converts a recording for other tools. FILE is " CLI_DEFAULT_FILE " by default.\n"
     "\n"

@@ -1,4 +1,4 @@
-// Choosing, loading and filtering a recording.
+// Choosing, loading and filtering recordings.
 #include "cli/input.h"
 
 #include <errno.h>
@@ -6,9 +6,11 @@
 #include <sys/stat.h>
 
 #include "base/boot_id.h"
+#include "cli/input_files.h"
 #include "cli/output_file.h"
 #include "cli/status.h"
 #include "profile/frames.h"
+#include "profile/merge.h"
 #include "profile/reader.h"
 #include "symbols/symbols.h"
 
@@ -40,11 +42,11 @@ struct cairn_error *input_take_option(struct input *input, int option, const cha
             err = error_create("there is no state '%s': use running or waiting", value);
         break;
     case OPTION_FROM:
-        err = cli_parse_duration("--from", value, &filter->from_ns);
+        err = moment_parse("--from", value, &input->from);
         break;
     case OPTION_TO:
-        err = cli_parse_duration("--to", value, &filter->to_ns);
-        if (!err && !filter->to_ns)
+        err = moment_parse("--to", value, &input->to);
+        if (!err && input->to.kind == MOMENT_RELATIVE && !input->to.ns)
             err = error_create("--to must be later than the start");
         break;
     default:
@@ -55,11 +57,12 @@ struct cairn_error *input_take_option(struct input *input, int option, const cha
 
 struct cairn_error *input_take_operands(struct input *input, int count, char **words)
 {
-    if (count > 1)
-        return error_create("one recording is enough, but '%s' follows '%s'", words[1], words[0]);
-    if (input->filter.to_ns && input->filter.to_ns <= input->filter.from_ns)
+    struct time_range range = moments_range(&input->from, &input->to, (struct time_range){ 0 });
+    if (input->from.kind == input->to.kind && range.to_ns <= range.from_ns)
         return error_create("--to must be later than --from");
     input->path = count ? words[0] : CLI_DEFAULT_FILE;
+    input->more_paths = words + 1;
+    input->more_count = MAX(count - 1, 0);
     return NULL;
 }
 
@@ -94,28 +97,37 @@ static void warn_about_no_samples(const struct profile *profile, const struct fi
                  (double)profile->meta.duration_ns / NS_PER_S);
 }
 
-static void prepare(struct profile *profile, const struct filter *filter)
+static void apply_filter(struct profile *profile, const struct filter *filter)
 {
-    // The recorder adds symbols last, so a recording that was cut off has none. Nor has one that
-    // libcairn saved.
-    if (!is_resolved(profile))
-        symbols_resolve(profile, NULL);
-
     bool had_samples = profile->samples.count;
     filter_apply(filter, profile);
     if (had_samples && !profile->samples.count)
         warn_about_no_samples(profile, filter);
 }
 
+static struct cairn_error *list_files(const struct input *input, struct input_files *list)
+{
+    struct cairn_error *err = input_files_add(list, input->path);
+    for (int i = 0; !err && i < input->more_count; i++)
+        err = input_files_add(list, input->more_paths[i]);
+    if (input->more_count)
+        input_files_drop_repeats(list);
+    return err;
+}
+
 struct cairn_error *input_check_output(const struct input *input, const char *output)
 {
-    const char *path = input->path;
-    SCOPED_FD int fd = strcmp(path, "-") ? open(path, O_PATH | O_CLOEXEC) : dup(STDIN_FILENO);
+    SCOPED_DEINIT(input_files) struct input_files list = { 0 };
+    error_destroy(list_files(input, &list)); // input_load() will say so.
     bool is_stdout = !strcmp(output, "-");
-    if (!path_is_open_as(is_stdout ? "/dev/stdout" : output, fd))
-        return NULL;
-    return error_create("%s is the recording itself: choose another output",
-                        is_stdout ? "standard output" : output);
+    VEC_FOR_EACH (file, &list.files) {
+        SCOPED_FD int fd =
+            strcmp(file->path, "-") ? open(file->path, O_PATH | O_CLOEXEC) : dup(STDIN_FILENO);
+        if (path_is_open_as(is_stdout ? "/dev/stdout" : output, fd))
+            return error_create("%s is the recording itself: choose another output",
+                                is_stdout ? "standard output" : output);
+    }
+    return NULL;
 }
 
 const char *input_name(const char *path)
@@ -147,21 +159,118 @@ static bool is_own(const struct profile *profile, int fd)
            boot_id_is_current(profile_string(profile, profile->meta.boot_id));
 }
 
-struct cairn_error *input_load(struct input *input, struct profile **out)
+static struct cairn_error *read_file(struct input_file *file)
 {
     SCOPED_FD int fd = -1;
-    struct cairn_error *err = input_open(input->path, &fd);
+    struct cairn_error *err = input_open(file->path, &fd);
+    if (err)
+        return err;
+    struct profile_damage damage;
+    err = profile_read(fd, &damage, &file->profile);
+    if (err)
+        return error_wrap(err, "cannot read %s", input_name(file->path));
+    warn_about_damage(input_name(file->path), &damage);
+    file->is_own = is_own(file->profile, fd);
+    const struct profile_meta *meta = &file->profile->meta;
+    file->span = (struct time_range){ meta->start_unix_ns, meta->start_unix_ns + meta->duration_ns + 1 };
+    return NULL;
+}
+
+/** One bad file does not spoil a folder, and an agent may have removed one since it was listed. */
+static struct cairn_error *read_or_skip(struct input_file *file)
+{
+    SCOPED(error) struct cairn_error *err = file->profile ? NULL : read_file(file);
+    if (!err || !file->is_from_folder || error_errno(err) == EACCES)
+        return TAKE(err);
+    if (error_errno(err) != ENOENT)
+        cli_warn("%s; leaving it out", error_message(err));
+    return NULL;
+}
+
+/** The recorder adds symbols last, so a recording that was cut off has none. Nor has libcairn's. */
+static struct profile *take_resolved(struct input *input, struct input_file *file)
+{
+    if (!is_resolved(file->profile))
+        symbols_resolve(file->profile, NULL);
+    input->is_own &= file->is_own;
+    return TAKE(file->profile);
+}
+
+static struct cairn_error *merge_files(struct input *input, struct input_files *list,
+                                       struct time_range range, struct profile **out)
+{
+    SCOPED_DEINIT(merger) struct merger merger = { 0 };
+    VEC_FOR_EACH (file, &list->files) {
+        if (file->span.to_ns <= range.from_ns || file->span.from_ns >= range.to_ns)
+            continue;
+        struct cairn_error *err = read_or_skip(file);
+        SCOPED(profile) struct profile *part = file->profile ? take_resolved(input, file) : NULL;
+        if (part && (err = merger_add(&merger, part)))
+            return error_wrap(err, "cannot add %s", input_name(file->path));
+        if (err)
+            return err;
+    }
+    *out = merger_finish(&merger);
+    return NULL;
+}
+
+static struct cairn_error *refuse_range(struct time_range range, struct time_range recorded)
+{
+    char first[MOMENT_TEXT_SIZE], last[MOMENT_TEXT_SIZE];
+    if (range.to_ns <= range.from_ns)
+        return error_create("--to must be later than --from");
+    if (!recorded.to_ns || (range.from_ns <= recorded.from_ns && range.to_ns >= recorded.to_ns))
+        return error_create("none of the recordings can be read");
+    return error_create("nothing was recorded at that time; the recordings begin at %s and end at %s",
+                        moment_format(recorded.from_ns, first), moment_format(recorded.to_ns, last));
+}
+
+static bool is_by_clock(const struct input *input)
+{
+    return moment_is_by_clock(&input->from) || moment_is_by_clock(&input->to);
+}
+
+/** Reads the files whose names do not tell their time, and orders all. */
+static struct cairn_error *find_spans(const struct input *input, struct input_files *list,
+                                      struct time_range *recorded)
+{
+    VEC_FOR_EACH (file, &list->files) {
+        bool is_alone = list->files.count == 1 && !file->is_from_folder;
+        struct cairn_error *err = file->span.to_ns && !is_alone ? NULL : read_or_skip(file);
+        if (err)
+            return err;
+        if (file->profile && !file->span.from_ns && is_by_clock(input))
+            return error_create("%s does not say when it was recorded: give times since its start",
+                                input_name(file->path));
+    }
+    *recorded = input_files_sort(list);
+    return NULL;
+}
+
+struct cairn_error *input_load(struct input *input, struct profile **out)
+{
+    SCOPED_ACTIVITY("reading");
+    SCOPED_DEINIT(input_files) struct input_files list = { 0 };
+    struct time_range recorded;
+    struct cairn_error *err = list_files(input, &list) ?: find_spans(input, &list, &recorded);
     if (err)
         return err;
 
-    SCOPED_ACTIVITY("reading");
-    struct profile_damage damage;
-    err = profile_read(fd, &damage, out);
-    if (err)
-        return error_wrap(err, "cannot read %s", input_name(input->path));
-    warn_about_damage(input_name(input->path), &damage);
-    input->is_own = is_own(*out, fd);
-    prepare(*out, &input->filter);
+    struct time_range range = moments_range(&input->from, &input->to, recorded);
+    SCOPED(profile) struct profile *profile = NULL;
+    input->is_own = true;
+    if (list.files.count == 1 && list.files.items->profile && !is_by_clock(input))
+        profile = take_resolved(input, list.files.items);
+    else if (range.from_ns < range.to_ns && (err = merge_files(input, &list, range, &profile)))
+        return err;
+    if (!profile)
+        return refuse_range(range, recorded);
+
+    uint64_t start_ns = profile->meta.start_unix_ns;
+    input->filter.from_ns = range.from_ns - MIN(range.from_ns, start_ns);
+    input->filter.to_ns = input->to.kind ? MAX(range.to_ns - MIN(range.to_ns, start_ns), 1) : 0;
+    apply_filter(profile, &input->filter);
+    *out = TAKE(profile);
     return NULL;
 }
 

@@ -1,15 +1,19 @@
-// The input of the subcommands that show a recording: the file, and the options that filter it.
+// The input of the subcommands that show a recording: the files, and the options that filter them.
 #pragma once
 
 #include "cli/cli.h"
+#include "cli/moment.h"
 #include "profile/filter.h"
 #include "profile/source_file.h"
 
 struct input {
-    const char *path;
-    struct filter filter;
+    const char *path; // a file or a folder
+    char **more_paths;
+    int more_count;
+    struct moment from, to;
+    struct filter filter; // gets its times from input_load()
 
-    /** Set by input_load(): the file belongs to this user (or to sudo's), and was recorded in this
+    /** Set by input_load(): all files belong to this user (or to sudo's), and were recorded in this
      * boot. */
     bool is_own;
 };
@@ -44,7 +48,8 @@ enum {
     "      --function NAME     Keep the samples that have this function in their stack\n"          \
     "      --tag NAME          Keep the samples that have this user tag\n"                         \
     "      --state STATE       Keep running or waiting, of a recording with --mode wall\n"         \
-    "      --from TIME         Keep what follows this time since the start: 2, 1.5s, 300ms\n"      \
+    "      --from TIME         Keep what follows this time since the start: 2, 1.5s, 300ms;\n" \
+    "                          or by the clock: 03:12, 03:12:30, 2026-12-25T03:12\n" \
     "      --to TIME           Keep what precedes it\n"
 
 void input_deinit(struct input *input);
@@ -52,11 +57,11 @@ void input_deinit(struct input *input);
 /** Takes one of INPUT_OPTIONS, and ignores any other option. */
 MUST_USE struct cairn_error *input_take_option(struct input *input, int option, const char *value);
 
-/** Takes the words that follow the options: at most one file. */
+/** Takes the words that follow the options: files and folders. */
 MUST_USE struct cairn_error *input_take_operands(struct input *input, int count, char **words);
 
 /**
- * Loads and filters the recording, from standard input if the path is "-", and warns about what
+ * Loads, merges and filters the recordings, from standard input if the path is "-", and warns about what
  * it lacks. Every location of the result is resolved.
  */
 MUST_USE struct cairn_error *input_load(struct input *input, struct profile **out);

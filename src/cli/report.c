@@ -6,7 +6,7 @@
 #define DEFAULT_MIN_PERCENT 0.5
 
 static const char help[] =
-    "usage: cairn report [FILE] [OPTIONS]\n"
+    "usage: cairn report [FILE...] [OPTIONS]\n"
     "\n"
     "Shows the hottest functions of a recording. FILE is " CLI_DEFAULT_FILE " by default.\n"
     "\n"

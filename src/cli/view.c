@@ -3,7 +3,7 @@
 #include "cli/view/show.h"
 
 static const char help[] =
-    "usage: cairn view [FILE] [OPTIONS]\n"
+    "usage: cairn view [FILE...] [OPTIONS]\n"
     "\n"
     "Serves a recording on 127.0.0.1 and opens it in the Firefox Profiler, which runs in your\n"
     "browser and uploads nothing. FILE is " CLI_DEFAULT_FILE " by default. Ctrl-C stops.\n"
