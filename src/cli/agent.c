@@ -18,6 +18,7 @@ struct agent {
     struct utsname system;
     struct session session;
     struct archive *archive;
+    struct push *push;
     struct courier *courier;
 };
 
@@ -25,8 +26,18 @@ static void agent_deinit(struct agent *agent)
 {
     if (agent->courier)
         courier_finish(agent->courier, UINT64_MAX);
+    push_release(&agent->push);
     session_deinit(&agent->session);
     archive_release(&agent->archive);
+}
+
+static struct cairn_error *open_destinations(struct agent *agent)
+{
+    const struct agent_request *request = agent->request;
+    struct cairn_error *err = NULL;
+    if (request->folder)
+        err = archive_create(request->folder, request->folder_size, &agent->archive);
+    return err || !request->wants_push ? err : push_create(&request->push, &agent->push);
 }
 
 static struct cairn_error *start(struct agent *agent)
@@ -38,11 +49,14 @@ static struct cairn_error *start(struct agent *agent)
                                         .host = agent->system.nodename,
                                         .service = request->service };
     struct cairn_error *err = session_init(session, &request->session);
-    if (!err && request->folder)
-        err = archive_create(request->folder, request->folder_size, &agent->archive);
-    // Threads come after the fork of a command, and inherit the blocking of our signals.
-    if (err || (err = session_prepare(session)) ||
-        (err = courier_create(agent->archive, request->interval_ns, &agent->courier)) ||
+    // A command is forked before there are threads and sockets for it to inherit.
+    if (!err && request->session.command)
+        err = session_prepare(session) ?: open_destinations(agent);
+    else if (!err)
+        err = open_destinations(agent) ?: session_prepare(session);
+    if (err ||
+        (err =
+             courier_create(agent->archive, agent->push, request->interval_ns, &agent->courier)) ||
         (err = session_create_recorder(session, options)))
         return err;
     return session_start(session);

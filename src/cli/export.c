@@ -11,8 +11,8 @@
 static const char help[] =
     "usage: cairn export [FILE...] [--format FORMAT] [-o OUT] [OPTIONS]\n"
     "\n"
-    "Converts a recording for other tools. FILE is " CLI_DEFAULT_FILE " by default.\n"
-    "\n"
+    "Converts a recording for other tools. FILE is " CLI_DEFAULT_FILE
+    " by default.\n" INPUT_FILES_HELP "\n"
     "Formats:\n"
     "  html        .html             One page with a flame graph, which needs no network\n"
     "  firefox     .json.gz, .json   For https://profiler.firefox.com\n"

@@ -172,7 +172,8 @@ static struct cairn_error *read_file(struct input_file *file)
     warn_about_damage(input_name(file->path), &damage);
     file->is_own = is_own(file->profile, fd);
     const struct profile_meta *meta = &file->profile->meta;
-    file->span = (struct time_range){ meta->start_unix_ns, meta->start_unix_ns + meta->duration_ns + 1 };
+    file->span =
+        (struct time_range){ meta->start_unix_ns, meta->start_unix_ns + meta->duration_ns + 1 };
     return NULL;
 }
 
@@ -221,8 +222,9 @@ static struct cairn_error *refuse_range(struct time_range range, struct time_ran
         return error_create("--to must be later than --from");
     if (!recorded.to_ns || (range.from_ns <= recorded.from_ns && range.to_ns >= recorded.to_ns))
         return error_create("none of the recordings can be read");
-    return error_create("nothing was recorded at that time; the recordings begin at %s and end at %s",
-                        moment_format(recorded.from_ns, first), moment_format(recorded.to_ns, last));
+    return error_create(
+        "nothing was recorded at that time; the recordings begin at %s and end at %s",
+        moment_format(recorded.from_ns, first), moment_format(recorded.to_ns, last));
 }
 
 static bool is_by_clock(const struct input *input)

@@ -41,6 +41,8 @@ enum {
     { "to", required_argument, NULL, OPTION_TO }
 // clang-format on
 
+#define INPUT_FILES_HELP "Several files, or a folder of them such as the agent's, are merged.\n"
+
 #define INPUT_HELP                                                                                 \
     "Filters (NAME is exact, or a pattern such as 'worker-*'; repeat one to allow several):\n"     \
     "      --process PID|NAME  Keep the samples of this process\n"                                 \
@@ -48,8 +50,8 @@ enum {
     "      --function NAME     Keep the samples that have this function in their stack\n"          \
     "      --tag NAME          Keep the samples that have this user tag\n"                         \
     "      --state STATE       Keep running or waiting, of a recording with --mode wall\n"         \
-    "      --from TIME         Keep what follows this time since the start: 2, 1.5s, 300ms;\n" \
-    "                          or by the clock: 03:12, 03:12:30, 2026-12-25T03:12\n" \
+    "      --from TIME         Keep what follows this time since the start: 2, 1.5s, 300ms;\n"     \
+    "                          or by the clock: 03:12, 03:12:30, 2026-12-25T03:12\n"               \
     "      --to TIME           Keep what precedes it\n"
 
 void input_deinit(struct input *input);
@@ -61,8 +63,8 @@ MUST_USE struct cairn_error *input_take_option(struct input *input, int option, 
 MUST_USE struct cairn_error *input_take_operands(struct input *input, int count, char **words);
 
 /**
- * Loads, merges and filters the recordings, from standard input if the path is "-", and warns about what
- * it lacks. Every location of the result is resolved.
+ * Loads, merges and filters the recordings, from standard input if the path is "-", and warns about
+ * what it lacks. Every location of the result is resolved.
  */
 MUST_USE struct cairn_error *input_load(struct input *input, struct profile **out);
 

@@ -11,7 +11,8 @@ enum { FIRST_YEAR = 70, LAST_YEAR = 300 }; // as struct tm counts them
 /** Returns what follows the time, or NULL. */
 static const char *parse_time_of_day(const char *text, struct moment *moment)
 {
-    const char *rest = isdigit((unsigned char)*text) ? strptime(text, "%H:%M", &moment->parts) : NULL;
+    const char *rest =
+        isdigit((unsigned char)*text) ? strptime(text, "%H:%M", &moment->parts) : NULL;
     if (!rest || *rest != ':')
         return rest;
     rest = strptime(rest, ":%S", &moment->parts);
@@ -64,7 +65,8 @@ static uint64_t on_day(const struct moment *moment, uint64_t unix_ns, int days)
     struct tm parts = moment->parts, day = { 0 };
     long offset = moment->has_zone ? parts.tm_gmtoff : 0;
     if (moment->kind == MOMENT_TIME_OF_DAY) {
-        (moment->has_zone ? gmtime_r : localtime_r)(&(time_t){ (time_t)(unix_ns / NS_PER_S) + offset }, &day);
+        (moment->has_zone ? gmtime_r
+                          : localtime_r)(&(time_t){ (time_t)(unix_ns / NS_PER_S) + offset }, &day);
         parts.tm_year = day.tm_year;
         parts.tm_mon = day.tm_mon;
         parts.tm_mday = day.tm_mday + days;

@@ -8,8 +8,8 @@
 static const char help[] =
     "usage: cairn report [FILE...] [OPTIONS]\n"
     "\n"
-    "Shows the hottest functions of a recording. FILE is " CLI_DEFAULT_FILE " by default.\n"
-    "\n"
+    "Shows the hottest functions of a recording. FILE is " CLI_DEFAULT_FILE
+    " by default.\n" INPUT_FILES_HELP "\n"
     "Options:\n"
     "      --tree              Show the call tree\n"
     "      --invert            Show the tree from the hottest functions up to their callers\n"

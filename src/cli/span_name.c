@@ -5,7 +5,6 @@
 #include <string.h>
 #include <time.h>
 
-#include "base/alloc.h"
 #include "base/scope.h"
 
 #define DATE_FORMAT "agent-%Y%m%dT%H%M%S."

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/macros.h"
+#include "base/alloc.h"
 
 struct span {
     uint64_t start_unix_ms, duration_ms;

@@ -6,8 +6,8 @@ static const char help[] =
     "usage: cairn view [FILE...] [OPTIONS]\n"
     "\n"
     "Serves a recording on 127.0.0.1 and opens it in the Firefox Profiler, which runs in your\n"
-    "browser and uploads nothing. FILE is " CLI_DEFAULT_FILE " by default. Ctrl-C stops.\n"
-    "\n"
+    "browser and uploads nothing. FILE is " CLI_DEFAULT_FILE
+    " by default. Ctrl-C stops.\n" INPUT_FILES_HELP "\n"
     "Options:\n"
     "      --no-open           Only print the address\n"
     "      --port PORT         Listen here (default: 7247, or any free port)\n"

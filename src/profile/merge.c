@@ -16,7 +16,8 @@ void merger_deinit(struct merger *merger)
     key_set_deinit(&merger->foreign_sources);
 }
 
-static struct cairn_error *check_fit(const struct profile_meta *all, const struct profile_meta *part)
+static struct cairn_error *check_fit(const struct profile_meta *all,
+                                     const struct profile_meta *part)
 {
     if (all->mode != part->mode)
         return error_create("it was recorded with --mode %s and those before it with --mode %s, "
@@ -48,7 +49,8 @@ static void shorten_period(struct profile *profile, uint64_t period_ns)
 static void begin_at(struct profile *profile, uint64_t start_unix_ns)
 {
     // An import of collapsed stacks does not know its time.
-    uint64_t delta_ns = profile->meta.start_unix_ns ? profile->meta.start_unix_ns - start_unix_ns : 0;
+    uint64_t delta_ns =
+        profile->meta.start_unix_ns ? profile->meta.start_unix_ns - start_unix_ns : 0;
     if (delta_ns)
         profile_shift(profile, (int64_t)delta_ns);
     profile->meta.start_unix_ns = start_unix_ns;
@@ -64,8 +66,8 @@ static void join_meta(struct merger *merger, struct profile *part, struct profil
     shorten_period(all, period_ns);
     shorten_period(part, period_ns);
 
-    uint64_t start_ns = MIN(meta->start_unix_ns ?: added.start_unix_ns,
-                            added.start_unix_ns ?: meta->start_unix_ns);
+    uint64_t start_ns =
+        MIN(meta->start_unix_ns ?: added.start_unix_ns, added.start_unix_ns ?: meta->start_unix_ns);
     begin_at(all, start_ns);
     begin_at(part, start_ns);
     meta->duration_ns = MAX(meta->duration_ns, part->meta.duration_ns);
@@ -119,7 +121,8 @@ static void add_thread(struct merger *merger, struct copier *copier, const struc
         open_row(&merger->threads, key_pair(copier_process(copier, added->process), added->tid));
     if (*row == PROFILE_NONE || added->start_ns > stretch->start_ns)
         *row = copier_thread(copier, thread);
-    struct profile_thread *copy = &copier->to->threads.items[row_map_add(&copier->threads, thread, *row)];
+    struct profile_thread *copy =
+        &copier->to->threads.items[row_map_add(&copier->threads, thread, *row)];
     copy->name = copier_string(copier, added->name);
     copy->end_ns = added->end_ns ?: MAX(copy->end_ns, stretch->end_ns);
     if (added->end_ns)
@@ -184,7 +187,8 @@ static void add_events(struct copier *copier, struct profile *part)
 
 struct cairn_error *merger_add(struct merger *merger, struct profile *part)
 {
-    struct cairn_error *err = merger->profile ? check_fit(&merger->profile->meta, &part->meta) : NULL;
+    struct cairn_error *err =
+        merger->profile ? check_fit(&merger->profile->meta, &part->meta) : NULL;
     if (err)
         return err;
     struct profile *all = merger->profile ?: profile_create();

@@ -27,6 +27,7 @@ struct courier {
 
     // The thread's own.
     struct archive *archive;
+    struct push *push;
     struct symbols_cache *names;
     struct key_set said_notes;
     uint64_t unsaved_count; // since the last profile that was saved
@@ -84,6 +85,8 @@ static void *deliver_all(void *context)
         struct profile *profile = period->profile;
         period_resolve(period, courier->names);
         say_notes(courier, profile);
+        if (courier->push)
+            push_submit(courier->push, profile);
         if (courier->archive && (profile->samples.count || profile->losses.count))
             save(courier, profile);
         period_destroy(period);
@@ -100,7 +103,7 @@ static void destroy(struct courier *courier)
     free(courier);
 }
 
-struct cairn_error *courier_create(struct archive *archive, uint64_t interval_ns,
+struct cairn_error *courier_create(struct archive *archive, struct push *push, uint64_t interval_ns,
                                    struct courier **out)
 {
     struct courier *courier = alloc_zeroed(1, sizeof(*courier));
@@ -108,6 +111,7 @@ struct cairn_error *courier_create(struct archive *archive, uint64_t interval_ns
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .change = PTHREAD_COND_INITIALIZER,
         .archive = archive,
+        .push = push,
         .names = symbols_cache_create(INTERVALS_PER_LIFETIME * interval_ns, MAX_UNPACKED_SIZE),
     };
     int problem = pthread_create(&courier->thread, NULL, deliver_all, courier);

@@ -3,13 +3,15 @@
 #pragma once
 
 #include "cli/agent/archive.h"
+#include "push/push.h"
 #include "record/period.h"
 
 struct courier;
 
-/** Borrows @p archive, which may be NULL. Names are remembered for some @p interval_ns. */
-MUST_USE struct cairn_error *courier_create(struct archive *archive, uint64_t interval_ns,
-                                            struct courier **out);
+/** Borrows @p archive and @p push; either may be NULL. Names are remembered for some @p
+ * interval_ns. */
+MUST_USE struct cairn_error *courier_create(struct archive *archive, struct push *push,
+                                            uint64_t interval_ns, struct courier **out);
 
 /** Takes over @p period. If too many are waiting, the oldest of them is dropped. */
 void courier_submit(struct courier *courier, struct period *period);

@@ -1,11 +1,11 @@
 // Parses and checks the options of `cairn agent`.
 #include "cli/agent/request.h"
 
-#include "cli/cli.h"
+#include "cli/push_options.h"
 
 const char agent_help[] =
-    "usage: cairn agent --dir PATH [OPTIONS] (-p PID | --cgroup PATH | --all)\n"
-    "       cairn agent --dir PATH [OPTIONS] -- COMMAND [ARGUMENTS]\n"
+    "usage: cairn agent (--push URL | --dir PATH) [OPTIONS] (-p PID | --cgroup PATH | --all)\n"
+    "       cairn agent (--push URL | --dir PATH) [OPTIONS] -- COMMAND [ARGUMENTS]\n"
     "\n"
     "Profiles until it is stopped, at a low rate and in bounded memory. Every 10 seconds it sends "
     "a\n"
@@ -19,9 +19,11 @@ const char agent_help[] =
     "      --interval SECONDS  The time that one profile covers (default "
     "10)\n" SESSION_SAMPLING_HELP_AT(
         "19") "  -h, --help              Show this help\n"
-              "\n" SESSION_ENGINES_HELP "\n"
+              "\n" PUSH_HELP "\n" SESSION_ENGINES_HELP "\n"
               "Examples:\n"
-              "  sudo cairn agent --all --dir /var/lib/cairn --dir-size 2G\n";
+              "  sudo cairn agent --all --push http://collector:4318\n"
+              "  sudo cairn agent --all --dir /var/lib/cairn/profiles --dir-size 2G\n"
+              "  sudo cairn report /var/lib/cairn/profiles --from 03:12 --to 03:13\n";
 
 // A prime, so that it is no multiple or fraction of the round rates at which programs work.
 enum { DEFAULT_RATE_HZ = 19, MIN_FOLDER_SIZE = 16 * KIB };
@@ -41,6 +43,14 @@ static struct cairn_error *take_interval(struct agent_request *request)
     return err;
 }
 
+static struct cairn_error *take_folder_size(struct agent_request *request)
+{
+    struct cairn_error *err = cli_parse_size("--dir-size", optarg, &request->folder_size);
+    return err || request->folder_size >= MIN_FOLDER_SIZE
+               ? err
+               : error_create("--dir-size must be at least 16K, and is in bytes if it has no unit");
+}
+
 static struct cairn_error *take_option(struct agent_request *request, int option)
 {
     switch (option) {
@@ -48,21 +58,38 @@ static struct cairn_error *take_option(struct agent_request *request, int option
         request->folder = optarg;
         return *optarg ? NULL : error_create("--dir needs the path of a folder");
     case OPTION_DIR_SIZE:
-        return cli_parse_size("--dir-size", optarg, MIN_FOLDER_SIZE, &request->folder_size);
+        return take_folder_size(request);
     case OPTION_SERVICE:
         request->service = optarg;
         return *optarg ? NULL : error_create("--service needs a name");
     case OPTION_INTERVAL:
         return take_interval(request);
     default:
-        return session_request_take(&request->session, option);
+        return push_options_has(option) ? push_options_take(&request->push, option)
+                                        : session_request_take(&request->session, option);
     }
+}
+
+static struct cairn_error *check_destinations(struct agent_request *request)
+{
+    const struct push_options *push = &request->push;
+    request->wants_push = push->url || (!request->folder && push_has_endpoint_variable());
+    if (!request->wants_push && !request->folder)
+        return error_create("the profiles have nowhere to go: give --push URL or --dir PATH");
+    if (!request->wants_push && (push->protocol || push->headers_path || push->spool_path ||
+                                 push->spool_bytes || push->request_bytes))
+        return error_create("the options for sending need --push");
+    if (request->folder_size && !request->folder)
+        return error_create("--dir-size needs --dir");
+    request->folder_size = request->folder_size ?: 1024 * MIB;
+    return NULL;
 }
 
 struct cairn_error *agent_request_parse(int argc, char **argv, struct agent_request *out)
 {
     static const struct option table[] = {
         SESSION_OPTIONS,
+        PUSH_OPTIONS,
         { "dir", required_argument, NULL, OPTION_DIR },
         { "dir-size", required_argument, NULL, OPTION_DIR_SIZE },
         { "service", required_argument, NULL, OPTION_SERVICE },
@@ -74,6 +101,7 @@ struct cairn_error *agent_request_parse(int argc, char **argv, struct agent_requ
         .session = session_request_default(DEFAULT_RATE_HZ),
         .interval_ns = 10 * NS_PER_S,
         .service = getenv("OTEL_SERVICE_NAME"),
+        .push.log = cli_say,
     };
     struct cairn_error *err = NULL;
     for (int option;
@@ -83,10 +111,5 @@ struct cairn_error *agent_request_parse(int argc, char **argv, struct agent_requ
         if (err || (err = take_option(out, option)))
             return err;
     }
-    if (!out->folder)
-        return error_create("the profiles have nowhere to go: give --dir PATH");
-    if (out->folder_size && !out->folder)
-        return error_create("--dir-size needs --dir");
-    out->folder_size = out->folder_size ?: 1024ULL * MIB;
-    return session_request_finish(&out->session, argv + optind);
+    return check_destinations(out) ?: session_request_finish(&out->session, argv + optind);
 }

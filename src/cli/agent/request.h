@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/session/request.h"
+#include "push/push.h"
 
 struct agent_request {
     struct session_request session;
@@ -9,7 +10,8 @@ struct agent_request {
     const char *service; // or NULL
     const char *folder;  // or NULL
     uint64_t folder_size;
-    bool wants_help;
+    struct push_options push;
+    bool wants_push, wants_help;
 };
 
 extern const char agent_help[];

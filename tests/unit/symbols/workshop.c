@@ -89,7 +89,7 @@ static struct elf_file *lend_context(void *context, uint32_t module)
 
 void resolve_with_file(struct profile *profile, struct elf_file *file)
 {
-    symbols_resolve(profile, &(struct symbols_source){ lend_context, file });
+    symbols_resolve(profile, &(struct symbols_source){ lend_context, file, NULL });
 }
 
 const char *describe(const struct profile *profile, uint32_t location)
