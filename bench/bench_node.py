@@ -9,6 +9,4 @@ def run(bench: Bench) -> None:
     node = require_program(str(TOOLS / "node-24/bin/node"))
     library = TOOLS / "js-lint/node_modules/typescript/lib"
     arguments: Command = [WORKLOADS / "transpile.js", library]
-    bench.show_added_time(
-        [node, *arguments], {"node --cpu-prof": [node, "--cpu-prof", *arguments]}
-    )
+    bench.show_added_time([node, *arguments], {"node --cpu-prof": [node, "--cpu-prof", *arguments]})

@@ -18,6 +18,7 @@ from support import (
     PROGRAMS,
     TOOLS,
     Recording,
+    cairn,
     compile_program,
     record,
     require_engine,
@@ -139,7 +140,8 @@ def test_native_and_script_frames_are_in_one_stack(mixed):
     assert mixed.complete_share() >= 0.99
     assert report["trust"]["ctx"] == report["samples"] - report["stacks"]["kernel_only"]
     assert report["trust"]["scan"] <= 0.005 * report["trust"]["total"]
-    assert "were guessed" not in mixed.result.stderr
+    guesses = cairn("report", "--trust", mixed.path).stdout
+    assert not re.search(r"\d\d  (main|callLeaves|Builtins_JSEntry)\n", guesses), guesses
     assert {path.suffix for path in mixed.path.parent.iterdir()} <= {".js", ".cairn", ".gz"}
 
 

@@ -17,5 +17,5 @@ struct v8_facts {
 
 // As in struct runtime_type.
 void *v8_detect(const struct runtime_file *file);
-enum runtime_readiness v8_configure(const void *facts, const struct runtime_process *process,
+enum runtime_readiness v8_configure(const void *known, const struct runtime_process *process,
                                     uint64_t bias, struct runtime_config *config, char **warning);

@@ -148,8 +148,9 @@ static void begin_span(struct lexer *lexer)
 
 static void end_span(struct lexer *lexer)
 {
-    if (lexer->brackets[lexer->depth].class_row != NO_CLASS)
-        lexer->outline->spans.items[lexer->outline->spans.count - 1].end = lexer->at - 1;
+    size_t count = lexer->outline->spans.count;
+    if (count && lexer->brackets[lexer->depth].class_row != NO_CLASS)
+        lexer->outline->spans.items[count - 1].end = lexer->at - 1;
 }
 
 static void open_bracket(struct lexer *lexer, uint16_t kind)
@@ -239,8 +240,8 @@ static void find_classes(struct v8_outline *outline, const struct v8_characters 
     for (skip_blanks(lexer); lexer->at < lexer->count && lexer->depth + 1 < MAX_NESTING;
          skip_blanks(lexer))
         read_token(lexer);
-    if (lexer->depth) // The lexer has been misled somewhere, and no class is better than a wrong
-                      // one.
+    // Open brackets show that the lexer has been misled. No class is better than a wrong one.
+    if (lexer->depth)
         outline->spans.count = 0;
 }
 

@@ -104,7 +104,7 @@ static ALWAYS_INLINE bool v8_do_leaf(struct v8_reader reader, uint64_t pc)
     // Most bytecode handlers and many stubs never have a frame. But one that does may not have
     // written to its top yet, so that a stale address lies there.
     capture->is_contended = !v8_is_in_builtin(reader, top);
-    if (v8_read_word(reader, top - sizeof(before), &before) && arch_follows_call(before)) {
+    if (v8_read_word(reader, top - sizeof(before), &before) && v8_follows_call(before)) {
         state->leaf_return = top;
         state->is_return_strong = arch_follows_direct_call(before, top, &target) &&
                                   pc - target < V8_MAX_FRAMELESS_SIZE &&
@@ -209,7 +209,7 @@ static ALWAYS_INLINE bool v8_do_locate(struct v8_reader reader)
 
     // The memory of code is reused, also for the same function, so its bytes are part of the key.
     uint64_t code[2];
-    bool is_interrupted = frame->pc == reader.capture->registers[ARCH_REG_PC];
+    bool is_interrupted = state->is_leaf && frame->pc == reader.capture->registers[ARCH_REG_PC];
     if (is_interrupted) {
         frame->site = V8_LEAF_SITE;
     } else if (state->is_script &&

@@ -99,14 +99,15 @@ static void add_function_frame(struct decoder *decoder, const struct v8_frame *f
 {
     const struct v8_code *code = v8_catalog_code_at(&decoder->catalog, frame->site);
     bool is_interrupted = frame->site == V8_LEAF_SITE;
-    if (code && (code->function == frame->function || is_interrupted))
+    bool is_its_code = code && code->function == frame->function;
+    bool has_code = is_its_code || (code && is_interrupted);
+    if (has_code)
         add_code(decoder, code, frame->pc - !is_interrupted);
-    if (code ? code->function == frame->function || (is_interrupted && !frame->function)
-             : is_interrupted && !frame->function)
+    if (is_its_code || (is_interrupted && !frame->function))
         return;
 
     const struct v8_function *function = v8_catalog_function(&decoder->catalog, frame->function);
-    bool is_own = frame->site && !(code && is_interrupted) && (!function || function->script_key);
+    bool is_own = frame->site && !has_code && (!function || function->script_key);
     add_function(decoder, decoder->position + !is_own, frame->function, -1, TIER_UNKNOWN);
     if (is_own)
         replace_native_frame(decoder);
@@ -142,6 +143,12 @@ static void add_native_call(struct decoder *decoder, const struct v8_frame *fram
         add_label(decoder, decoder->position + 1, function->name);
     else if (!function || function->builtin < 0)
         add_label(decoder, decoder->position + 1, "(binding)");
+}
+
+static void add_regexp_frame(struct decoder *decoder)
+{
+    add_label(decoder, decoder->position, "(regular expression)");
+    replace_native_frame(decoder);
 }
 
 /** One label stands for a run of WebAssembly's frames, at the outermost. */
@@ -187,7 +194,7 @@ static void add_frame(struct decoder *decoder, enum v8_frame_kind kind,
     else if (kind == V8_FRAME_ENTRY)
         add_label(decoder, decoder->position, "(call from native code)");
     else if (kind == V8_FRAME_REGEXP)
-        add_label(decoder, decoder->position + 1, "(regular expression)");
+        add_regexp_frame(decoder);
     else if (kind == V8_FRAME_WASM)
         add_wasm_frame(decoder);
 }

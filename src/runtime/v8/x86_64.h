@@ -18,6 +18,13 @@ enum {
     V8_EPILOGUE = 0x5de58b48, // mov %rbp, %rsp; pop %rbp
 };
 
+/** V8 calls directly, through a register, or through its table of built-ins, which is at %r13. */
+static ALWAYS_INLINE bool v8_follows_call(uint64_t before)
+{
+    return x86_byte_before(before, 5) == X86_CALL_RELATIVE || (before >> 48 & 0xf8ff) == 0xd0ff ||
+           (uint16_t)(before >> 40) == 0x55ff || (uint16_t)(before >> 16) == 0x95ff;
+}
+
 /** Whether a prologue begins in the first half of @p code. */
 static ALWAYS_INLINE bool v8_has_prologue(uint64_t code)
 {

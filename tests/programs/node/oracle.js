@@ -12,8 +12,10 @@ function used() {
     return (user + system) / 1000;
 }
 
+// That is the time of all threads, so this one also has to do a least amount of work.
 function spin() {
-    for (const end = used() + spinMs; used() < end; );
+    const end = used() + spinMs;
+    for (let i = 0; used() < end || i < 500 * spinMs; i++);
 }
 
 function report() {

@@ -102,6 +102,17 @@ static ALWAYS_INLINE const struct runtime_configs *configs_of(const struct bpf_w
     return bpf_map_lookup_elem(&runtimes, &(uint32_t){ workspace->sample.pid });
 }
 
+/** Global, because this takes 300 instructions, which the verifier would check for each reader. */
+NOINLINE int reset_capture(void)
+{
+    struct bpf_workspace *workspace = get_workspace();
+    if (!workspace)
+        return 0;
+    workspace->capture.depth = 0;
+    __builtin_memset(workspace->capture.state, 0, sizeof(workspace->capture.state));
+    return 0;
+}
+
 // Each reader runs in a global function, which the verifier checks once and from a known state.
 #define DEFINE_CAPTURE(kind, name)                                                                 \
     static long name##_take_step(uint64_t index, struct capture_env *env)                          \
@@ -121,8 +132,7 @@ static ALWAYS_INLINE const struct runtime_configs *configs_of(const struct bpf_w
         if (!configs || !configs->of[kind].serial)                                                 \
             return 0;                                                                              \
         struct capture_env env = { workspace, &configs->of[kind], kind };                          \
-        workspace->capture.depth = 0;                                                              \
-        __builtin_memset(workspace->capture.state, 0, sizeof(workspace->capture.state));           \
+        reset_capture();                                                                           \
         bpf_loop(capture_max_steps(config.max_depth) + 1, name##_take_step, &env, 0);              \
         return 0;                                                                                  \
     }
