@@ -31,7 +31,8 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
 {
     enum { STATE = 3, PARENT, FLAGS = 9, MINOR_FAULTS, MAJOR_FAULTS = 12 };
     enum { REAPED_USER_TIME = 16, REAPED_SYSTEM_TIME, THREADS = 20 };
-    enum { START_TIME = 22, MAPPED, CODE_START = 26, CODE_END, STACK_START, FIELD_COUNT };
+    enum { START_TIME = 22, MAPPED, CODE_START = 26, CODE_END, STACK_START };
+    enum { PROCESSOR = 39, FIELD_COUNT };
 
     // "ID (NAME) STATE", and then only numbers
     const char *before = strchr(text, '('), *after = strrchr(text, ')');
@@ -56,6 +57,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
         .is_done_with_user_code = fields[FLAGS] & (PF_EXITING | PF_IO_WORKER | PF_SIGNALED),
         .faults = fields[MINOR_FAULTS] + fields[MAJOR_FAULTS],
         .reaped_ticks = fields[REAPED_USER_TIME] + fields[REAPED_SYSTEM_TIME],
+        .processor = (int)fields[PROCESSOR],
         .mapped_bytes = fields[MAPPED],
         .code_start = has_image ? fields[CODE_START] : 0,
         .code_end = has_image ? fields[CODE_END] : 0,

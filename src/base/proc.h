@@ -15,6 +15,7 @@ struct proc_stat {
     char state; // as ps(1) shows it
     pid_t parent;
     unsigned thread_count; // counts a main thread that has ended before the others
+    int processor;         // on which it last ran
     bool is_kernel_thread;
     unsigned long long start_ticks; // since the boot
     bool is_fresh_fork;             // It has not called exec since.

@@ -31,12 +31,13 @@ static atomic_size_t report_count;
 static sigjmp_buf out_of_seize;
 static volatile sig_atomic_t is_seizing;
 
-void holds_poll(void)
+bool holds_poll(void)
 {
     int status;
     for (pid_t tid;
          report_count < ARRAY_SIZE(reports) && (tid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
         reports[report_count++] = (struct report){ tid, status };
+    return report_count > 0;
 }
 
 static void on_child_signal(int number)

@@ -42,8 +42,8 @@ int holds_request(struct holds *holds, pid_t tid);
 /** Sleeps until a thread stops, @p fd is ready, or the clock reaches @p until_ns. */
 void holds_wait(struct pollfd *fd, uint64_t until_ns);
 
-/** Notices the threads that have stopped, without sleeping. */
-void holds_poll(void);
+/** Notices the threads that have stopped, without sleeping. Returns whether there is one. */
+bool holds_poll(void);
 
 /** Gives the next thread that has stopped, if there is one. */
 bool holds_next(struct holds *holds, struct stop *out);

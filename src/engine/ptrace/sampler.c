@@ -4,6 +4,7 @@
 #include "engine/ptrace/sampler.h"
 
 #include <errno.h>
+#include <sched.h>
 
 #include "base/random.h"
 #include "engine/ptrace/mappings.h"
@@ -25,6 +26,7 @@ enum {
 
     STALE_NS = 200 * NS_PER_US, // A thread that was running so long ago may be deep in a wait.
     SLACK_NS = 20 * NS_PER_US,
+    SPIN_NS = 60 * NS_PER_US,
     INFANCY_NS = 2 * NS_PER_MS, // A fork is left alone so long: it may ask to be traced.
     REST_FACTOR = 4,            // After a stop, a thread is left alone this many times as long.
 };
@@ -262,6 +264,7 @@ static void look(struct sampler *sampler, struct target_thread *thread, uint64_t
             target_watch(thread, now + TARGET_BRIEF_WATCH_NS);
     } else if (!hold && may_stop(thread, &stat, now) && clock_now_ns() - now < STALE_NS) {
         ask(sampler, thread, due_ns, span_ns);
+        sampler->expects_stop |= stat.processor != sched_getcpu();
     }
 }
 
@@ -322,6 +325,15 @@ bool sampler_tick(struct sampler *sampler, uint64_t due_ns, uint64_t span_ns)
     bool is_active = false;
     VEC_FOR_EACH (process, &sampler->targets->processes)
         is_active |= tick_process(sampler, *process, due_ns, span_ns);
+
+    // A thread on another processor stops sooner than we could go to sleep and be woken.
+    if (sampler->expects_stop && sampler->holds->list.count) {
+        for (uint64_t end_ns = clock_now_ns() + SPIN_NS;
+             !holds_poll() && clock_now_ns() < end_ns;) {
+        }
+        sampler_collect(sampler);
+    }
+    sampler->expects_stop = false;
     return is_active;
 }
 

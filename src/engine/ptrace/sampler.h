@@ -9,6 +9,7 @@ struct sampler {
     struct holds *holds;
     uint64_t random;
     bool has_noted_refusal;
+    bool expects_stop; // of a thread on another processor
 };
 
 /**
