@@ -383,7 +383,9 @@ static void take_sample(struct sampler *sampler, struct target_thread *thread, s
     thread->parked = thread->usage;
 
     uint32_t running = period_of(sampler) ? weigh(sampler, thread, stop, age_ns) : 1;
-    uint32_t waiting = targets->options.is_wall ? weigh_waiting(sampler, thread, now, &running) : 0;
+    uint32_t waiting = period_of(sampler) && targets->options.is_wall
+                           ? weigh_waiting(sampler, thread, now, &running)
+                           : 0;
     thread->asked_ns = now; // for a second stop
     thread->asked_usage = thread->usage;
 
