@@ -214,8 +214,7 @@ struct cairn_error *push_create(const struct push_options *options, struct push 
                           options->spool_bytes ?: DEFAULT_SPOOL_BYTES)))
         return err;
     push->request_bytes = push->settings.request_bytes;
-    push->log("sending to %s, with %zu profiles waiting in %s", push->settings.shown_url,
-              push->spool.entries.count, push->spool.path);
+    push->log("sending to %s, through the spool %s", push->settings.shown_url, push->spool.path);
 
     sigset_t all, before;
     sigfillset(&all);
@@ -261,11 +260,9 @@ static void finish(struct push *push)
     pthread_join(push->thread, NULL);
 
     if (push->spool.entries.count)
-        push->log("%zu profiles wait in %s for the next start", push->spool.entries.count,
-                  push->spool.path);
-    if (push->spool.dropped || push->unreadable)
-        push->log("%" PRIu64 " profiles were dropped from the spool",
-                  push->spool.dropped + push->unreadable);
+        push->log("%zu %s in %s for the next start", push->spool.entries.count, push->spool.entries.count == 1 ? "profile waits" : "profiles wait", push->spool.path);
+    uint64_t dropped = push->spool.dropped + push->unreadable;
+if (dropped) push->log("%" PRIu64 " %s dropped from the spool", dropped, dropped == 1 ? "profile was" : "profiles were");
     if (push->refused_samples)
         push->log("%" PRIu64 " samples were in requests that the server did not accept whole",
                   push->refused_samples);
