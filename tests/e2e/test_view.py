@@ -82,6 +82,14 @@ def test_the_real_client_gets_totals_source_and_assembly(two_processes, own, wor
     assert any(row["decodedString"].startswith("call") for row in instructions)
 
 
+def test_the_own_page_is_served_too(own):
+    with viewing(own) as view:
+        _, headers, body = view.fetch(f"{view.base}/")
+        assert f"{view.port}{view.base}/\n" in view.stop()
+    assert headers["Content-Type"].startswith("text/html")
+    assert body.decode() == cairn("export", "--format", "html", own).stdout
+
+
 def test_nothing_is_served_without_the_token(two_processes):
     with viewing(two_processes.path) as view, viewing(two_processes.path) as other:
         assert view.base != other.base and len(view.base) > 40

@@ -26,6 +26,7 @@ static const struct document {
     bool is_compressed; // The viewer detects gzip by itself.
 } documents[] = {
     { PROFILE_PATH, "firefox", "application/octet-stream", true },
+    { "/", "html", "text/html; charset=utf-8", false },
 };
 
 static const struct query {

@@ -63,8 +63,8 @@ struct cairn_error *show_recording(struct input *input, const struct show_option
         cli_say("not serving source files, as the recording is from another user or boot; if you "
                 "trust it, add --sources");
     print_ssh_hint(server_port(server));
-    cli_say("serving %s at %s/ until Ctrl-C. In the Firefox Profiler:", input_name(input->path),
-            server_base_url(server));
+    cli_say("without the internet, use Cairn's own page: %s/", server_base_url(server));
+    cli_say("serving %s until Ctrl-C; in the Firefox Profiler:", input_name(input->path));
     SCOPED_FREE char *url = server_viewer_url(server);
     fprintf(options->out, "%s\n", url);
     fflush(options->out);
