@@ -317,7 +317,10 @@ void jit_cut(struct jit *jit)
     }
     VEC_FOR_EACH (id, &jit->unnamed_sites)
         retry(jit, &jit->sites.items[*id], true);
+    jit_logs_report(&jit->logs, jit->shared->profile);
     add_hint(jit);
+    if (jit->users == 1) // A child needs the code of the time of its fork.
+        jit_logs_forget(&jit->logs, jit->time_ns);
     vec_deinit(&jit->unnamed_sites);
     vec_deinit(&jit->sites);
     index_deinit(&jit->site_index);

@@ -117,6 +117,22 @@ void jit_logs_read(struct jit_logs *logs, bool is_final)
     logs->look_ns = now;
 }
 
+static bool forget(struct jit_log *log, uint64_t time_ns)
+{
+    if (!jit_table_forget(&log->table, time_ns))
+        return false;
+    jit_namer_deinit(&log->namer);
+    log->namer = (struct jit_namer){ 0 };
+    return true;
+}
+
+void jit_logs_forget(struct jit_logs *logs, uint64_t time_ns)
+{
+    forget(&logs->map, time_ns);
+    if (forget(&logs->dump, time_ns))
+        jitdump_deinit(&logs->dump_state); // Lines that still wait for their code are gone.
+}
+
 static void report_log(const struct jit_log *log, struct profile *profile)
 {
     if (log->file.refusal)

@@ -37,5 +37,8 @@ void jit_logs_find_dump(struct jit_logs *logs, const struct space *space,
 /** Reads what is new. With @p is_final, nothing more will be. */
 void jit_logs_read(struct jit_logs *logs, bool is_final);
 
+/** Forgets the names of code that had been replaced by @p time_ns. */
+void jit_logs_forget(struct jit_logs *logs, uint64_t time_ns);
+
 /** Adds notes on what was ignored or is damaged. */
 void jit_logs_report(const struct jit_logs *logs, struct profile *profile);

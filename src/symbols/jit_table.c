@@ -4,7 +4,7 @@
 
 #include "base/search.h"
 
-enum { SMALLEST_BLOCK_BITS = 8, LEVEL_BITS = 4, LEVEL_COUNT = 7 };
+enum { SMALLEST_BLOCK_BITS = 8, LEVEL_BITS = 4, LEVEL_COUNT = 7, FEW_CODES = 1024 };
 
 void jit_table_deinit(struct jit_table *table)
 {
@@ -102,6 +102,41 @@ const struct jit_code *jit_table_find(const struct jit_table *table, uint64_t ad
         search_block(table, block_key(level, in_previous), addr, time_ns, &found);
     }
     return found.before && found.before->name ? found.before : found.after;
+}
+
+static uint32_t copy_text(const struct jit_table *table, uint32_t id, struct jit_table *to)
+{
+    return jit_table_add_text(to, jit_table_text(table, id), JIT_MAX_NAME_SIZE);
+}
+
+static void copy_code(const struct jit_table *table, struct jit_code code, struct jit_table *to)
+{
+    uint32_t file = 0, copied_file = 0;
+    for (uint32_t i = 0; i < code.line_count; i++) {
+        struct jit_line line = table->lines.items[code.first_line + i];
+        if (line.file != file)
+            copied_file = copy_text(table, file = line.file, to);
+        line.file = copied_file;
+        vec_push(&to->lines, line);
+    }
+    code.first_line = to->lines.count - code.line_count;
+    code.name = copy_text(table, code.name, to);
+    jit_table_add(to, code);
+}
+
+bool jit_table_forget(struct jit_table *table, uint64_t time_ns)
+{
+    if (table->codes.count < MAX(2 * table->kept_count, FEW_CODES))
+        return false;
+    struct jit_table kept = { .latest_ns = table->latest_ns };
+    VEC_FOR_EACH (code, &table->codes)
+        if (code->time_ns > time_ns || jit_table_find(table, code->start, time_ns) == code ||
+            jit_table_find(table, code->start + code->size - 1, time_ns) == code)
+            copy_code(table, *code, &kept);
+    kept.kept_count = kept.codes.count;
+    jit_table_deinit(table);
+    *table = kept;
+    return true;
 }
 
 const struct jit_line *jit_table_line(const struct jit_table *table, const struct jit_code *code,

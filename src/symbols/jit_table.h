@@ -28,7 +28,7 @@ struct jit_code {
     uint32_t previous; // in its block; the table's own
 };
 
-/** All zeros is the empty table. Nothing is ever removed from it. */
+/** All zeros is the empty table. Only jit_table_forget() removes anything. */
 struct jit_table {
     VEC(struct jit_code) codes;
     VEC(struct jit_line) lines;
@@ -37,6 +37,7 @@ struct jit_table {
     VEC(uint32_t) latest_codes; // of each block
     uint32_t used_levels;
     uint64_t latest_ns; // of all codes
+    size_t kept_count;  // by the last jit_table_forget()
     bool is_full;
 };
 
@@ -63,6 +64,12 @@ void jit_table_postdate_last(struct jit_table *table, uint64_t time_ns);
  */
 const struct jit_code *jit_table_find(const struct jit_table *table, uint64_t addr,
                                       uint64_t time_ns);
+
+/**
+ * Removes the code that other code had replaced by @p time_ns, and lines that belong to no code.
+ * Does nothing, and returns false, unless the table has doubled since the last time.
+ */
+bool jit_table_forget(struct jit_table *table, uint64_t time_ns);
 
 /** The source line of @p addr, which is in @p code, or NULL. */
 const struct jit_line *jit_table_line(const struct jit_table *table, const struct jit_code *code,

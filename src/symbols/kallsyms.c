@@ -2,7 +2,6 @@
 // proper. The kernel's own symbols come first, in order; the others follow in no order.
 #include "symbols/kallsyms.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 
 #include "base/search.h"
@@ -11,37 +10,57 @@
 
 enum { READ_SIZE = 64 * KIB };
 
-/** Parses the line from @p line to its newline at @p end, and cuts it into strings. */
+static bool is_function(char type, const char *name)
+{
+    return strchr("tTwW", type) && strcmp(name, "_etext") && strcmp(name, "_einittext");
+}
+
+static uint32_t add_text(struct kallsyms *list, const char *text)
+{
+    size_t offset = list->text.count, size = strlen(text) + 1;
+    vec_reserve(&list->text, offset + size);
+    memcpy(list->text.items + offset, text, size);
+    list->text.count += size;
+    return offset;
+}
+
+static const char *owner_of(const struct kallsyms *list, const struct kallsyms_entry *entry)
+{
+    return list->text.items + entry->owner;
+}
+
+/** Parses the line from @p line to its newline at @p end. */
 static void add_line(struct kallsyms *list, char *line, char *end)
 {
     *end = '\0';
     char *rest;
-    uint64_t addr = strtoull(line, &rest, 16);
-    if (!addr || end - rest < 4)
+    struct kallsyms_entry entry = { .addr = strtoull(line, &rest, 16) };
+    if (!entry.addr || end - rest < 4)
         return;
 
     char *name = rest + 3;
     char *owner = strchrnul(name, '\t');
     if (*owner)
         *owner++ = '\0';
-    const char *text = list->text.items;
-    vec_push(&list->entries, (struct kallsyms_entry){ addr, name - text, owner - text, rest[1] });
+    if (list->entries.count)
+        entry.owner = list->entries.items[list->entries.count - 1].owner;
+    if (strcmp(owner, owner_of(list, &entry)))
+        entry.owner = add_text(list, owner);
+    entry.name = is_function(rest[1], name) ? add_text(list, name) : 0;
+    vec_push(&list->entries, entry);
 }
 
-/** Parses the whole lines from offset @p start on, and returns the offset of what is left. */
-static size_t add_lines(struct kallsyms *list, size_t start)
+/** Parses the whole lines of @p text, moves what is left to its start, and returns the size of
+ * that. */
+static size_t add_lines(struct kallsyms *list, char *text, size_t size)
 {
-    char *text = list->text.items;
-    for (char *end; (end = memchr(text + start, '\n', list->text.count - start));) {
+    size_t start = 0;
+    for (char *end; (end = memchr(text + start, '\n', size - start));) {
         add_line(list, text + start, end);
         start = end + 1 - text;
     }
-    return start;
-}
-
-static const char *owner_of(const struct kallsyms *list, const struct kallsyms_entry *entry)
-{
-    return list->text.items + entry->owner;
+    memmove(text, text + start, size - start);
+    return size - start;
 }
 
 /** Whether the kernel's own symbols, as far as they were read, enclose the addresses. */
@@ -76,15 +95,15 @@ struct cairn_error *kallsyms_read(struct kallsyms *list, const char *path, uint6
         return error_from_errno("cannot open %s", path);
 
     // Nearly all the time goes to the kernel's printing, so stop as early as possible.
-    for (size_t parsed = 0; !encloses(list, lowest_addr, highest_addr);) {
-        vec_reserve(&list->text, list->text.count + READ_SIZE);
-        ssize_t size = read(fd, list->text.items + list->text.count, READ_SIZE);
+    SCOPED_VEC VEC(char) unparsed = { 0 };
+    for (add_text(list, ""); !encloses(list, lowest_addr, highest_addr);) {
+        vec_reserve(&unparsed, unparsed.count + READ_SIZE);
+        ssize_t size = read(fd, unparsed.items + unparsed.count, READ_SIZE);
         if (size < 0)
             return error_from_errno("cannot read %s", path);
         if (!size)
             break;
-        list->text.count += size;
-        parsed = add_lines(list, parsed);
+        unparsed.count = add_lines(list, unparsed.items, unparsed.count + size);
     }
     if (!list->entries.count)
         return error_create("%s hides its addresses from this user (kernel.kptr_restrict)", path);
@@ -104,51 +123,13 @@ uint64_t kallsyms_address_of(const char *path, const char *name)
     return 0;
 }
 
-static bool is_function(const struct kallsyms_entry *entry, const char *name)
-{
-    int type = tolower((unsigned char)entry->type);
-    return (type == 't' || type == 'w') && strcmp(name, "_etext") && strcmp(name, "_einittext");
-}
-
-static uint32_t add_text(struct kallsyms *list, const char *text)
-{
-    size_t offset = list->text.count, size = strlen(text) + 1;
-    vec_resize(&list->text, offset + size);
-    memcpy(list->text.items + offset, text, size);
-    return offset;
-}
-
-void kallsyms_shrink(struct kallsyms *list)
-{
-    struct kallsyms kept = { .bpf = list->bpf };
-    uint32_t nothing = add_text(&kept, ""), owner = nothing;
-    bool follows_function = false;
-    VEC_FOR_EACH (entry, &list->entries) {
-        // Of a run of other symbols, the first says where the function before it ends.
-        const char *name = list->text.items + entry->name;
-        bool is_named = is_function(entry, name);
-        if (is_named || follows_function) {
-            if (strcmp(kept.text.items + owner, owner_of(list, entry)))
-                owner = add_text(&kept, owner_of(list, entry));
-            vec_push(&kept.entries, (struct kallsyms_entry){
-                                        entry->addr, is_named ? add_text(&kept, name) : nothing,
-                                        owner, is_named ? entry->type : '?' });
-        }
-        follows_function = is_named || (follows_function && entry > list->entries.items &&
-                                        entry[-1].addr == entry->addr);
-    }
-    vec_deinit(&list->text);
-    vec_deinit(&list->entries);
-    *list = kept;
-}
-
 bool kallsyms_is_built_in(const struct kallsyms *list, uint64_t lowest_addr, uint64_t highest_addr)
 {
     const struct kallsyms_entry *entries = list->entries.items;
     size_t first = COUNT_LEADING(row, entries, list->entries.count, row->addr <= lowest_addr);
     size_t end = COUNT_LEADING(row, entries, list->entries.count, row->addr <= highest_addr);
     return first && end < list->entries.count && !*owner_of(list, &entries[first - 1]) &&
-           !*owner_of(list, &entries[end - 1]) && entries[end - 1].type != '?';
+           !*owner_of(list, &entries[end - 1]) && entries[end - 1].name;
 }
 
 /** The best name among the entries that share the address of the one at @p last, or NULL. */
@@ -158,7 +139,7 @@ static const char *best_alias(const struct kallsyms *list, size_t last)
     struct alias best = { 0 };
     for (size_t i = last + 1; i-- > 0 && entries[i].addr == entries[last].addr;) {
         struct alias alias = { .name = list->text.items + entries[i].name };
-        if (is_function(&entries[i], alias.name) && (!best.name || alias_is_better(&alias, &best)))
+        if (entries[i].name && (!best.name || alias_is_better(&alias, &best)))
             best = alias;
     }
     return best.name;

@@ -10,9 +10,8 @@
 
 struct kallsyms_entry {
     uint64_t addr;
-    uint32_t name;  // an offset in the text
+    uint32_t name;  // an offset in the text; 0: it is not a function
     uint32_t owner; // the offset of "[module]", or of "" for the kernel itself
-    char type;
 };
 
 /** All zeros is the empty list. */
@@ -28,9 +27,6 @@ struct cairn_error *kallsyms_read(struct kallsyms *list, const char *path, uint6
 
 /** Reads such a list as far as the symbol @p name. 0 if it is not there, or hidden. */
 uint64_t kallsyms_address_of(const char *path, const char *name);
-
-/** Drops what kallsyms_find() does not need, for a list that is kept for long. */
-void kallsyms_shrink(struct kallsyms *list);
 
 /** Whether the list has all between these addresses, and that is the kernel's own and so stays. */
 bool kallsyms_is_built_in(const struct kallsyms *list, uint64_t lowest_addr, uint64_t highest_addr);

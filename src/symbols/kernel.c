@@ -12,8 +12,6 @@ static void *read_symbols(void *argument)
     struct kernel_symbols *symbols = argument;
     symbols->failure = kallsyms_read(&symbols->list, "/proc/kallsyms", symbols->lowest_addr,
                                      symbols->highest_addr);
-    if (symbols->lifetime_ns)
-        kallsyms_shrink(&symbols->list);
     return NULL;
 }
 

@@ -17,6 +17,7 @@ extern const char bpf_object_start[], bpf_object_end[];
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 enum { KERNEL_MINOR_BITS = 20, MAX_WIDE_TARGETS = 32768 };
+enum { SPARSE_RING_SIZE = 2 * MIB, SPARSE_RING_SIZE_PER_CPU = 128 * KIB };
 
 static int print_if_asked(enum libbpf_print_level level, const char *format, va_list args)
 {
@@ -77,6 +78,18 @@ static bool configure_mode(struct program *program, bool is_wall)
            !bpf_map__set_autocreate(map_named(program, "sleepers"), is_wall);
 }
 
+static size_t ring_size(const struct engine_options *options)
+{
+    size_t sample_size = bpf_body_size(options->max_depth);
+    if (!engine_is_sparse(options))
+        return engine_buffer_size(16 * sample_size);
+    size_t size = SPARSE_RING_SIZE;
+    while (size <
+           MAX(4 * sample_size, (size_t)sysconf(_SC_NPROCESSORS_ONLN) * SPARSE_RING_SIZE_PER_CPU))
+        size *= 2;
+    return size;
+}
+
 static struct cairn_error *configure(struct program *program, const struct engine_options *options)
 {
     struct stat namespace;
@@ -85,7 +98,7 @@ static struct cairn_error *configure(struct program *program, const struct engin
     struct bpf_config config = {
         .max_depth = options->max_depth,
         .period_ns = options->period_ns,
-        .ring_size = engine_buffer_size(16 * bpf_body_size(options->max_depth)),
+        .ring_size = ring_size(options),
         .pid_namespace_device =
             major(namespace.st_dev) << KERNEL_MINOR_BITS | minor(namespace.st_dev),
         .pid_namespace_inode = namespace.st_ino,
