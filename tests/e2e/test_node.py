@@ -80,7 +80,7 @@ def at_checkpoints(recording):
 def test_files_and_lines_are_those_of_stack_traces_in_every_tier(oracle):
     expected = {tuple(map(tuple, stack)) for stack in json.loads(oracle.result.stdout)}
     seen = {tuple((f.file, f.line) for f in frames) for frames in at_checkpoints(oracle)}
-    assert seen == expected
+    assert seen == expected, [stack[-5:] for stack in seen ^ expected]
 
 
 def test_functions_are_named_as_in_the_source(oracle):

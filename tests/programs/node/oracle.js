@@ -15,7 +15,9 @@ function used() {
 // That is the time of all threads, so this one also has to do a least amount of work.
 function spin() {
     const end = used() + spinMs;
-    for (let i = 0; used() < end || i < 500 * spinMs; i++);
+    for (let round = 0; used() < end || round < 5 * spinMs; round++) {
+        for (let i = 0; i < 200000; i++);
+    }
 }
 
 function report() {
