@@ -105,7 +105,8 @@ static uint32_t new_location(struct jit_shared *shared, uint64_t addr)
 {
     uint32_t row = key_set_add(&shared->addrs, addr);
     vec_resize(&shared->use_counts, shared->addrs.keys.count);
-    struct profile_module layer = shared->profile->modules.items[anonymous_row(shared)];
+    uint32_t anonymous = anonymous_row(shared); // This may move the modules.
+    struct profile_module layer = shared->profile->modules.items[anonymous];
     for (size_t earlier_count = shared->profile->locations.count;;) { // Some may be from a cut.
         layer.mtime_ns = ++shared->use_counts.items[row];
         uint32_t location = profile_intern_location(
