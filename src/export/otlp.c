@@ -1,4 +1,5 @@
 // The body of an OTLP request, with one resource for each service and container.
+#include "base/text.h"
 #include "export/flat.h"
 #include "export/formats.h"
 #include "export/otlp.pb-c.h"
@@ -9,12 +10,14 @@ struct otlp {
     Otlp__Request request;
     Otlp__Dictionary dictionary;
     struct key_set resources, attributes, stacks;
-    VEC(void *) blocks; // all memory of the messages
+    struct profile *texts; // Its strings are those that stand in messages, not in the dictionary.
+    VEC(void *) blocks;    // all memory of the messages
 };
 
 static void otlp_deinit(struct otlp *otlp)
 {
     flat_deinit(&otlp->flat);
+    profile_destroy(otlp->texts);
     key_set_deinit(&otlp->resources);
     key_set_deinit(&otlp->attributes);
     key_set_deinit(&otlp->stacks);
@@ -56,10 +59,16 @@ static void *with_room(struct otlp *otlp, void *items, size_t count, size_t size
         (message)->field[(message)->n_##field++] = element_;                                       \
     })
 
+static string_id intern_text(struct otlp *otlp, const char *bytes)
+{
+    SCOPED_FREE char *text = text_printable(bytes);
+    return profile_intern_string(otlp->texts, text);
+}
+
 static char *lasting_text(struct otlp *otlp, const char *bytes)
 {
-    string_id id = flat_text(&otlp->flat, bytes);
-    return otlp->flat.strings->strings.items[id];
+    string_id id = intern_text(otlp, bytes);
+    return otlp->texts->strings.items[id];
 }
 
 /** With no @p text, the value is @p number. */
@@ -78,7 +87,7 @@ static Otlp__Value *new_value(struct otlp *otlp, const char *text, uint32_t numb
 static int32_t attribute(struct otlp *otlp, const char *key, const char *text, uint32_t number)
 {
     string_id key_id = flat_text(&otlp->flat, key);
-    uint64_t pair = key_pair(key_id, text ? flat_text(&otlp->flat, text) : number);
+    uint64_t pair = key_pair(key_id, text ? intern_text(otlp, text) : number);
     uint32_t index = key_set_add(&otlp->attributes, pair) + 1;
     if (index == otlp->dictionary.n_attributes) {
         Otlp__Attribute *entry = APPEND(otlp, &otlp->dictionary, attributes, NEW(otlp, attribute));
@@ -240,7 +249,7 @@ void otlp_write(FILE *out, const struct profile *profile, const struct export_op
 {
     SCOPED_DEINIT(otlp)
     struct otlp otlp = { flat_of(profile, false), options, OTLP__REQUEST__INIT,
-                         .dictionary = OTLP__DICTIONARY__INIT };
+                         .dictionary = OTLP__DICTIONARY__INIT, .texts = profile_create() };
     add_empty_entries(&otlp);
     VEC_FOR_EACH (group, &otlp.flat.groups)
         add_sample(&otlp, group);

@@ -80,6 +80,8 @@ samples = [
 ]
 for name in ["mapping", "location", "function", "link", "string", "attribute", "stack"]:
     table = getattr(tables, f"{name}_table")
-    assert table[0] == type(table[0])(), f"the first {name} is not empty"
+    assert not (
+        table[0] if name == "string" else table[0].ByteSize()
+    ), f"the first {name} is not empty"
     assert all((name, index) in used for index in range(1, len(table))), f"an unused {name}"
 json.dump(samples, sys.stdout)

@@ -6,6 +6,7 @@ import json
 import ssl
 import threading
 import time
+from collections import Counter
 from dataclasses import dataclass
 from http.client import HTTPMessage
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -111,8 +112,12 @@ def receiver(*script, answer=status(200), certificate=None, is_listening=True):
 
 
 def stacks_of(samples):
-    stacks = Stacks({})
+    """As the collapsed export has them."""
+
+    def name_of(frame):
+        return frame["name"] + "_[k]" * (frame.get("profile.frame.type") == "kernel")
+
+    counts = Counter()
     for sample in samples:
-        names = tuple(frame["name"] for frame in sample["frames"])
-        stacks = Stacks(stacks.counts + Stacks({names: sample["count"]}).counts)
-    return stacks
+        counts[tuple(map(name_of, sample["frames"]))] += sample["count"]
+    return Stacks(counts)

@@ -37,30 +37,36 @@ def waiting(spool):
 
 
 class Agent:
-    def __init__(self, process):
-        self.process = process
+    def __init__(self, process, log_path):
+        self.process, self.log_path = process, log_path
+        self.wait_for("cairn: profiling ")
+
+    def wait_for(self, text):
+        wait_until(lambda: text in self.log_path.read_text() or self.process.poll() is not None)
+        assert text in self.log_path.read_text()
 
     def stop(self):
         """Returns its log."""
         self.process.send_signal(signal.SIGTERM)
-        log = self.process.communicate()[1]
-        assert self.process.returncode == 0, log
-        return log
+        assert self.process.wait() == 0
+        return self.log_path.read_text()
 
 
 @contextlib.contextmanager
 def agent(spool, *options, env=None, pid=None):
     """Without a `pid`, it watches a process that only sleeps."""
     with started(["sleep", "1000"]) as idle:
-        command = [CAIRN, "agent", "-p", pid or idle.pid, "--spool", spool, *options]
-        with started([str(word) for word in command], env={**DIRECT, **(env or {})}) as process:
-            yield Agent(process)
+        target = ["-p", pid] if pid else ["-p", idle.pid, "--engine", "ptrace"]  # quick to start
+        command = [CAIRN, "agent", *target, "--spool", spool, *options]
+        log_path, env = spool.with_name("log"), {**DIRECT, **(env or {})}
+        with open(log_path, "w") as log, started(map(str, command), env, stderr=log) as process:
+            yield Agent(process, log_path)
 
 
 def deliver(spool, *options, env=None):
     """Runs an agent until the spool is empty, and returns its log."""
     with agent(spool, *options, env=env) as running:
-        wait_until(lambda: not waiting(spool) or running.process.poll() is not None)
+        wait_until(lambda: not waiting(spool))
         return running.stop()
 
 
@@ -198,10 +204,12 @@ def test_tls_is_verified(known, spool, work):
     run([*command, *names, "-keyout", certificate, "-out", certificate])
     with receiver(certificate=certificate) as server:
         with agent(spool, "--push", server.url) as doubting:
-            assert any("cannot be verified" in line for line in doubting.process.stderr)
+            doubting.wait_for("cannot be verified")
             doubting.stop()
         assert not server.tried
-        deliver(spool, "--push", server.url, env={"OTEL_EXPORTER_OTLP_CERTIFICATE": certificate})
+        deliver(
+            spool, "--push", server.url, env={"OTEL_EXPORTER_OTLP_CERTIFICATE": str(certificate)}
+        )
     assert len(server.accepted) == 1
 
 
@@ -235,7 +243,7 @@ def test_a_spool_has_one_agent_and_keeps_other_files(known, spool):
     (spool / "notes.txt").write_text("mine")
     (spool / "unsent-0-0.cairn").write_bytes(known.path.read_bytes()[:-40])
     with receiver(is_listening=False) as server, agent(spool, "--push", server.url) as first:
-        assert any("damaged profile" in line for line in first.process.stderr)
+        first.wait_for("damaged profile")
         second = cairn("agent", "--push", server.url, "--spool", spool, "--", "true", status=None)
         assert "another agent" in second.stderr
     assert sorted(path.name for path in spool.iterdir()) == ["notes.txt", "unsent-1-0.cairn"]
@@ -256,9 +264,9 @@ def test_a_full_spool_drops_the_oldest(known, spool):
     with receiver(is_listening=False) as server, busy() as target:
         options = ["--push", server.url, "--spool-size", "1", "--interval", "0.2", "-r", "200"]
         with agent(spool, *options, pid=target.pid) as running:
-            assert any("spool is full" in line for line in running.process.stderr)
+            running.wait_for("spool is full")
             log = running.stop()
-    assert "spool is full" not in log and re.search(r"[1-9]\d* profiles? w\w+ dropped", log)
+    assert log.count("spool is full") == 1 and re.search(r"[1-9]\d* profiles? w\w+ dropped", log)
     assert len(waiting(spool)) == 1 and not (spool / "unsent-1-0.cairn").exists()
 
 
@@ -275,12 +283,10 @@ def test_every_profile_arrives_across_an_outage_and_a_restart(spool):
         options = ["--push", server.url, "--interval", OUTAGE_S / 6, "-r", "500"]
         env = {"OTEL_SERVICE_NAME": "shop"}
         with agent(spool, *options, env=env, pid=target.pid) as first:
-            assert any("Ctrl-C" in line or "engine" in line for line in first.process.stderr)
             before = cpu_seconds(target.pid)
             work_for(OUTAGE_S)
             assert first.stop().count("cannot send") == 1 and len(waiting(spool)) > 2
         with agent(spool, *options, env=env, pid=target.pid) as second:
-            assert any("engine" in line for line in second.process.stderr)
             server.listen()
             work_for(1)
             wait_until(lambda: not waiting(spool))
@@ -291,5 +297,7 @@ def test_every_profile_arrives_across_an_outage_and_a_restart(spool):
     print(f"{arrived:.3f} s of {used:.3f} s arrived, in {len(server.accepted)} requests")
     assert arrived == (pytest.approx(used, rel=0.05) if OUTAGE_S >= 60 else about(used))
     assert not waiting(spool)
-    labels = {(s["service.name"], s["host.name"], s["process.pid"], s["thread.name"]) for s in samples}
+    labels = {
+        (s["service.name"], s["host.name"], s["process.pid"], s["thread.name"]) for s in samples
+    }
     assert labels == {("shop", os.uname().nodename, target.pid, "sh")}
