@@ -24,12 +24,25 @@ OFTEN = ["--rate", "10000"]
 
 @pytest.mark.parametrize(
     "mode",
-    ["waits", "transfers", "signals", "job_control", "execs_from_threads"],
+    ["waits", "transfers", "readers_leave", "signals", "job_control", "execs_from_threads"],
 )
 def test_a_program_is_not_disturbed(work, program, mode):
     recording = record(work, [program("undisturbed.c"), mode], "ptrace", OFTEN)
     assert recording.stacks().having("main", mode).total > 0
     assert "could not be traced" not in recording.notes()
+
+
+@pytest.mark.parametrize("mode", ["without_restarts", "without_sendto"])
+def test_a_program_makes_no_call_that_its_filter_forbids(work, program, mode):
+    recording = record(work, [program("sandbox.c"), mode, "kill"], "ptrace", OFTEN)
+    assert recording.stacks().having("main", mode).total > 0
+
+
+def test_more_threads_than_descriptors(work, program):
+    command = ["sh", "-c", 'sleep 0.5 | "$0" idle 60', program("waiting.c")]
+    under = ["prlimit", "--nofile=64:64"]
+    idlers = record(work, command, "ptrace", ["--mode", "wall"], under=under).report()["threads"]
+    assert sum(thread["name"] == "idler" for thread in idlers) == 60
 
 
 def test_a_program_can_trace_its_child(work, program):

@@ -5,6 +5,7 @@
 #include <linux/seccomp.h>
 #include <stddef.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "modes.h"
@@ -92,6 +93,39 @@ MODE(allow_list)
     install(calls, COUNT_OF(calls), SECCOMP_RET_ALLOW, penalty());
     under_filter(0.1);
     exit(EXIT_SUCCESS);
+}
+
+/** The kernel would go on with an interrupted sleep by a call that the program never makes. */
+MODE(without_restarts)
+{
+    install((const int[]){ SYS_restart_syscall }, 1, penalty(), SECCOMP_RET_ALLOW);
+    for (int round = 0; round < 1000; round++) {
+        spin(30000);
+        REQUIRE(!usleep(50));
+    }
+}
+
+static void *read_to_end(void *fd)
+{
+    for (char bytes[1 << 16]; read(*(int *)fd, bytes, sizeof(bytes));)
+        continue;
+    return NULL;
+}
+
+/** The simplest way to send the rest of a message is by a call that the program never makes. */
+MODE(without_sendto)
+{
+    static char bytes[1 << 20];
+    struct msghdr message = { .msg_iov = &(struct iovec){ bytes, sizeof(bytes) }, .msg_iovlen = 1 };
+    int ends[2];
+    REQUIRE(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+    install((const int[]){ SYS_sendto }, 1, penalty(), SECCOMP_RET_ALLOW);
+    pthread_t reader = start_thread(read_to_end, &ends[0]);
+    for (int round = 0; round < 100; round++)
+        REQUIRE(sendmsg(ends[1], &message, 0) > 0 &&
+                write(ends[1], bytes, sizeof(bytes)) == sizeof(bytes));
+    close(ends[1]);
+    join_thread(reader);
 }
 
 MODE(strict)

@@ -2,6 +2,7 @@
 // running.
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -81,6 +82,30 @@ MODE(transfers)
     }
     close(ends[1]);
     await_success(child);
+}
+
+static void *hang_up_on_data(void *fd)
+{
+    REQUIRE(poll(&(struct pollfd){ *(int *)fd, POLLIN, 0 }, 1, -1) == 1);
+    usleep(500);
+    close(*(int *)fd);
+    return NULL;
+}
+
+/** A write that has sent something before its reader leaves raises no SIGPIPE. */
+MODE(readers_leave)
+{
+    static char bytes[LARGE_SIZE];
+    work(0.01);
+    for (int round = 0, ends[2]; round < 150; round++) {
+        REQUIRE(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+        pthread_t reader = start_thread(hang_up_on_data, &ends[0]);
+        spin(BRIEF_ROUNDS);
+        REQUIRE((round % 2 ? write(ends[1], bytes, LARGE_SIZE)
+                           : send(ends[1], bytes, LARGE_SIZE, 0)) > 0);
+        join_thread(reader);
+        close(ends[1]);
+    }
 }
 
 static volatile sig_atomic_t signals_seen;

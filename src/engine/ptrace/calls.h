@@ -15,9 +15,11 @@ bool call_is_returning(const struct user_regs_struct *regs);
 /** Whether that call would be waiting, had it not been interrupted. */
 bool call_was_waiting(const struct user_regs_struct *regs);
 
-/** Has a call that failed with EINTR restarted, unless a handler runs. False: it did not fail so.
+/**
+ * Changes @p regs so that an interrupted call is made again, unless a handler runs. False if it was
+ * not interrupted, or can be left to the kernel.
  */
-bool call_undo_failure(struct user_regs_struct *regs);
+bool call_repeat(pid_t tid, struct user_regs_struct *regs);
 
 /** Whether a blocked thread waits in a call that is restarted with the time that it has left. */
 bool call_can_be_woken(pid_t tid);
@@ -27,9 +29,10 @@ struct transfer {
     struct user_regs_struct regs; // as the call has left them, but the result counts all so far
     uint64_t size;                // that the program has asked for, if it gave one buffer
     uint64_t vector, vector_count;
+    uint64_t number, flags; // of the calls that do the rest
 };
 
-/** False if the call was not cut short. */
+/** False if the call was not cut short, or its rest cannot be done safely. */
 bool transfer_begin(struct transfer *transfer, pid_t tid, const struct user_regs_struct *regs);
 
 /** Gives the registers with which the thread makes the next call. False if nothing is left. */

@@ -255,7 +255,7 @@ void holds_release(struct holds *holds, struct stop *stop)
     struct hold *hold = holds_find(holds, stop->tid);
     hold->is_finishing = false;
     if (!stop->is_second && call_is_returning(&stop->regs) && is_our_doing(stop)) {
-        if (call_undo_failure(&stop->regs))
+        if (call_repeat(stop->tid, &stop->regs))
             ptrace(PTRACE_SETREGS, stop->tid, NULL, &stop->regs);
         else if (transfer_begin(&hold->transfer, stop->tid, &stop->regs))
             hold->is_finishing = resume_transfer(hold);

@@ -35,8 +35,7 @@ void holds_init(struct holds *holds);
 /** The hold on a thread, or NULL. */
 struct hold *holds_find(const struct holds *holds, pid_t tid);
 
-/** Asks a thread to stop, and does not wait for it. Gives 0 or an errno: EAGAIN if one has stopped.
- */
+/** Asks a thread to stop, without waiting. Gives 0 or an errno: EAGAIN if another has stopped. */
 int holds_request(struct holds *holds, pid_t tid);
 
 /** Sleeps until a thread stops, @p fd is ready, or the clock reaches @p until_ns. */

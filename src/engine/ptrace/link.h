@@ -31,8 +31,8 @@ struct link_shared {
 };
 
 struct link {
-    int fd; // The tracer sends a byte to wake the recorder. Its end tells each that the other is
-            // gone.
+    // The tracer sends a byte to wake the recorder. A hang-up tells each that the other is gone.
+    int fd;
     struct link_shared *shared;
     struct queue queue;
     VEC(uint8_t) bytes; // for the recorder, a message; for the tracer, those that found no room

@@ -202,10 +202,12 @@ static void ask(struct sampler *sampler, struct target_thread *thread, uint64_t 
     thread->asked_for_ns = span_ns;
     thread->asked_usage = thread->usage;
     thread->asked_image = thread->process->image;
+    // A main thread that an exec has killed refuses too, but by then its id is its successor's.
     struct proc_stat stat;
-    if (holds_request(sampler->holds, thread->tid) != EPERM ||
-        !targets_read_stat(sampler->targets, thread, &stat) || stat.is_done_with_user_code)
-        return;
+    for (int tries = 0; tries < 2; tries++)
+        if (holds_request(sampler->holds, thread->tid) != EPERM ||
+            !targets_read_stat(sampler->targets, thread, &stat) || stat.is_done_with_user_code)
+            return;
     note_refusal(sampler, thread);
     if (sampler->targets->options.is_wall)
         lose_wall_time(sampler, thread, due_ns);
@@ -352,8 +354,7 @@ void sampler_snapshot(struct sampler *sampler, struct target_thread *thread, boo
         send_sample(sampler, &event);
 }
 
-/** In wall mode: the periods since the thread's last sample or wait that it has not been running.
- */
+/** In wall mode: the periods since the thread's last sample or wait in which it has not run. */
 static uint32_t weigh_waiting(const struct sampler *sampler, const struct target_thread *thread,
                               uint64_t now, uint32_t *running)
 {

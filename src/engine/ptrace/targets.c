@@ -3,7 +3,7 @@
 
 #include <fcntl.h>
 
-enum { MAX_STALE_IDS = 1024 };
+enum { MAX_STALE_IDS = 1024, SPARE_DESCRIPTORS = 16 };
 
 struct target_thread *targets_find_thread(const struct targets *targets, pid_t tid)
 {
@@ -25,16 +25,20 @@ static void report(struct targets *targets, const struct event *event)
     link_send(targets->link, event);
 }
 
-/** The file stays open, because opening it costs more than reading it. */
+/** Opening the file costs more than reading it, so it stays open while descriptors last. */
 static bool read_file(struct target_thread *thread, int *fd, const char *name, char *text,
                       size_t size)
 {
+    bool is_needed_back = false;
     if (*fd < 0) {
         SCOPED_FREE char *path =
             alloc_format("/proc/%d/task/%d/%s", thread->process->pid, thread->tid, name);
         *fd = open(path, O_RDONLY | O_CLOEXEC);
+        is_needed_back = *fd >= sysconf(_SC_OPEN_MAX) - SPARE_DESCRIPTORS;
     }
     ssize_t length = pread(*fd, text, size - 1, 0);
+    if (is_needed_back)
+        fd_release(fd);
     text[MAX(length, 0)] = '\0';
     if (length <= 0)
         target_end(thread);
@@ -225,7 +229,6 @@ void targets_add_thread(struct targets *targets, struct target *process, pid_t t
         .usage_fd = -1,
         .stat_fd = -1,
         .is_newborn = since_ns != 0,
-
         .counted_ns = since_ns ?: now,
     };
     struct proc_stat stat;

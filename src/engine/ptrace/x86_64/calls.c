@@ -39,10 +39,23 @@ bool call_was_waiting(const struct user_regs_struct *regs)
             problem == ERESTART_RESTARTBLOCK);
 }
 
-bool call_undo_failure(struct user_regs_struct *regs)
+/** Such a filter may kill for any call that the program does not make itself. We have survived
+ * ours. */
+static bool has_own_filter(pid_t tid)
+{
+    if (proc_status_number(tid, "Seccomp:") <= 0)
+        return false;
+    long count = proc_status_number(tid, "Seccomp_filters:"); // since Linux 5.9
+    return count <= 0 || count != proc_status_number(getpid(), "Seccomp_filters:");
+}
+
+bool call_repeat(pid_t tid, struct user_regs_struct *regs)
 {
     // close() has given up the descriptor even so, and it may be another file's by now.
-    if (!call_is_returning(regs) || -regs->rax != EINTR || regs->orig_rax == SYS_close)
+    if (!call_is_returning(regs) || regs->orig_rax == SYS_close)
+        return false;
+    // The kernel would go on with a timed wait by restart_syscall().
+    if (-regs->rax != EINTR && !(-regs->rax == ERESTART_RESTARTBLOCK && has_own_filter(tid)))
         return false;
     regs->rax = -ERESTARTNOHAND;
     return true;
@@ -69,11 +82,14 @@ bool call_can_be_woken(pid_t tid)
         arguments[i] = strtoull(at, &at, 16);
 
     switch (number) {
-    case SYS_clock_nanosleep:
-    case SYS_futex:
+    case SYS_clock_nanosleep: // call_repeat() would have the time of these begin again.
     case SYS_nanosleep:
-    case SYS_pause:
+        return !has_own_filter(tid);
+    case SYS_futex:
+        return !arguments[3] || !has_own_filter(tid);
     case SYS_poll:
+        return (int)arguments[2] < 0 || !has_own_filter(tid);
+    case SYS_pause:
     case SYS_ppoll:
     case SYS_pselect6:
     case SYS_restart_syscall:
@@ -114,28 +130,35 @@ static bool is_stream_socket(pid_t tid, uint64_t fd)
 
 static uint64_t socket_flags(const struct user_regs_struct *regs)
 {
-    return regs->orig_rax == SYS_sendmsg || regs->orig_rax == SYS_recvmsg ? regs->rdx : regs->r10;
+    switch (regs->orig_rax) {
+    case SYS_sendmsg:
+    case SYS_recvmsg:
+        return regs->rdx;
+    case SYS_sendto:
+    case SYS_recvfrom:
+        return regs->r10;
+    default:
+        return 0;
+    }
 }
 
 /** Whether the call returns early only for a signal, an error or the end of the data. */
-static bool promises_all(pid_t tid, const struct user_regs_struct *regs)
+static bool promises_all(pid_t tid, const struct user_regs_struct *regs, const struct stat *file)
 {
     uint64_t fd = regs->rdi, flags = socket_flags(regs);
-    struct stat file =
-        regs->orig_rax == SYS_getrandom ? (struct stat){ 0 } : stat_descriptor(tid, fd);
     switch (regs->orig_rax) {
     case SYS_getrandom:
         return true;
     case SYS_read: // /dev/zero, /dev/urandom and their kin
     case SYS_readv:
-        return S_ISCHR(file.st_mode) && major(file.st_rdev) == MEM_MAJOR &&
-               minor(file.st_rdev) != 11; // /dev/kmsg gives a record at a time.
+        return S_ISCHR(file->st_mode) && major(file->st_rdev) == MEM_MAJOR &&
+               minor(file->st_rdev) != 11; // /dev/kmsg gives a record at a time.
     case SYS_write:
     case SYS_writev:
-        return (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode) || S_ISCHR(file.st_mode)) &&
+        return (S_ISFIFO(file->st_mode) || S_ISSOCK(file->st_mode) || S_ISCHR(file->st_mode)) &&
                is_blocking(tid, fd);
     case SYS_sendfile:
-        return !S_ISFIFO(file.st_mode) && is_blocking(tid, fd);
+        return !S_ISFIFO(file->st_mode) && is_blocking(tid, fd);
     case SYS_sendto:
     case SYS_sendmsg:
         return !(flags & (MSG_DONTWAIT | MSG_ZEROCOPY | MSG_FASTOPEN)) && is_blocking(tid, fd);
@@ -180,12 +203,42 @@ static bool find_buffers(struct transfer *transfer, pid_t tid)
     }
 }
 
+/** A vector is done a buffer at a time, which needs no change to the program's memory. */
+static uint64_t call_for_rest(uint64_t number, bool is_socket)
+{
+    switch (number) {
+    case SYS_readv:
+        return SYS_read;
+    case SYS_recvmsg:
+        return SYS_recvfrom;
+    case SYS_write:
+    case SYS_writev:
+    case SYS_sendmsg:
+        return is_socket ? SYS_sendto : SYS_write;
+    default:
+        return number;
+    }
+}
+
 bool transfer_begin(struct transfer *transfer, pid_t tid, const struct user_regs_struct *regs)
 {
-    *transfer = (struct transfer){ .regs = *regs };
+    *transfer =
+        (struct transfer){ .regs = *regs, .number = regs->orig_rax, .flags = socket_flags(regs) };
     struct user_regs_struct next;
-    return call_is_returning(regs) && (int64_t)regs->rax > 0 && find_buffers(transfer, tid) &&
-           transfer_next(transfer, tid, &next) && promises_all(tid, regs);
+    if (!call_is_returning(regs) || (int64_t)regs->rax <= 0 || !find_buffers(transfer, tid) ||
+        !transfer_next(transfer, tid, &next))
+        return false;
+    struct stat file =
+        regs->orig_rax == SYS_getrandom ? (struct stat){ 0 } : stat_descriptor(tid, regs->rdi);
+    if (!promises_all(tid, regs, &file))
+        return false;
+    if (has_own_filter(tid))
+        return !transfer->vector;
+
+    transfer->number = call_for_rest(regs->orig_rax, S_ISSOCK(file.st_mode));
+    if (transfer->number == SYS_sendto) // A socket raises SIGPIPE only if nothing has been sent.
+        transfer->flags |= MSG_NOSIGNAL;
+    return true;
 }
 
 /** The rest of the first buffer that is not done. */
@@ -210,18 +263,13 @@ static struct iovec find_rest(const struct transfer *transfer, pid_t tid)
 bool transfer_next(const struct transfer *transfer, pid_t tid, struct user_regs_struct *regs)
 {
     struct iovec rest = find_rest(transfer, tid);
-    uint64_t done = transfer->regs.rax, number = transfer->regs.orig_rax;
+    uint64_t done = transfer->regs.rax, number = transfer->number;
     uint64_t size = MIN(rest.iov_len, MAX_TRANSFER_SIZE - MIN(done, MAX_TRANSFER_SIZE));
 
-    // A vector is done a buffer at a time, which needs no change to the program's memory.
     *regs = transfer->regs;
     regs->rip -= SYSCALL_INSTRUCTION_SIZE;
     regs->orig_rax = -1;
-    regs->rax = number == SYS_readv     ? SYS_read
-                : number == SYS_writev  ? SYS_write
-                : number == SYS_sendmsg ? SYS_sendto
-                : number == SYS_recvmsg ? SYS_recvfrom
-                                        : number;
+    regs->rax = number;
     if (number == SYS_sendfile) {
         regs->r10 = size;
     } else if (number == SYS_getrandom) {
@@ -230,7 +278,7 @@ bool transfer_next(const struct transfer *transfer, pid_t tid, struct user_regs_
     } else {
         regs->rsi = (uint64_t)rest.iov_base;
         regs->rdx = size;
-        regs->r10 = socket_flags(&transfer->regs);
+        regs->r10 = transfer->flags;
         regs->r8 = regs->r9 = 0;
     }
     return size > 0;
