@@ -5,9 +5,6 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
-/** The most that is kept in memory of what is compressed, or comes through a pipe. */
-#define IMPORT_MAX_UNPACKED_SIZE (4096 * MIB)
-
 enum import_kind { IMPORT_FOREIGN, IMPORT_COLLAPSED, IMPORT_PERF };
 
 struct import_options {

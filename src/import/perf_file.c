@@ -3,6 +3,7 @@
 
 #include <zstd.h>
 
+#include "base/intake.h"
 #include "base/text.h"
 #include "import/formats.h"
 
@@ -157,10 +158,11 @@ static struct cairn_error *unpack(struct parser *parser, struct cursor packed)
         return error_create("out of memory");
     ZSTD_inBuffer in = { packed.at, cursor_left(&packed), 0 };
     for (bool is_full = true; !parser->file->is_cut_off && (in.pos < in.size || is_full);) {
-        if (unpacked->count > IMPORT_MAX_UNPACKED_SIZE)
-            return error_create("it unpacks to more than %llu MiB: unpack it with `perf inject -i "
-                                "FILE -o OUT`",
-                                IMPORT_MAX_UNPACKED_SIZE / MIB);
+        struct cairn_error *err =
+            intake_check(unpacked->count, packed.at + in.pos - parser->all.at,
+                         cursor_left(&parser->all), "unpack it with `perf inject -i FILE -o OUT`");
+        if (err)
+            return err;
         vec_reserve(unpacked, unpacked->count + MIB);
         ZSTD_outBuffer out = { unpacked->items + unpacked->count, MIB, 0 };
         parser->file->is_cut_off = ZSTD_isError(ZSTD_decompressStream(parser->zstd, &out, &in));

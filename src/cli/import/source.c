@@ -7,6 +7,7 @@
 #include <zlib.h>
 
 #include "base/clock.h"
+#include "base/intake.h"
 
 static bool try_to_map(struct import_source *source, int fd, size_t size)
 {
@@ -22,13 +23,14 @@ static bool try_to_map(struct import_source *source, int fd, size_t size)
 }
 
 /** zlib passes on as it is what is not gzip. */
-static struct cairn_error *read_all(struct import_source *source, gzFile file)
+static struct cairn_error *read_all(struct import_source *source, gzFile file, uint64_t file_size)
 {
     __auto_type buffer = &source->buffer;
     for (int count = 1; count > 0;) {
-        if (buffer->count > IMPORT_MAX_UNPACKED_SIZE)
-            return error_create("it has more than %llu MiB: save it as a file without gzip first",
-                                IMPORT_MAX_UNPACKED_SIZE / MIB);
+        struct cairn_error *err = intake_check(buffer->count, MAX(gzoffset(file), 0), file_size,
+                                               "save it as a file without gzip first");
+        if (err)
+            return err;
         vec_reserve(buffer, buffer->count + MIB);
         count = gzread(file, buffer->items + buffer->count, MIB);
         buffer->count += MAX(count, 0);
@@ -65,7 +67,7 @@ struct cairn_error *import_source_load(struct import_source *source, int fd)
     gzFile file = gzdopen(dup(fd), "r");
     if (!file)
         return error_create("%s", strerror(errno));
-    struct cairn_error *err = read_all(source, file);
+    struct cairn_error *err = read_all(source, file, is_file ? status.st_size : 0);
     gzclose(file);
     if (!is_file)
         source->written_unix_ns = clock_read_ns(CLOCK_REALTIME);
