@@ -34,3 +34,5 @@ target_link_libraries(export_support PUBLIC profile_support)
 target_link_libraries(record_support PUBLIC symbols_support)
 target_compile_definitions(record_support PUBLIC
     TEST_PROGRAMS="${CMAKE_CURRENT_SOURCE_DIR}/programs")
+
+target_compile_definitions(profile_support PUBLIC TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
