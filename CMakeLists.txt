@@ -23,6 +23,11 @@ include_directories(include src)
 if(CAIRN_SANITIZE)
     add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
     add_link_options(-fsanitize=address,undefined)
+    if(CMAKE_C_COMPILER_ID STREQUAL Clang) # The same objects serve the unit tests and the fuzzers.
+        set(CAIRN_FUZZ ON)
+        # Clang 14 takes a variable for unused if only its cleanup uses it.
+        add_compile_options(-O1 -fsanitize=fuzzer-no-link -Wno-unused-variable -Wno-unused-function)
+    endif()
 endif()
 
 # Makes the static library cairn_NAME from src/NAME/*.c. Further arguments are what it links.

@@ -4,9 +4,11 @@ BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 PYTHON ?= /usr/bin/python3
+FUZZ_SECONDS ?= 300
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test test-sanitized lint format bench install package clean configure
+.PHONY: all demo test test-sanitized fuzz lint format bench install package clean configure \
+	configure-sanitized
 
 all: configure
 	@cmake --build $(BUILD) -j $(JOBS)
@@ -27,10 +29,18 @@ test:
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 	CAIRN_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -n $(JOBS) --dist loadfile $(PYTEST_FLAGS)
 
-test-sanitized:
-	@$(MAKE) configure BUILD=$(BUILD)-sanitized CMAKE_FLAGS="$(CMAKE_FLAGS) -DCAIRN_SANITIZE=ON"
+configure-sanitized:
+	@scripts/install-packages build test
+	@$(MAKE) configure BUILD=$(BUILD)-sanitized \
+		CMAKE_FLAGS="-DCMAKE_C_COMPILER=clang $(CMAKE_FLAGS) -DCAIRN_SANITIZE=ON"
+
+test-sanitized: configure-sanitized
 	cmake --build $(BUILD)-sanitized -j $(JOBS) --target tests
 	ctest --test-dir $(BUILD)-sanitized -j $(JOBS) --output-on-failure
+
+fuzz: configure-sanitized
+	cmake --build $(BUILD)-sanitized -j $(JOBS) --target fuzzers
+	scripts/fuzz $(BUILD)-sanitized $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 lint:
 	@scripts/install-packages build test lint bench

@@ -36,3 +36,5 @@ target_compile_definitions(record_support PUBLIC
     TEST_PROGRAMS="${CMAKE_CURRENT_SOURCE_DIR}/programs")
 
 target_compile_definitions(profile_support PUBLIC TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
+
+add_subdirectory(fuzz)
