@@ -19,7 +19,8 @@ struct part {
 static struct part part_of(const struct profile *profile, const uint32_t *ids, size_t first_frame)
 {
     struct part part = { profile, stack_weights_of(profile), .first_frame = first_frame };
-    struct call_tree_options shape = { .stand_in = ids, .marks_guesses = true };
+    SCOPED_FREE bool *is_guessed = quality_guessed_nodes(profile, &part.weights);
+    struct call_tree_options shape = { .stand_in = ids, .is_guessed = is_guessed };
     part.tree = call_tree_of(profile, &part.weights, shape);
     return part;
 }
@@ -159,6 +160,7 @@ static void write_quality(struct json *json, const struct part *part)
     SCOPED_DEINIT(quality) struct quality quality = quality_of(part->profile, &part->weights);
     json_uint(json, "total", quality.samples);
     json_uint(json, "lost", quality.lost);
+    json_uint(json, "vouched", quality.vouched);
     json_begin_object(json, "stacks");
     for (enum stack_status status = 0; status < STACK_STATUS_COUNT; status++)
         json_uint(json, stack_status_name(status), quality.stacks[status]);

@@ -72,7 +72,7 @@ struct call_tree call_tree_of(const struct profile *profile, const struct stack_
                 continue;
             if (options.call_ids)
                 id = options.call_ids[location->first_call + depth];
-            if (options.marks_guesses && (stack->trust == TRUST_FP || stack->trust == TRUST_SCAN))
+            if (options.is_guessed && options.is_guessed[i])
                 id |= CALL_GUESSED;
             at = descend(&tree, &options, at, id, weight);
         }

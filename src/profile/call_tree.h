@@ -8,7 +8,7 @@
 /** Node 0 stands above all roots. No link leads to it as a child, so 0 also means "none". */
 enum { CALL_TREE_TOP = 0 };
 
-/** In the function of a node, with marks_guesses. */
+/** In the function of a node, with is_guessed. */
 #define CALL_GUESSED (UINT32_C(1) << 31)
 
 struct call_node {
@@ -44,8 +44,8 @@ struct call_tree_options {
     /** By call of the profile: an id that its nodes get in place of the function. May be NULL. */
     const uint32_t *call_ids;
 
-    /** Frames found by the frame pointer or a scan get nodes of their own, with CALL_GUESSED. */
-    bool marks_guesses;
+    /** By stack node: whether it gets nodes of its own, with CALL_GUESSED. May be NULL. */
+    const bool *is_guessed;
 };
 
 struct call_tree call_tree_of(const struct profile *profile, const struct stack_weights *weights,

@@ -103,6 +103,29 @@ static void find_faults(struct quality *quality, const struct profile *profile,
     }
 }
 
+bool *quality_guessed_nodes(const struct profile *profile, const struct stack_weights *weights)
+{
+    const struct profile_stack *nodes = profile->stacks.items;
+    bool *is_guessed = alloc_zeroed(profile->stacks.count, sizeof(*is_guessed));
+    SCOPED_FREE bool *has_callee = alloc_zeroed(profile->stacks.count, sizeof(*has_callee));
+    // By node: the innermost native frame on its path.
+    SCOPED_FREE uint32_t *last_native = alloc_zeroed(profile->stacks.count, sizeof(*last_native));
+
+    for (uint32_t i = 0; i < profile->stacks.count; i++) {
+        uint32_t caller =
+            nodes[i].parent == PROFILE_NONE ? PROFILE_NONE : last_native[nodes[i].parent];
+        bool is_native = weights->total[i] && trust_applies(profile, i);
+        last_native[i] = is_native ? i : caller;
+        is_guessed[i] = nodes[i].trust == TRUST_FP || nodes[i].trust == TRUST_SCAN;
+        if (!is_native || caller == PROFILE_NONE || nodes[caller].trust != TRUST_FP)
+            continue;
+        is_guessed[caller] =
+            (has_callee[caller] && is_guessed[caller]) || !is_vouched_for(profile, i);
+        has_callee[caller] = true;
+    }
+    return is_guessed;
+}
+
 static int compare_faults(const void *left, const void *right)
 {
     const struct fault *a = left, *b = right;

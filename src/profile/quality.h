@@ -28,6 +28,12 @@ struct quality {
 struct quality quality_of(const struct profile *profile, const struct stack_weights *weights);
 void quality_deinit(struct quality *quality);
 
+/**
+ * By stack node: whether its frame is a guess. One that the frame pointer led to is not, if a
+ * runtime has vouched for that in all its callees. The caller frees the result.
+ */
+bool *quality_guessed_nodes(const struct profile *profile, const struct stack_weights *weights);
+
 /** "complete", "truncated", "broken" or "kernel_only". */
 const char *stack_status_name(enum stack_status status);
 

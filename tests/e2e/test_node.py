@@ -1,6 +1,8 @@
 """JavaScript's frames among the native ones, on every version of Node that Cairn claims."""
 
+import base64
 import functools
+import gzip
 import json
 import re
 import shutil
@@ -143,6 +145,15 @@ def test_native_and_script_frames_are_in_one_stack(mixed):
     guesses = cairn("report", "--trust", mixed.path).stdout
     assert not re.search(r"\d\d  (main|callLeaves|Builtins_JSEntry)\n", guesses), guesses
     assert {path.suffix for path in mixed.path.parent.iterdir()} <= {".js", ".cairn", ".gz"}
+
+
+def test_the_page_marks_no_guess_where_v8_has_vouched(mixed, work):
+    cairn("export", mixed.path, "-o", work / "page.html")
+    packed = re.search('<script id="data".*?>(.*?)<', (work / "page.html").read_text())[1]
+    data = json.loads(gzip.decompress(base64.b64decode(packed)))
+    frames = list(zip(data["frames"]["func"], data["frames"]["guessed"]))
+    marks = [mark for func, mark in frames if data["functions"][func]["kind"] == "script"]
+    assert sum(marks) < 0.1 * len(marks)
 
 
 def test_frameless_code_neither_loses_nor_invents_a_caller(mixed):

@@ -13,7 +13,7 @@
  * @typedef {object} Frames The call tree, by column. Row 0 is its top, and parents come first.
  * @property {number[]} parent
  * @property {number[]} func
- * @property {number[]} guessed 1 if it was found by the frame pointer or by a scan
+ * @property {number[]} guessed 1 if it was guessed, by the frame pointer or by a scan
  *
  * @typedef {object} Samples By column.
  * @property {number[]} time
@@ -38,6 +38,7 @@
  * @property {number} lost
  * @property {Record<string, number>} stacks
  * @property {Record<string, number>} trust
+ * @property {number} vouched Frames found by a frame pointer that their runtime says is good.
  * @property {Fault[]} faults
  * @property {string[]} notes
  * @property {Thread[]} threads

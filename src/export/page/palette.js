@@ -50,7 +50,9 @@ export function tonesOf(functions) {
         if (func.kind === "script_relevant") return toneNamed("Built-in");
         if (func.kind === "label") return toneNamed("Label");
         if (byFile[i] >= 0) return byFile[i];
-        return func.kind === "script" ? usual : toneNamed("Native");
+        if (func.kind !== "script") return toneNamed("Native");
+        // Code that a perf map has named has a module and no file, and may be in any language.
+        return func.module && !func.file ? toneNamed("Script") : usual;
     });
 }
 

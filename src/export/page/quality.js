@@ -14,7 +14,7 @@ const STACK_ROWS = [
 const TRUST_ROWS = [
     ["ctx", "Registers", "The innermost frame of each walk"],
     ["cfi", "CFI", "By call-frame information"],
-    ["fp", "Frame pointer", "A guess; hatched in the flame graph"],
+    ["fp", "Frame pointer", "A guess, except in V8's code; hatched in the flame graph"],
     ["scan", "Stack scan", "A weaker guess; hatched too"],
     ["none", "Other", "In any other way"],
 ];
@@ -80,7 +80,7 @@ export function qualityBrief(recordings) {
     const sum = (pick) => recordings.reduce((total, each) => total + pick(each), 0);
     const complete = sum(({ stacks }) => stacks.complete);
     const faulty = sum(({ stacks }) => stacks.truncated + stacks.broken);
-    const guessed = sum(({ trust }) => trust.fp + trust.scan);
+    const guessed = sum(({ trust, vouched }) => trust.fp + trust.scan - vouched);
     const frames = sum(({ trust }) => sumOf(trust));
     const total = sum((recording) => recording.total);
     const lost = sum((recording) => recording.lost);
