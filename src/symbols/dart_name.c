@@ -189,9 +189,8 @@ static bool put_stub(struct naming *naming, const char **name)
         *name = class + strlen(" Class: ");
         return true;
     }
-    bool is_stub = take_prefix(name, "[Stub] ") || !strchr(*name, '_') ||
-                   text_starts_with(*name, "TypeTestingStub_") ||
-                   text_starts_with(*name, "_iso_stub_");
+    bool is_stub = take_prefix(name, "[Stub] ") || take_prefix(name, "_iso_stub_") ||
+                   !strchr(*name, '_') || text_starts_with(*name, "TypeTestingStub_");
     put_text(naming, is_stub ? STUB_PREFIX : "");
     return is_stub;
 }

@@ -60,6 +60,7 @@ static const struct example dart[] = {
     { "_fe_analyzer_shared.parser.parser_Parser_parseType", "Parser.parseType", false },
     { "vmservice_io_Server_shutdown", "Server.shutdown", false },
     { "InvokeDartCode", "stub InvokeDartCode", true },
+    { "_iso_stub_AllocateArrayStub", "stub AllocateArrayStub", true },
     { "[Stub] Allocate _Node", "stub Allocate _Node", true },
     { "Library:'dart:core' Class: _Map@3099033", "stub Allocate _Map", true },
     { "TypeTestingStub_dart_io_RawSocket", "stub TypeTestingStub_dart_io_RawSocket", true },
