@@ -179,6 +179,7 @@ static struct cairn_error *run(struct request *request)
                                   ?: input_load(&request->input, &profile);
     if (err)
         return err;
+    input_check_samples(&request->input, profile);
     fit_options(request, profile);
     return export_to_path(profile, request->format, &request->options, request->output);
 }

@@ -8,6 +8,7 @@
 #include "base/boot_id.h"
 #include "cli/input_files.h"
 #include "cli/output_file.h"
+#include "cli/report/views.h"
 #include "cli/status.h"
 #include "profile/frames.h"
 #include "profile/merge.h"
@@ -97,12 +98,12 @@ static void warn_about_no_samples(const struct profile *profile, const struct fi
                  (double)profile->meta.duration_ns / NS_PER_S);
 }
 
-static void apply_filter(struct profile *profile, const struct filter *filter)
+static void apply_filter(struct input *input, struct profile *profile)
 {
-    bool had_samples = profile->samples.count;
-    filter_apply(filter, profile);
-    if (had_samples && !profile->samples.count)
-        warn_about_no_samples(profile, filter);
+    input->has_samples = profile->samples.count;
+    filter_apply(&input->filter, profile);
+    if (input->has_samples && !profile->samples.count)
+        warn_about_no_samples(profile, &input->filter);
 }
 
 static struct cairn_error *list_files(const struct input *input, struct input_files *list)
@@ -271,7 +272,7 @@ struct cairn_error *input_load(struct input *input, struct profile **out)
     uint64_t start_ns = profile->meta.start_unix_ns;
     input->filter.from_ns = range.from_ns - MIN(range.from_ns, start_ns);
     input->filter.to_ns = input->to.kind ? MAX(range.to_ns - MIN(range.to_ns, start_ns), 1) : 0;
-    apply_filter(profile, &input->filter);
+    apply_filter(input, profile);
     *out = TAKE(profile);
     return NULL;
 }
@@ -279,6 +280,12 @@ struct cairn_error *input_load(struct input *input, struct profile **out)
 enum source_policy input_source_policy(const struct input *input, enum source_policy wanted)
 {
     return wanted == SOURCES_SAFE && !input->is_own ? SOURCES_NONE : wanted;
+}
+
+void input_check_samples(const struct input *input, const struct profile *profile)
+{
+    if (!input->has_samples && !profile->markers.count && !profile->readings.count)
+        cli_warn("%s has no samples: %s", input_name(input->path), view_why_empty(profile));
 }
 
 void input_check_script_view(const struct profile *profile)

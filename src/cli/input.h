@@ -16,6 +16,7 @@ struct input {
     /** Set by input_load(): all files belong to this user (or to sudo's), and were recorded in this
      * boot. */
     bool is_own;
+    bool has_samples; // set by input_load(): there were some before the filters
 };
 
 /** A subcommand numbers its own long options from INPUT_OPTION_END. */
@@ -79,6 +80,9 @@ const char *input_name(const char *path);
 
 /** Opens @p path, or standard input for "-". The caller closes the result. */
 MUST_USE struct cairn_error *input_open(const char *path, int *fd);
+
+/** Warns if the recording is empty, and says what would fill it. */
+void input_check_samples(const struct input *input, const struct profile *profile);
 
 /** Warns if the script view of @p profile is empty, and says what would fill it. */
 void input_check_script_view(const struct profile *profile);

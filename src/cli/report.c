@@ -160,6 +160,7 @@ int report_main(int argc, char **argv)
     if (err)
         return cli_fail(err);
 
+    input_check_samples(&options.input, profile);
     if (options.view.is_script_view)
         input_check_script_view(profile);
     err = options.view.lines.count ? prepare_lines(profile, &options.view) : NULL;

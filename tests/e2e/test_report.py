@@ -103,6 +103,12 @@ def test_a_filter_that_passes_nothing_says_so(two_processes):
     assert "0 samples" in result.stdout
 
 
+def test_an_empty_recording_says_what_would_fill_it(work):
+    path = recording_format.Recording().save(work / "empty.cairn")
+    for command in [["report"], ["export", "--format", "collapsed"]]:
+        assert "needs --mode wall" in cairn(*command, path).stderr
+
+
 def test_a_time_past_the_end_gets_the_length(two_processes):
     said = cairn("report", "--from", "100", two_processes.path).stderr
     assert re.search(r"no sample passes the filters; the recording is [\d.]+ s long\n", said)
@@ -181,6 +187,13 @@ def test_a_long_name_keeps_both_ends(work, view):
     recording.sample(["main", "outer::" + "inner::" * 30 + "own_name"], caller_trust=3)
     text = on_terminal("report", view, recording.save(work / "x.cairn"), NO_COLOR="1", COLUMNS="70")
     assert re.search(r"outer::\S*…\S*::own_name", text)
+
+
+def test_a_narrow_table_gives_up_counts_before_names(work):
+    recording = recording_format.Recording()
+    recording.sample(["main", "parse_the_request_header"])
+    text = on_terminal("report", recording.save(work / "x.cairn"), NO_COLOR="1", COLUMNS="40")
+    assert "100.0%  100.0%  parse_the_request_header" in text
 
 
 def test_the_default_file_and_standard_input(two_processes, work):

@@ -10,26 +10,44 @@ enum {
     LEAST_NAME = 24, // the modules are left out if they would leave less for the names
 };
 
-size_t weights_width(const struct report *report)
+static size_t width_with_counts(const struct report *report)
 {
     return 2 * (strlen("100.0%") + 1 + count_width(report) + GAP);
+}
+
+static bool has_counts(const struct terminal *terminal, const struct report *report)
+{
+    return width_with_counts(report) + waiting_width(report) + LEAST_NAME <= terminal->width;
+}
+
+size_t weights_width(const struct terminal *terminal, const struct report *report)
+{
+    return has_counts(terminal, report) ? width_with_counts(report) : 2 * (strlen("100.0%") + GAP);
 }
 
 void view_weight_headings(struct terminal *terminal, const struct report *report)
 {
     int width = count_width(report);
-    terminal_print(terminal, STYLE_BOLD, "%6s %*s  %6s %*s  ", "Self%", width, "Self", "Total%",
-                   width, "Total");
+    if (has_counts(terminal, report))
+        terminal_print(terminal, STYLE_BOLD, "%6s %*s  %6s %*s  ", "Self%", width, "Self", "Total%",
+                       width, "Total");
+    else
+        terminal_print(terminal, STYLE_BOLD, "%6s  %6s  ", "Self%", "Total%");
 }
 
 void view_weights(struct terminal *terminal, const struct report *report, uint64_t self,
                   uint64_t total)
 {
     uint64_t weights[] = { self, total };
-    for (size_t i = 0; i < ARRAY_SIZE(weights); i++)
-        terminal_print(terminal, weights[i] ? STYLE_PLAIN : STYLE_DIM, "%5.1f%% %*" PRIu64 "  ",
-                       percent_of(weights[i], report->quality.samples), count_width(report),
-                       weights[i]);
+    for (size_t i = 0; i < ARRAY_SIZE(weights); i++) {
+        enum style style = weights[i] ? STYLE_PLAIN : STYLE_DIM;
+        double percent = percent_of(weights[i], report->quality.samples);
+        if (has_counts(terminal, report))
+            terminal_print(terminal, style, "%5.1f%% %*" PRIu64 "  ", percent, count_width(report),
+                           weights[i]);
+        else
+            terminal_print(terminal, style, "%5.1f%%  ", percent);
+    }
 }
 
 size_t waiting_width(const struct report *report)
@@ -71,7 +89,7 @@ static struct layout plan_layout(const struct terminal *terminal, const struct r
                                  size_t count)
 {
     struct layout layout = { .name_end = terminal->width };
-    size_t name_start = weights_width(report) + waiting_width(report);
+    size_t name_start = weights_width(terminal, report) + waiting_width(report);
 
     size_t names = strlen("Function"), modules = strlen("Module");
     for (size_t i = 0; i < count; i++) {

@@ -36,7 +36,7 @@ static void print_line(struct listing *listing, struct line_weight row)
     if (row.total)
         view_weights(terminal, listing->report, row.self, row.total);
     else
-        terminal_move_to(terminal, weights_width(listing->report));
+        terminal_move_to(terminal, weights_width(terminal, listing->report));
     if (row.line)
         terminal_print(terminal, STYLE_DIM, "%*u", NUMBER_WIDTH, row.line);
     else
@@ -69,7 +69,7 @@ static void bridge_to(struct listing *listing, uint32_t line)
     }
     if (listing->last_line && listing->source.text) {
         print_context(listing, next, next + CONTEXT_LINES);
-        terminal_move_to(listing->terminal, weights_width(listing->report));
+        terminal_move_to(listing->terminal, weights_width(listing->terminal, listing->report));
         terminal_print(listing->terminal, STYLE_DIM, "%*s", NUMBER_WIDTH, "...");
         terminal_end_line(listing->terminal);
     }
@@ -106,7 +106,11 @@ static void print_file(struct terminal *terminal, const struct report *report,
     if (count)
         print_context(&listing, listing.last_line + 1ULL, listing.last_line + 1ULL + CONTEXT_LINES);
 
-    if (!*path && function->module != PROFILE_NONE)
+    bool has_module = function->module != PROFILE_NONE;
+    if (!*path && has_module &&
+        report->profile->modules.items[function->module].kind == MODULE_ANONYMOUS)
+        terminal_print_hint(terminal, "This code was made at run time, and came with no lines.");
+    else if (!*path && has_module)
         terminal_print_hint(terminal, "Native code has lines only with debug information (-g).");
     else if (*path && err)
         terminal_print_hint(terminal, "No source text: %s.", error_message(err));

@@ -37,6 +37,16 @@ static void print_heading(struct terminal *terminal, const struct report *report
     terminal_end_line(terminal);
 }
 
+const char *view_why_empty(const struct profile *profile)
+{
+    if (profile->losses.count)
+        return "all were lost";
+    if (profile->meta.mode == PROFILE_MODE_WALL)
+        return "it ended within one period; record for longer, or at a higher --rate";
+    return "a program that runs for under one period has none, and one that only waits needs "
+           "--mode wall";
+}
+
 void view_heading(struct terminal *terminal, const struct report *report)
 {
     size_t threads = 0;
@@ -86,6 +96,7 @@ bool view_summary(FILE *out, const struct profile *profile)
         struct view_options all_frames = { 0 };
         SCOPED_DEINIT(report) struct report native = report_of(profile, &all_frames);
         print_hottest(&terminal, &native);
+        terminal_print_hint(&terminal, "These are all frames.");
     }
     if (report.quality.samples) {
         print_hottest(&terminal, &report);
@@ -97,6 +108,8 @@ bool view_summary(FILE *out, const struct profile *profile)
             terminal_print_hint(&terminal, "%.1f%% of the samples have no frame in it.",
                                 outside_percent);
         terminal_end_line(&terminal);
+    } else {
+        terminal_print_hint(&terminal, "No samples: %s.", view_why_empty(profile));
     }
     view_quality(&terminal, &report);
     view_notes(&terminal, &report);

@@ -52,11 +52,15 @@ int count_width(const struct report *report);
 
 // The views for people. A limit counts rows.
 
+/** Why a recording may have no samples, and what to do about it. */
+const char *view_why_empty(const struct profile *profile);
+
 /** What was recorded, and how much. */
 void view_heading(struct terminal *terminal, const struct report *report);
 
-// The columns of self and total weights that begin the rows of a table.
-size_t weights_width(const struct report *report);
+// The columns of self and total weights that begin the rows of a table. A narrow terminal gets
+// only their percentages.
+size_t weights_width(const struct terminal *terminal, const struct report *report);
 void view_weight_headings(struct terminal *terminal, const struct report *report);
 void view_weights(struct terminal *terminal, const struct report *report, uint64_t self,
                   uint64_t total);

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "cli/report/views.h"
 #include "cli/view/browser.h"
 #include "cli/view/server.h"
 
@@ -42,9 +43,8 @@ struct cairn_error *show_recording(struct input *input, const struct show_option
     if (err)
         return err;
     if (!profile->samples.count && !profile->markers.count && !profile->readings.count)
-        return error_create("%s has no samples to show: a program that runs for under a "
-                            "millisecond has none, and one that only waits needs --mode wall",
-                            input_name(input->path));
+        return error_create("%s has no samples to show: %s", input_name(input->path),
+                            input->has_samples ? "filter less" : view_why_empty(profile));
 
     // Before the server's thread starts, so that it inherits the mask.
     sigset_t signals;
