@@ -17,20 +17,24 @@ find_program(CAIRN_CLANG clang REQUIRED)
 list(TRANSFORM libbpf_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE libbpf_flags)
 
 # The kernel's headers choose their struct pt_regs by the host's macro.
-set(bpf_source ${PROJECT_SOURCE_DIR}/src/engine/bpf/kernel/sampler.bpf.c)
-set(bpf_object ${PROJECT_BINARY_DIR}/sampler.bpf.o)
-add_custom_command(
-    OUTPUT ${bpf_object}
-    COMMAND ${CAIRN_CLANG} -target bpf -mcpu=v3 -D__${CMAKE_SYSTEM_PROCESSOR}__ -std=gnu11 -O2 -g
-            -ffreestanding -Wall -Wextra -Werror -I${PROJECT_SOURCE_DIR}/src ${libbpf_flags}
-            -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
-            -MD -MF ${bpf_object}.d -c ${bpf_source} -o ${bpf_object}
-    DEPENDS ${bpf_source}
-    DEPFILE ${bpf_object}.d)
+foreach(name sampler readers)
+    set(bpf_source ${PROJECT_SOURCE_DIR}/src/engine/bpf/kernel/${name}.bpf.c)
+    set(bpf_object ${PROJECT_BINARY_DIR}/${name}.bpf.o)
+    add_custom_command(
+        OUTPUT ${bpf_object}
+        COMMAND ${CAIRN_CLANG} -target bpf -mcpu=v3 -D__${CMAKE_SYSTEM_PROCESSOR}__ -std=gnu11 -O2 -g
+                -ffreestanding -Wall -Wextra -Werror -I${PROJECT_SOURCE_DIR}/src ${libbpf_flags}
+                -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+                -MD -MF ${bpf_object}.d -c ${bpf_source} -o ${bpf_object}
+        DEPENDS ${bpf_source}
+        DEPFILE ${bpf_object}.d)
+    list(APPEND bpf_objects ${bpf_object})
+endforeach()
 
 file(GLOB bpf_sources CONFIGURE_DEPENDS src/engine/bpf/*.c src/engine/bpf/*.S)
 list(FILTER bpf_sources EXCLUDE REGEX "/absent\\.c$")
 target_sources(cairn_engine PRIVATE ${bpf_sources})
 set_source_files_properties(src/engine/bpf/object.S PROPERTIES
-    OBJECT_DEPENDS ${bpf_object} COMPILE_DEFINITIONS BPF_OBJECT="${bpf_object}")
+    OBJECT_DEPENDS "${bpf_objects}" COMPILE_DEFINITIONS
+    "SAMPLER=\"${PROJECT_BINARY_DIR}/sampler.bpf.o\";READERS=\"${PROJECT_BINARY_DIR}/readers.bpf.o\"")
 target_link_libraries(cairn_engine PUBLIC PkgConfig::libbpf)

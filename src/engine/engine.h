@@ -101,6 +101,12 @@ struct engine_type {
     /** Ends sampling, and delivers all remaining events. */
     void (*stop)(struct engine *engine, const struct event_sink *sink);
 
+    /**
+     * Comes before a runtime is taught, and may take long the first time. Returns whether the
+     * engine can read it. May be NULL.
+     */
+    bool (*prepare_runtime)(struct engine *engine, enum runtime_kind kind);
+
     /** Has the runtimes of a process read, or none for NULL. Its first event was at @p start_ns. */
     void (*teach_runtimes)(struct engine *engine, uint32_t pid, uint64_t start_ns,
                            const struct runtime_configs *configs);

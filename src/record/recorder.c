@@ -85,6 +85,12 @@ static void configure_runtimes(struct recorder *recorder, struct process *proces
     const struct runtime_configs *configs = process->runtimes.configs;
     if (recorder->engine->type->reads_own_labels || (configs && configs->of[RUNTIME_LABELS].serial))
         process->runtimes.instances[RUNTIME_LABELS].is_pending = false;
+    for (int kind = 0; recorder->engine->type->prepare_runtime && kind < RUNTIME_KIND_COUNT;
+         kind++) {
+        bool *is_pending = &process->runtimes.instances[kind].is_pending;
+        *is_pending =
+            *is_pending && recorder->engine->type->prepare_runtime(recorder->engine, kind);
+    }
     struct lent_process lent = { process->task.id, &process->space };
     if (runtimes_configure(&process->runtimes, &lent, recorder->profile))
         teach_runtimes(recorder, process);

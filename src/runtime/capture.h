@@ -23,6 +23,10 @@ enum runtime_kind {
     RUNTIME_KIND_COUNT
 };
 
+#define FOR_EACH_RUNTIME_READER(apply)                                                             \
+    apply(RUNTIME_LABELS, labels) apply(RUNTIME_RUBY, ruby) apply(RUNTIME_PYTHON, python)          \
+        apply(RUNTIME_DART, dart) apply(RUNTIME_V8, v8)
+
 enum {
     RUNTIME_CONFIG_WORDS = 47,
     CAPTURE_STATE_WORDS = 88,

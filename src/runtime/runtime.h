@@ -74,6 +74,9 @@ struct runtime_stack {
 enum runtime_readiness { RUNTIME_READY, RUNTIME_NOT_YET, RUNTIME_UNSUPPORTED };
 
 struct runtime_type {
+    /** A word that a command which runs it often holds. That only saves time. May be NULL. */
+    const char *hint;
+
     /**
      * Looks at each file that is mapped, once, so it must be quick to say no. Returns what it has
      * learnt, which the recorder will free(), or NULL.

@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "cli/cli.h"
 #include "engine/existing.h"
+#include "record/foresee.h"
 
 // As env(1) has them.
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
@@ -127,6 +128,7 @@ struct cairn_error *session_prepare(struct session *session)
     }
     if (err)
         return err;
+    foresee_runtimes(session->engine, session->options.program, command);
     if (session->engine->why_chosen)
         cli_say("using the %s engine, because %s", session->engine->type->name,
                 session->engine->why_chosen);

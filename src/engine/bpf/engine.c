@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "engine/bpf/attach.h"
 #include "engine/bpf/program.h"
+#include "engine/bpf/readers.h"
 #include "engine/bpf/sideband.h"
 #include "engine/bpf/tables.h"
 #include "engine/bpf/timers.h"
@@ -23,6 +24,7 @@ struct page_list {
 struct bpf_engine {
     struct engine base;
     struct program program;
+    struct readers readers;
     struct tables tables;
     struct timers timers;
     struct bpf_waits waits;
@@ -152,6 +154,7 @@ static void stop(struct engine *base, const struct event_sink *sink)
     drain_until(engine, UINT64_MAX, sink);
     if (engine->host.session)
         host_stop(&engine->host, sink);
+    readers_report(&engine->readers, sink);
     if (engine->tables.shared->lost_processes)
         event_deliver(
             sink,
@@ -262,6 +265,11 @@ static void teach_page(struct engine *base, uint32_t module, uint64_t page_addr,
     tables_add_page(&from_base(base)->tables, module, page_addr, rows, count);
 }
 
+static bool prepare_runtime(struct engine *base, enum runtime_kind kind)
+{
+    return readers_load(&from_base(base)->readers, &from_base(base)->program, kind);
+}
+
 static void teach_runtimes(struct engine *base, uint32_t pid, uint64_t start_ns,
                            const struct runtime_configs *configs)
 {
@@ -284,6 +292,7 @@ const struct engine_type bpf_engine_type = {
     .attach = attach,
     .drain = drain,
     .stop = stop,
+    .prepare_runtime = prepare_runtime,
     .teach_runtimes = teach_runtimes,
     .cache = &cache,
     .reports_generated_code = true,

@@ -1,8 +1,13 @@
-// Embeds the compiled eBPF program. The build defines BPF_OBJECT as its path.
-    .section .rodata
+// Embeds the compiled eBPF programs. The build defines SAMPLER and READERS as their paths.
+    .macro embed name, path
     .balign 8
-    .globl bpf_object_start, bpf_object_end
-bpf_object_start:
-    .incbin BPF_OBJECT
-bpf_object_end:
+    .globl \name\()_start, \name\()_end
+\name\()_start:
+    .incbin "\path"
+\name\()_end:
+    .endm
+
+    .section .rodata
+    embed bpf_sampler, SAMPLER
+    embed bpf_readers, READERS
     .section .note.GNU-stack, "", @progbits

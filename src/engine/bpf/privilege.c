@@ -38,6 +38,11 @@ static bool is_filtered(void)
     return prctl(PR_GET_SECCOMP) > 0 && syscall(SYS_bpf, -1, NULL, 0) && errno == EPERM;
 }
 
+bool privilege_may_suffice(void)
+{
+    return has_capability(CAP_BPF);
+}
+
 struct cairn_error *privilege_explain_refusal(void)
 {
     const char *filter = is_filtered() ? ", and a seccomp filter that allows bpf()" : "";

@@ -10,12 +10,12 @@
 #include <sys/utsname.h>
 
 #include "base/text.h"
+#include "engine/bpf/kernel_types.h"
 #include "engine/bpf/privilege.h"
 #include "engine/seccomp.h"
 
-extern const char bpf_object_start[], bpf_object_end[];
+extern const char bpf_sampler_start[], bpf_sampler_end[];
 
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 enum { KERNEL_MINOR_BITS = 20, MAX_WIDE_TARGETS = 32768 };
 enum { SPARSE_RING_SIZE = 2 * MIB, SPARSE_RING_SIZE_PER_CPU = 128 * KIB };
 
@@ -68,6 +68,8 @@ static bool configure_mode(struct program *program, bool is_wall)
     bool has_tracepoint =
         is_wall && libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
     const char *spare = has_tracepoint ? "wall_on_finish" : "wall_on_return";
+    if (is_wall)
+        program->wall_type = has_tracepoint ? BPF_PROG_TYPE_RAW_TRACEPOINT : BPF_PROG_TYPE_KPROBE;
     struct bpf_program *part;
     bpf_object__for_each_program (part, program->object) {
         const char *name = bpf_program__name(part);
@@ -105,6 +107,7 @@ static struct cairn_error *configure(struct program *program, const struct engin
         .scope = scope_of(options->scope),
     };
 
+    program->config = config;
     program->cpu_count = libbpf_num_possible_cpus();
     struct bpf_map *workspaces = map_named(program, "workspaces");
     if (program->cpu_count < 0 || !configure_scope(program, config.scope) ||
@@ -161,17 +164,35 @@ static struct cairn_error *attach_tracepoints(struct program *program)
     return NULL;
 }
 
+static struct bpf_object *open_object(const char *types_path)
+{
+    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "cairn",
+                .btf_custom_path = types_path);
+    return bpf_object__open_mem(bpf_sampler_start, bpf_sampler_end - bpf_sampler_start, &options);
+}
+
+/** After -1, libbpf reads the kernel's types itself. */
+static int open_kernel_types(void)
+{
+    struct bpf_object *object = open_object(NULL);
+    int fd = object ? kernel_types_open(bpf_object__btf(object)) : -1;
+    bpf_object__close(object);
+    return fd;
+}
+
 struct cairn_error *program_init(struct program *program, const struct engine_options *options)
 {
     *program = (struct program){ 0 };
     if (seccomp_is_fatal(SYS_bpf) || seccomp_is_fatal(SYS_perf_event_open))
         return error_create("a seccomp filter forbids bpf() or perf_event_open()");
+    if (!privilege_may_suffice())
+        return privilege_explain_refusal();
     libbpf_set_strict_mode(LIBBPF_STRICT_ALL);
     libbpf_set_print(print_if_asked);
 
-    LIBBPF_OPTS(bpf_object_open_opts, open_options, .object_name = "cairn");
-    program->object =
-        bpf_object__open_mem(bpf_object_start, bpf_object_end - bpf_object_start, &open_options);
+    SCOPED_FD int types_fd = open_kernel_types();
+    SCOPED_FREE char *types_path = types_fd < 0 ? NULL : alloc_format("/proc/self/fd/%d", types_fd);
+    program->object = open_object(types_path);
     if (!program->object)
         return error_from_errno("cannot open its program");
     struct cairn_error *err = configure(program, options);

@@ -7,6 +7,7 @@
 
 struct program {
     struct bpf_object *object;
+    struct bpf_config config;
     VEC(struct bpf_link *) links;
     struct bpf_tables *tables; // shared with the kernel
     int timer_program_fd;
@@ -14,6 +15,7 @@ struct program {
     int runtimes_fd;
     int named_fd;
     int list_fd;   // in wall mode: the link of the task iterator
+    int wall_type; // in wall mode: the enum bpf_prog_type of the part that samples waits
     int cpu_count; // possible, so that every processor's number is below it
 };
 

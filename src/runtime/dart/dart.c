@@ -72,6 +72,7 @@ static enum runtime_readiness configure(const void *own_facts,
 }
 
 const struct runtime_type dart_runtime = {
+    .hint = "dart",
     .detect = detect,
     .configure = configure,
     .decoder_create = dart_mender_create,

@@ -6,6 +6,7 @@
 #include "runtime/python/detect.h"
 
 const struct runtime_type python_runtime = {
+    .hint = "python",
     .detect = python_detect,
     .configure = python_configure,
     .decoder_create = python_decoder_create,

@@ -187,6 +187,7 @@ static void decode(void *state, const struct runtime_process *process,
 }
 
 const struct runtime_type ruby_runtime = {
+    .hint = "ruby",
     .detect = ruby_detect,
     .configure = ruby_configure,
     .decoder_create = decoder_create,

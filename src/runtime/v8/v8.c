@@ -250,6 +250,7 @@ static void decode(void *state, const struct runtime_process *process,
 }
 
 const struct runtime_type v8_runtime = {
+    .hint = "node",
     .detect = v8_detect,
     .configure = v8_configure,
     .decoder_create = decoder_create,

@@ -136,22 +136,3 @@ NOINLINE int reset_capture(void)
         bpf_loop(capture_max_steps(config.max_depth) + 1, name##_take_step, &env, 0);              \
         return 0;                                                                                  \
     }
-FOR_EACH_RUNTIME_READER(DEFINE_CAPTURE)
-
-static ALWAYS_INLINE void capture_runtimes(struct task_struct *task,
-                                           struct bpf_workspace *workspace)
-{
-    workspace->capture.hints = (struct walk_hints){ 0 };
-    const struct runtime_configs *configs = configs_of(workspace);
-    if (!configs)
-        return;
-    workspace->sample.configs_serial = configs->serial;
-    workspace->capture.thread_pointer = task->thread.fsbase;
-    workspace->capture.max_depth = config.max_depth;
-    __builtin_memcpy(workspace->capture.registers, workspace->walk.regs.values,
-                     sizeof(workspace->capture.registers));
-#define RUN_CAPTURE(kind, name) name##_run_capture();
-    FOR_EACH_RUNTIME_READER(RUN_CAPTURE)
-    if (workspace->sample.is_capture_cut) // A reader may not have got to take back its keys.
-        workspace->sent_epoch++;
-}

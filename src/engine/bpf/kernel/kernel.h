@@ -56,10 +56,10 @@ struct target {
 };
 
 /** Workers that the kernel runs for a process, as for io_uring, have none. */
-static ALWAYS_INLINE bool read_user_registers(struct task_struct *task, const struct target *target,
+static ALWAYS_INLINE bool read_user_registers(struct task_struct *task, uint64_t mm,
                                               struct pt_regs *regs)
 {
-    return (uint64_t)task->mm == target->mm && !(task->flags & PF_EXITING) &&
+    return (uint64_t)task->mm == mm && !(task->flags & PF_EXITING) &&
            !bpf_probe_read_kernel(regs, sizeof(*regs), (const void *)bpf_task_pt_regs(task)) &&
            (regs->rip || regs->rsp);
 }

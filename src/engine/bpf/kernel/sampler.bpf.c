@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // The eBPF program: takes one sample at each timer interrupt that finds a target running.
-#include "engine/bpf/kernel/capture.h"
 #include "engine/bpf/kernel/copy.h"
+#include "engine/bpf/kernel/readers.h"
 #include "engine/bpf/kernel/wall.h"
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
@@ -38,23 +38,33 @@ NOINLINE int suspend_walk(void)
     return 0;
 }
 
+/** A function of its own, because the callers of a reader may use only 256 bytes of stack. */
+NOINLINE int begin_walk(uint64_t mm)
+{
+    struct bpf_workspace *workspace = get_workspace();
+    struct pt_regs regs;
+    if (!workspace || !read_user_registers(bpf_get_current_task_btf(), mm, &regs))
+        return WALK_KERNEL_ONLY;
+    walk_init(&workspace->walk, 0, config.max_depth);
+    ARCH_COPY_REGISTERS(workspace->walk.regs.values, &regs);
+    return ARCH_IS_NATIVE_ABI(&regs) ? WALK_CONTINUE : WALK_FOREIGN_ABI;
+}
+
 /** Walks the user stack, and returns the number of bytes that follow the captured items. */
-static ALWAYS_INLINE uint64_t walk_user_stack(struct task_struct *task, const struct target *target,
+static ALWAYS_INLINE uint64_t walk_user_stack(void *context, void *readers,
+                                              struct task_struct *task, const struct target *target,
                                               struct bpf_workspace *workspace)
 {
     struct bpf_sample *sample = &workspace->sample;
     struct walk *walk = &workspace->walk;
 
-    struct pt_regs regs;
-    if (!read_user_registers(task, target, &regs))
+    enum walk_end beginning = begin_walk(target->mm);
+    if (beginning == WALK_KERNEL_ONLY)
         return 0;
-
-    walk_init(walk, 0, config.max_depth);
-    ARCH_COPY_REGISTERS(walk->regs.values, &regs);
-    capture_runtimes(task, workspace);
+    capture_runtimes(context, readers, task, workspace);
     walk->hints = workspace->capture.hints;
     workspace->window_addr = workspace->window_size = 0;
-    if (!ARCH_IS_NATIVE_ABI(&regs)) {
+    if (beginning == WALK_FOREIGN_ABI) {
         walk_abandon(walk, &(struct walk_env){ workspace });
         sample->end = WALK_FOREIGN_ABI;
     } else if (sample->generation) {
@@ -99,7 +109,7 @@ static ALWAYS_INLINE void take_sample(void *context, const struct target *target
     }
     workspace->frames_offset = READ_ONCE(sample->kernel_count) * sizeof(uint64_t);
 
-    uint64_t size = walk_user_stack(task, target, workspace);
+    uint64_t size = walk_user_stack(context, occasion.readers, task, target, workspace);
     size += READ_ONCE(workspace->frames_offset);
     OPAQUE(size);
     if (size > bpf_body_size(config.max_depth))
@@ -129,6 +139,7 @@ int on_timer(struct bpf_perf_event_data *context)
         take_sample(context, target, shared, workspace,
                     (struct occasion){ .time_ns = bpf_ktime_get_ns(),
                                        .weight = 1,
+                                       .readers = &timer_readers,
                                        .has_kernel_frames = !ARCH_IS_USER_MODE(&context->regs) });
     return 0;
 }

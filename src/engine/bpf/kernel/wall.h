@@ -4,6 +4,7 @@
 // walked. The parts named wall_* are loaded in this mode alone.
 #pragma once
 
+#include "engine/bpf/kernel/readers.h"
 #include "engine/bpf/kernel/scope.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -22,6 +23,7 @@ struct occasion {
     uint64_t time_ns;
     uint64_t wait_start_ns; // 0: the thread runs
     uint64_t weight;
+    void *readers; // for this type of program
     bool has_kernel_frames;
 };
 
@@ -114,8 +116,9 @@ static ALWAYS_INLINE void end_wait(void *context)
 
     WRITE_ONCE(workspace->is_busy, true);
     __asm__ volatile("" ::: "memory");
-    take_sample(context, target, shared, workspace,
-                (struct occasion){ now, start_ns, weight, .has_kernel_frames = true });
+    take_sample(
+        context, target, shared, workspace,
+        (struct occasion){ now, start_ns, weight, &wall_readers, .has_kernel_frames = true });
     __asm__ volatile("" ::: "memory");
     WRITE_ONCE(workspace->is_busy, false);
 }
@@ -187,7 +190,7 @@ int wall_list(struct bpf_iter__task *context)
     sleeper->kernel_count = size > 0 ? (uint64_t)size / sizeof(uint64_t) : 0;
     struct pt_regs regs;
     sleeper->end = WALK_KERNEL_ONLY;
-    if (read_user_registers(task, target, &regs)) {
+    if (read_user_registers(task, target->mm, &regs)) {
         sleeper->end = ARCH_IS_NATIVE_ABI(&regs) ? WALK_SUSPENDED : WALK_FOREIGN_ABI;
         ARCH_COPY_REGISTERS(sleeper->regs, &regs);
     }
