@@ -1,22 +1,15 @@
-// Listing BPF programs with the bare system call, since libbpf is optional.
+// Listing BPF programs, and the sizes of their functions.
 #include "symbols/bpf_functions.h"
 
-#include <linux/bpf.h>
-#include <sys/syscall.h>
+#include "symbols/bpf_call.h"
 
 enum { MAX_FUNCTIONS_PER_PROGRAM = 256 }; // the kernel's BPF_MAX_SUBPROGS
 
-static int call_bpf(enum bpf_cmd command, union bpf_attr *attributes)
-{
-    return syscall(SYS_bpf, command, attributes, sizeof(*attributes));
-}
-
 static void add_program(struct bpf_functions *functions, uint32_t id)
 {
-    union bpf_attr request;
-    memset(&request, 0, sizeof(request));
+    union bpf_attr request = bpf_call_blank();
     request.prog_id = id;
-    SCOPED_FD int fd = call_bpf(BPF_PROG_GET_FD_BY_ID, &request);
+    SCOPED_FD int fd = bpf_call(BPF_PROG_GET_FD_BY_ID, &request);
     if (fd < 0)
         return;
 
@@ -31,7 +24,7 @@ static void add_program(struct bpf_functions *functions, uint32_t id)
     request.info.bpf_fd = fd;
     request.info.info_len = sizeof(info);
     request.info.info = (uintptr_t)&info;
-    if (call_bpf(BPF_OBJ_GET_INFO_BY_FD, &request))
+    if (bpf_call(BPF_OBJ_GET_INFO_BY_FD, &request))
         return;
     for (size_t i = 0; i < ARRAY_SIZE(addresses) && addresses[i]; i++)
         vec_push(&functions->all, (struct bpf_function){ addresses[i], sizes[i] });
@@ -39,9 +32,8 @@ static void add_program(struct bpf_functions *functions, uint32_t id)
 
 static void load(struct bpf_functions *functions)
 {
-    union bpf_attr request;
-    memset(&request, 0, sizeof(request));
-    while (!call_bpf(BPF_PROG_GET_NEXT_ID, &request)) {
+    union bpf_attr request = bpf_call_blank();
+    while (!bpf_call(BPF_PROG_GET_NEXT_ID, &request)) {
         add_program(functions, request.next_id);
         request.start_id = request.next_id;
     }

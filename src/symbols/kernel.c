@@ -60,6 +60,9 @@ void kernel_symbols_start(struct kernel_symbols *symbols, const struct profile *
         return;
     }
 
+    if (kernel_lookup_open(&symbols->lookup))
+        return;
+
     // The reader inherits a full mask, so that it takes no signal that is meant for the caller.
     sigset_t all, before;
     sigfillset(&all);
@@ -75,7 +78,9 @@ static struct code find_code(struct kernel_symbols *symbols, const struct batch 
 {
     struct profile *profile = batch->profile;
     struct symbol symbol;
-    if (!symbols->failure && kallsyms_find(&symbols->list, address, &symbol))
+    if (!symbols->failure &&
+        (symbols->lookup.is_open ? kernel_lookup_find(&symbols->lookup, address, &symbol)
+                                 : kallsyms_find(&symbols->list, address, &symbol)))
         return (struct code){ symbol_name_intern(profile, symbol.name), 0, symbol.addr,
                               symbol.size };
 
@@ -103,5 +108,6 @@ void kernel_symbols_deinit(struct kernel_symbols *symbols)
 {
     wait_for_reader(symbols);
     kallsyms_deinit(&symbols->list);
+    kernel_lookup_deinit(&symbols->lookup);
     error_destroy(symbols->failure);
 }

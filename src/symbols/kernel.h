@@ -5,6 +5,7 @@
 
 #include "symbols/batch.h"
 #include "symbols/kallsyms.h"
+#include "symbols/kernel_lookup.h"
 
 /** All zeros wants nothing. Call _want() for each batch, _start() once, then _resolve(). */
 struct kernel_symbols {
@@ -13,6 +14,7 @@ struct kernel_symbols {
     bool is_reading; // the reader owns `list` and `failure` until it is joined
     pthread_t reader;
     struct kallsyms list;
+    struct kernel_lookup lookup; // If it is open, no list is needed.
     struct cairn_error *failure;
 
     // If not 0, the list serves profile after profile. What it says of modules and BPF programs,
