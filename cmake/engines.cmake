@@ -17,7 +17,7 @@ find_program(CAIRN_CLANG clang REQUIRED)
 list(TRANSFORM libbpf_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE libbpf_flags)
 
 # The kernel's headers choose their struct pt_regs by the host's macro.
-foreach(name sampler readers)
+foreach(name sampler parts)
     set(bpf_source ${PROJECT_SOURCE_DIR}/src/engine/bpf/kernel/${name}.bpf.c)
     set(bpf_object ${PROJECT_BINARY_DIR}/${name}.bpf.o)
     add_custom_command(
@@ -36,5 +36,5 @@ list(FILTER bpf_sources EXCLUDE REGEX "/absent\\.c$")
 target_sources(cairn_engine PRIVATE ${bpf_sources})
 set_source_files_properties(src/engine/bpf/object.S PROPERTIES
     OBJECT_DEPENDS "${bpf_objects}" COMPILE_DEFINITIONS
-    "SAMPLER=\"${PROJECT_BINARY_DIR}/sampler.bpf.o\";READERS=\"${PROJECT_BINARY_DIR}/readers.bpf.o\"")
+    "SAMPLER=\"${PROJECT_BINARY_DIR}/sampler.bpf.o\";PARTS=\"${PROJECT_BINARY_DIR}/parts.bpf.o\"")
 target_link_libraries(cairn_engine PUBLIC PkgConfig::libbpf)

@@ -1,10 +1,9 @@
 // Reading the kernel's symbols in the background, and naming locations with them.
 #include "symbols/kernel.h"
 
-#include <signal.h>
-
 #include "base/boot_id.h"
 #include "base/clock.h"
+#include "base/thread.h"
 #include "symbols/symbol_name.h"
 
 static void *read_symbols(void *argument)
@@ -63,12 +62,7 @@ void kernel_symbols_start(struct kernel_symbols *symbols, const struct profile *
     if (kernel_lookup_open(&symbols->lookup))
         return;
 
-    // The reader inherits a full mask, so that it takes no signal that is meant for the caller.
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    symbols->is_reading = !pthread_create(&symbols->reader, NULL, read_symbols, symbols);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    symbols->is_reading = thread_start(&symbols->reader, read_symbols, symbols);
     if (!symbols->is_reading)
         read_symbols(symbols);
 }

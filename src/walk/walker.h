@@ -98,12 +98,8 @@ static ALWAYS_INLINE void walk_suspend(struct walk *walk, struct walk_env *env)
     walk->regs.in_slot = 0;
 }
 
-/**
- * Appends the current frame and moves to its caller.
- *
- * After WALK_SUSPENDED nothing has changed: call walk_suspend() and hand the walk on.
- */
-static ALWAYS_INLINE enum walk_end walk_step(struct walk *walk, struct walk_env *env)
+/** Finds the current frame's rule, unless the step before has. */
+static ALWAYS_INLINE enum walk_end walk_begin_step(struct walk *walk, struct walk_env *env)
 {
     if (UNLIKELY(walk->scanned > WALK_MAX_SCANNED))
         return WALK_SCAN_LIMIT;
@@ -113,6 +109,44 @@ static ALWAYS_INLINE enum walk_end walk_step(struct walk *walk, struct walk_env 
             (walk->rule.kind == RULE_NOT_CODE && env_is_partial(env)))
             return WALK_SUSPENDED;
     }
+    return WALK_CONTINUE;
+}
+
+/**
+ * The commonest steps of walk_step(), in a fifth of its code. After WALK_NO_CALLER nothing has
+ * changed, and the step is one for walk_step().
+ */
+static ALWAYS_INLINE enum walk_end walk_plain_step(struct walk *walk, struct walk_env *env)
+{
+    enum walk_end end = walk_begin_step(walk, env);
+    if (UNLIKELY(end != WALK_CONTINUE))
+        return end;
+
+    struct walk_frame frame = walk_current_frame(walk);
+    enum rule_kind kind = walk->rule.kind;
+    if (LIKELY(kind >= RULE_OFFSET && kind <= RULE_REALIGNED))
+        end = step_by_offset(walk, env);
+    else
+        end = WALK_NO_CALLER;
+    if (UNLIKELY(end != WALK_CONTINUE)) {
+        if (kind != RULE_OUTERMOST)
+            return end == WALK_SUSPENDED ? end : WALK_NO_CALLER;
+        end = WALK_COMPLETE;
+    }
+    enum walk_end full = walk_append(walk, env, frame);
+    return full ? full : end;
+}
+
+/**
+ * Appends the current frame and moves to its caller.
+ *
+ * After WALK_SUSPENDED nothing has changed: call walk_suspend() and hand the walk on.
+ */
+static ALWAYS_INLINE enum walk_end walk_step(struct walk *walk, struct walk_env *env)
+{
+    enum walk_end beginning = walk_begin_step(walk, env);
+    if (UNLIKELY(beginning != WALK_CONTINUE))
+        return beginning;
 
     struct walk_frame frame = walk_current_frame(walk);
     enum rule_kind kind = walk->rule.kind;

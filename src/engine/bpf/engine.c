@@ -8,8 +8,8 @@
 
 #include "base/clock.h"
 #include "engine/bpf/attach.h"
+#include "engine/bpf/parts.h"
 #include "engine/bpf/program.h"
-#include "engine/bpf/readers.h"
 #include "engine/bpf/sideband.h"
 #include "engine/bpf/tables.h"
 #include "engine/bpf/timers.h"
@@ -24,7 +24,7 @@ struct page_list {
 struct bpf_engine {
     struct engine base;
     struct program program;
-    struct readers readers;
+    struct parts parts;
     struct tables tables;
     struct timers timers;
     struct bpf_waits waits;
@@ -56,6 +56,8 @@ static void deliver_sample(struct bpf_engine *engine, const struct bpf_sample *s
         vec_push(&engine->copies, (struct stack_copy){ page->addr, ARCH_PAGE_SIZE, page->bytes });
     }
     list->pages.count = 0;
+    if (sample->lacks_walker)
+        parts_miss_walker(&engine->parts);
 
     const uint64_t *kernel_frames = (const uint64_t *)(sample + 1);
     const uint8_t *items = (const uint8_t *)(kernel_frames + sample->kernel_count);
@@ -154,7 +156,7 @@ static void stop(struct engine *base, const struct event_sink *sink)
     drain_until(engine, UINT64_MAX, sink);
     if (engine->host.session)
         host_stop(&engine->host, sink);
-    readers_report(&engine->readers, sink);
+    parts_report(&engine->parts, sink);
     if (engine->tables.shared->lost_processes)
         event_deliver(
             sink,
@@ -219,7 +221,10 @@ static struct cairn_error *create(const struct engine_options *options, struct e
         (err = timers_init(&engine->timers, program->cpu_count, program->timer_program_fd,
                            options->period_ns)))
         return err;
-    if (!options->scope)
+    engine->parts.program = program;
+    if (options->scope) // Its stacks may be deep from the first sample on.
+        parts_load(&engine->parts, BPF_PART_WALKER);
+    else
         host_offer(&engine->host, options, base->wake_fd);
     if (options->is_wall)
         bpf_waits_init(&engine->waits, program, options->max_depth);
@@ -239,6 +244,7 @@ static void destroy(struct engine *base)
     host_deinit(&engine->host);
     ring_buffer__free(engine->ring);
     tables_deinit(&engine->tables);
+    parts_deinit(&engine->parts);
     program_deinit(&engine->program);
     fd_release(&base->wake_fd);
     VEC_FOR_EACH (list, &engine->page_lists)
@@ -267,7 +273,7 @@ static void teach_page(struct engine *base, uint32_t module, uint64_t page_addr,
 
 static bool prepare_runtime(struct engine *base, enum runtime_kind kind)
 {
-    return readers_load(&from_base(base)->readers, &from_base(base)->program, kind);
+    return parts_load(&from_base(base)->parts, kind);
 }
 
 static void teach_runtimes(struct engine *base, uint32_t pid, uint64_t start_ns,

@@ -1,4 +1,4 @@
-// Embeds the compiled eBPF programs. The build defines SAMPLER and READERS as their paths.
+// Embeds the compiled eBPF programs. The build defines SAMPLER and PARTS as their paths.
     .macro embed name, path
     .balign 8
     .globl \name\()_start, \name\()_end
@@ -9,5 +9,5 @@
 
     .section .rodata
     embed bpf_sampler, SAMPLER
-    embed bpf_readers, READERS
+    embed bpf_parts, PARTS
     .section .note.GNU-stack, "", @progbits

@@ -19,6 +19,9 @@ struct bpf_config {
     uint64_t scope;                                     // enum bpf_scope
 };
 
+/** The parts that are loaded on demand: a reader for each enum runtime_kind, and then this one. */
+enum { BPF_PART_WALKER = RUNTIME_KIND_COUNT, BPF_PART_COUNT };
+
 // Records in the ring, from the kernel to the recorder.
 
 enum bpf_record_type { BPF_RECORD_SAMPLE, BPF_RECORD_STACK_PAGE };
@@ -30,6 +33,7 @@ struct bpf_sample {
     uint8_t type;
     uint8_t end;
     uint8_t is_copy_short : 1, is_capture_cut : 1;
+    uint8_t lacks_walker : 1; // It is suspended for want of BPF_PART_WALKER.
     uint8_t kernel_count;
     uint32_t cpu;
     uint64_t time_ns;

@@ -34,29 +34,38 @@ static ALWAYS_INLINE bool spend_on_page(struct bpf_workspace *workspace)
     return true;
 }
 
-static long copy_page(uint64_t index, struct copy *copy)
+enum page_fate { PAGE_SENT, PAGE_MISSING, PAGE_OVER_BUDGET };
+
+/** Global, or the verifier would check it for many turns of the loop. */
+NOINLINE int send_page(uint64_t addr)
 {
-    (void)index;
-    struct bpf_workspace *workspace = copy->workspace;
-    if (copy->addr >= copy->end)
-        return 1;
+    struct bpf_workspace *workspace = get_workspace();
     struct bpf_stack_page *page =
-        spend_on_page(workspace) ? bpf_ringbuf_reserve(&ring, sizeof(*page), 0) : NULL;
+        workspace && spend_on_page(workspace) ? bpf_ringbuf_reserve(&ring, sizeof(*page), 0) : NULL;
     if (!page)
-        return 1;
+        return PAGE_OVER_BUDGET;
 
     page->type = BPF_RECORD_STACK_PAGE;
     page->cpu = workspace->sample.cpu;
-    page->addr = copy->addr;
-    copy->addr += ARCH_PAGE_SIZE;
-    if (bpf_probe_read_user(page->bytes, ARCH_PAGE_SIZE, (const void *)page->addr)) {
+    page->addr = addr;
+    if (bpf_probe_read_user(page->bytes, ARCH_PAGE_SIZE, (const void *)addr)) {
         bpf_ringbuf_discard(page, BPF_RB_NO_WAKEUP);
-        return ++copy->holes > copy->max_holes;
+        return PAGE_MISSING;
     }
     bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
     workspace->sample.page_count++;
-    copy->holes = 0;
-    return 0;
+    return PAGE_SENT;
+}
+
+static long copy_page(uint64_t index, struct copy *copy)
+{
+    (void)index;
+    enum page_fate fate = copy->addr < copy->end ? send_page(copy->addr) : PAGE_OVER_BUDGET;
+    if (fate == PAGE_OVER_BUDGET)
+        return 1;
+    copy->addr += ARCH_PAGE_SIZE;
+    copy->holes = fate == PAGE_MISSING ? copy->holes + 1 : 0;
+    return copy->holes > copy->max_holes;
 }
 
 /** Copies from @p sp up to @p top, or a fair guess if that is 0. */

@@ -77,3 +77,21 @@ static ALWAYS_INLINE bool env_emit(struct walk_env *env, uint32_t index, struct 
         *place = frame;
     return place;
 }
+
+/** Defines run_walk(), which repeats @p step. It is global, so the verifier checks it only once. */
+#define DEFINE_WALK(step)                                                                          \
+    static long take_step(uint64_t index, struct walk_env *env)                                    \
+    {                                                                                              \
+        (void)index;                                                                               \
+        struct bpf_workspace *workspace = env->workspace;                                          \
+        workspace->sample.end = step(&workspace->walk, env);                                       \
+        return workspace->sample.end != WALK_CONTINUE;                                             \
+    }                                                                                              \
+                                                                                                   \
+    NOINLINE int run_walk(void)                                                                    \
+    {                                                                                              \
+        struct walk_env env = { get_workspace() };                                                 \
+        if (env.workspace)                                                                         \
+            bpf_loop(config.max_depth + 1, take_step, &env, 0);                                    \
+        return 0;                                                                                  \
+    }

@@ -4,14 +4,17 @@
 
 #include "engine/bpf/kernel/access.h"
 
-/** All ones if a <= b, for values below 2^63. The verifier would follow both sides of a branch. */
-static ALWAYS_INLINE uint64_t mask_if_at_most(uint64_t a, uint64_t b)
+/**
+ * 1 if a <= b, for values below 2^63. The verifier would follow both sides of a branch, and recent
+ * ones both values of a mask.
+ */
+static ALWAYS_INLINE uint64_t is_at_most(uint64_t a, uint64_t b)
 {
-    int64_t difference = (int64_t)(a - b - 1);
+    uint64_t difference = a - b - 1;
     OPAQUE(difference);
-    int64_t mask = difference >> 63;
-    OPAQUE(mask);
-    return mask;
+    uint64_t bit = difference >> 63;
+    OPAQUE(bit);
+    return bit;
 }
 
 static ALWAYS_INLINE struct bpf_recent_rule *recent_rule(struct bpf_workspace *workspace,
@@ -52,8 +55,8 @@ static ALWAYS_INLINE enum rule_kind find_range(const struct bpf_space *space, ui
     for (uint64_t step = BPF_MAX_RANGES / 2; step; step /= 2) {
         uint64_t next = found + step;
         OPAQUE(next);
-        found += step & mask_if_at_most(next + 1, count) &
-                 mask_if_at_most(READ_ONCE(space->ranges[next % BPF_MAX_RANGES].start), addr);
+        found += step * (is_at_most(next + 1, count) &
+                         is_at_most(READ_ONCE(space->ranges[next % BPF_MAX_RANGES].start), addr));
     }
     OPAQUE(found);
     *range = space->ranges[found % BPF_MAX_RANGES];
@@ -90,9 +93,9 @@ NOINLINE int find_rule_index(uint32_t module, uint64_t elf_addr)
     uint64_t last = found + word_at(shared, header + BPF_PAGE_ROW_COUNT) - 1;
 #pragma GCC unroll 16
     for (uint64_t step = ARCH_PAGE_SIZE / 2; step; step /= 2) {
-        uint64_t is_inside = mask_if_at_most(found + step, last);
-        uint64_t offset = word_at(shared, found + (step & is_inside)) >> BPF_ROW_OFFSET_SHIFT;
-        found += step & is_inside & mask_if_at_most(offset, elf_addr % ARCH_PAGE_SIZE);
+        uint64_t is_inside = is_at_most(found + step, last);
+        uint64_t offset = word_at(shared, found + step * is_inside) >> BPF_ROW_OFFSET_SHIFT;
+        found += step * (is_inside & is_at_most(offset, elf_addr % ARCH_PAGE_SIZE));
     }
     return word_at(shared, found) % BPF_RULE_CAPACITY;
 }

@@ -1,28 +1,14 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // The eBPF program: takes one sample at each timer interrupt that finds a target running.
 #include "engine/bpf/kernel/copy.h"
-#include "engine/bpf/kernel/readers.h"
+#include "engine/bpf/kernel/parts.h"
 #include "engine/bpf/kernel/wall.h"
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
-static long take_step(uint64_t index, struct walk_env *env)
-{
-    (void)index;
-    struct bpf_workspace *workspace = env->workspace;
-    workspace->sample.end = walk_step(&workspace->walk, env);
-    return workspace->sample.end != WALK_CONTINUE;
-}
+DEFINE_WALK(walk_plain_step)
 
 /** Global, like the next, so that the verifier checks it once and from a known state. */
-NOINLINE int run_walk(void)
-{
-    struct walk_env env = { get_workspace() };
-    if (env.workspace)
-        bpf_loop(config.max_depth + 1, take_step, &env, 0);
-    return 0;
-}
-
 NOINLINE int suspend_walk(void)
 {
     struct walk_env env = { get_workspace() };
@@ -38,7 +24,7 @@ NOINLINE int suspend_walk(void)
     return 0;
 }
 
-/** A function of its own, because the callers of a reader may use only 256 bytes of stack. */
+/** A function of its own, because the callers of a part may use only 256 bytes of stack. */
 NOINLINE int begin_walk(uint64_t mm)
 {
     struct bpf_workspace *workspace = get_workspace();
@@ -51,8 +37,8 @@ NOINLINE int begin_walk(uint64_t mm)
 }
 
 /** Walks the user stack, and returns the number of bytes that follow the captured items. */
-static ALWAYS_INLINE uint64_t walk_user_stack(void *context, void *readers,
-                                              struct task_struct *task, const struct target *target,
+static ALWAYS_INLINE uint64_t walk_user_stack(void *context, void *parts, struct task_struct *task,
+                                              const struct target *target,
                                               struct bpf_workspace *workspace)
 {
     struct bpf_sample *sample = &workspace->sample;
@@ -61,7 +47,7 @@ static ALWAYS_INLINE uint64_t walk_user_stack(void *context, void *readers,
     enum walk_end beginning = begin_walk(target->mm);
     if (beginning == WALK_KERNEL_ONLY)
         return 0;
-    capture_runtimes(context, readers, task, workspace);
+    capture_runtimes(context, parts, task, workspace);
     walk->hints = workspace->capture.hints;
     workspace->window_addr = workspace->window_size = 0;
     if (beginning == WALK_FOREIGN_ABI) {
@@ -69,6 +55,11 @@ static ALWAYS_INLINE uint64_t walk_user_stack(void *context, void *readers,
         sample->end = WALK_FOREIGN_ABI;
     } else if (sample->generation) {
         run_walk();
+        if (sample->end == WALK_NO_CALLER) {
+            sample->end = WALK_SUSPENDED;
+            sample->lacks_walker = true;
+            call_part(context, parts, BPF_PART_WALKER);
+        }
     } else {
         sample->end = WALK_SUSPENDED;
     }
@@ -109,7 +100,7 @@ static ALWAYS_INLINE void take_sample(void *context, const struct target *target
     }
     workspace->frames_offset = READ_ONCE(sample->kernel_count) * sizeof(uint64_t);
 
-    uint64_t size = walk_user_stack(context, occasion.readers, task, target, workspace);
+    uint64_t size = walk_user_stack(context, occasion.parts, task, target, workspace);
     size += READ_ONCE(workspace->frames_offset);
     OPAQUE(size);
     if (size > bpf_body_size(config.max_depth))
@@ -118,7 +109,7 @@ static ALWAYS_INLINE void take_sample(void *context, const struct target *target
     // A wake-up costs the target another interrupt. The recorder comes by itself soon enough,
     // unless it has something to teach, or the ring is filling up.
     bool is_urgent = (!sample->generation && sample->end == WALK_SUSPENDED) ||
-                     workspace->has_missed_page ||
+                     workspace->has_missed_page || sample->lacks_walker ||
                      bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > config.ring_size / 4;
     if (bpf_ringbuf_output(&ring, sample, sizeof(*sample) + size,
                            is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP)) {
@@ -139,7 +130,7 @@ int on_timer(struct bpf_perf_event_data *context)
         take_sample(context, target, shared, workspace,
                     (struct occasion){ .time_ns = bpf_ktime_get_ns(),
                                        .weight = 1,
-                                       .readers = &timer_readers,
+                                       .parts = &timer_parts,
                                        .has_kernel_frames = !ARCH_IS_USER_MODE(&context->regs) });
     return 0;
 }

@@ -4,7 +4,7 @@
 // walked. The parts named wall_* are loaded in this mode alone.
 #pragma once
 
-#include "engine/bpf/kernel/readers.h"
+#include "engine/bpf/kernel/parts.h"
 #include "engine/bpf/kernel/scope.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -23,7 +23,7 @@ struct occasion {
     uint64_t time_ns;
     uint64_t wait_start_ns; // 0: the thread runs
     uint64_t weight;
-    void *readers; // for this type of program
+    void *parts; // for this type of program
     bool has_kernel_frames;
 };
 
@@ -116,9 +116,8 @@ static ALWAYS_INLINE void end_wait(void *context)
 
     WRITE_ONCE(workspace->is_busy, true);
     __asm__ volatile("" ::: "memory");
-    take_sample(
-        context, target, shared, workspace,
-        (struct occasion){ now, start_ns, weight, &wall_readers, .has_kernel_frames = true });
+    take_sample(context, target, shared, workspace,
+                (struct occasion){ now, start_ns, weight, &wall_parts, .has_kernel_frames = true });
     __asm__ volatile("" ::: "memory");
     WRITE_ONCE(workspace->is_busy, false);
 }

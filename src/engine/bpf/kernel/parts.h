@@ -1,30 +1,30 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Runs the runtimes' readers. Only that of labels is part of the sampler: the others take the
-// verifier long, so they are programs of their own, which are loaded when they are needed.
+// Calls the programs of parts.bpf.c. They take the verifier long, so each is loaded only when it is
+// needed. The reader of labels is small, and always there.
 #pragma once
 
 #include "engine/bpf/kernel/capture.h"
 
-// By enum runtime_kind. A program can call only others of its own type.
+// A program can call only others of its own type.
 struct {
     __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
-    __uint(max_entries, RUNTIME_KIND_COUNT);
+    __uint(max_entries, BPF_PART_COUNT);
     __uint(key_size, sizeof(uint32_t));
     __uint(value_size, sizeof(uint32_t));
-} timer_readers SEC(".maps"), wall_readers SEC(".maps");
+} timer_parts SEC(".maps"), wall_parts SEC(".maps");
 
 DEFINE_CAPTURE(RUNTIME_LABELS, labels)
 
-/** A tail call replaces only this function, so the reader returns to our caller. */
-static NOINLINE int call_reader(void *context, void *readers, uint32_t kind)
+/** A tail call replaces only this function, so the part, if any, returns to our caller. */
+static NOINLINE int call_part(void *context, void *parts, uint32_t part)
 {
-    bpf_tail_call(context, readers, kind);
+    bpf_tail_call(context, parts, part);
     int status = 0;
     OPAQUE(status); // The verifier allows a tail call only in a function that has a result.
     return status;
 }
 
-static ALWAYS_INLINE void capture_runtimes(void *context, void *readers, struct task_struct *task,
+static ALWAYS_INLINE void capture_runtimes(void *context, void *parts, struct task_struct *task,
                                            struct bpf_workspace *workspace)
 {
     workspace->capture.hints = (struct walk_hints){ 0 };
@@ -40,7 +40,7 @@ static ALWAYS_INLINE void capture_runtimes(void *context, void *readers, struct 
 #pragma GCC unroll 16
     for (uint32_t kind = RUNTIME_LABELS + 1; kind < RUNTIME_KIND_COUNT; kind++)
         if (configs->of[kind].serial)
-            call_reader(context, readers, kind);
+            call_part(context, parts, kind);
     if (workspace->sample.is_capture_cut) // A reader may not have got to take back its keys.
         workspace->sent_epoch++;
 }
