@@ -76,7 +76,9 @@ include(cmake/library.cmake)
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(cairn ${cli_sources})
 target_link_libraries(cairn PRIVATE cairn_export cairn_import cairn_push cairn_record)
-pkg_check_modules(cli REQUIRED IMPORTED_TARGET libcjson libmicrohttpd>=0.9.74 ncursesw)
+pkg_check_modules(microhttpd REQUIRED libmicrohttpd>=0.9.74) # It is loaded on demand.
+target_include_directories(cairn SYSTEM PRIVATE ${microhttpd_INCLUDE_DIRS})
+pkg_check_modules(cli REQUIRED IMPORTED_TARGET libcjson ncursesw)
 target_link_libraries(cairn PRIVATE PkgConfig::cli)
 install(TARGETS cairn)
 

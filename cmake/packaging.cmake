@@ -35,6 +35,6 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/packaging/triggers)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # That does not find the libraries which are loaded on demand.
 string(REGEX MATCH "^[0-9]+" capstone_major ${capstone_VERSION})
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcapstone${capstone_major}, libcurl4")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcapstone${capstone_major}, libcurl4, libmicrohttpd12")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libdebuginfod1, xdg-utils")
 include(CPack)

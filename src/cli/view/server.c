@@ -7,8 +7,10 @@
 #include <sys/mman.h>
 #include <sys/random.h>
 
+#include "base/library.h"
 #include "export/export.h"
 
+#define SERVER_LIBRARY "libmicrohttpd.so.12"
 #define VIEWER_URL "https://profiler.firefox.com"
 #define PROFILE_PATH "/profile.json"
 
@@ -19,6 +21,17 @@ enum {
     MAX_BODY_SIZE = 64 * KIB,
     IDLE_LIMIT_S = 60,
 };
+
+// With its TLS libraries, linking it would cost every command three milliseconds.
+static struct {
+    __typeof__(MHD_add_response_header) *add_response_header;
+    __typeof__(MHD_create_response_from_buffer) *create_response_from_buffer;
+    __typeof__(MHD_create_response_from_fd64) *create_response_from_fd64;
+    __typeof__(MHD_destroy_response) *destroy_response;
+    __typeof__(MHD_queue_response) *queue_response;
+    __typeof__(MHD_start_daemon) *start_daemon;
+    __typeof__(MHD_stop_daemon) *stop_daemon;
+} mhd;
 
 /** The profile in one format. */
 static const struct document {
@@ -63,7 +76,7 @@ static void add_headers(struct MHD_Response *response, const char *content_type)
         { "Access-Control-Allow-Private-Network", "true" },
     };
     for (size_t i = 0; response && i < ARRAY_SIZE(headers); i++)
-        MHD_add_response_header(response, headers[i][0], headers[i][1]);
+        mhd.add_response_header(response, headers[i][0], headers[i][1]);
 }
 
 /** Without a @p content_type, no other site may read the answer. */
@@ -71,13 +84,13 @@ static enum MHD_Result send_text(struct MHD_Connection *connection, unsigned sta
                                  const char *content_type, const char *text)
 {
     struct MHD_Response *response =
-        MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY);
+        mhd.create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY);
     if (!response)
         return MHD_NO;
     if (content_type)
         add_headers(response, content_type);
-    enum MHD_Result result = MHD_queue_response(connection, status, response);
-    MHD_destroy_response(response);
+    enum MHD_Result result = mhd.queue_response(connection, status, response);
+    mhd.destroy_response(response);
     return result;
 }
 
@@ -95,7 +108,7 @@ static struct cairn_error *make_document(struct server *server, size_t index)
                                              export_format_named(document->format), &options, fd);
     if (err)
         return error_wrap(err, "cannot convert the recording");
-    server->responses[index] = MHD_create_response_from_fd64(lseek(fd, 0, SEEK_END), fd);
+    server->responses[index] = mhd.create_response_from_fd64(lseek(fd, 0, SEEK_END), fd);
     if (!server->responses[index])
         return error_create("out of memory");
     fd_take(&fd);
@@ -109,7 +122,7 @@ static enum MHD_Result send_document(struct server *server, struct MHD_Connectio
     SCOPED(error) struct cairn_error *err = make_document(server, index);
     return err ? send_text(connection, MHD_HTTP_INTERNAL_SERVER_ERROR, "text/plain",
                            error_message(err))
-               : MHD_queue_response(connection, MHD_HTTP_OK, server->responses[index]);
+               : mhd.queue_response(connection, MHD_HTTP_OK, server->responses[index]);
 }
 
 /** The viewer shows the text of an error only if the status is 200. */
@@ -234,16 +247,34 @@ static struct cairn_error *make_token(char token[TOKEN_LENGTH + 1])
     return NULL;
 }
 
+static struct cairn_error *load_library(void)
+{
+    const struct library_function functions[] = {
+        LIBRARY_FUNCTION(mhd, "MHD_", add_response_header),
+        LIBRARY_FUNCTION(mhd, "MHD_", create_response_from_buffer),
+        LIBRARY_FUNCTION(mhd, "MHD_", create_response_from_fd64),
+        LIBRARY_FUNCTION(mhd, "MHD_", destroy_response),
+        LIBRARY_FUNCTION(mhd, "MHD_", queue_response),
+        LIBRARY_FUNCTION(mhd, "MHD_", start_daemon),
+        LIBRARY_FUNCTION(mhd, "MHD_", stop_daemon),
+    };
+    return library_load(SERVER_LIBRARY, functions, ARRAY_SIZE(functions))
+               ? NULL
+               : error_create(SERVER_LIBRARY
+                              " is not installed; `cairn export -o FILE.html` needs no server");
+}
+
 struct cairn_error *server_create(struct lookup *lookup, uint16_t port, struct server **out)
 {
     SCOPED(server) struct server *server = alloc_zeroed(1, sizeof(*server));
     server->lookup = lookup;
     SCOPED_FD int fd = -1;
     struct cairn_error *err;
-    if ((err = make_token(server->token)) || (err = open_port(server, port, &fd)))
+    if ((err = load_library()) || (err = make_token(server->token)) ||
+        (err = open_port(server, port, &fd)))
         return err;
     server->base_url = alloc_format("http://127.0.0.1:%u/%s", server->port, server->token);
-    server->daemon = MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
+    server->daemon = mhd.start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
                                       on_request, server, MHD_OPTION_LISTEN_SOCKET, fd,
                                       MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
                                       MHD_OPTION_CONNECTION_TIMEOUT, IDLE_LIMIT_S, MHD_OPTION_END);
@@ -257,10 +288,10 @@ struct cairn_error *server_create(struct lookup *lookup, uint16_t port, struct s
 void server_destroy(struct server *server)
 {
     if (server->daemon)
-        MHD_stop_daemon(server->daemon);
+        mhd.stop_daemon(server->daemon);
     for (size_t i = 0; i < ARRAY_SIZE(documents); i++)
         if (server->responses[i])
-            MHD_destroy_response(server->responses[i]);
+            mhd.destroy_response(server->responses[i]);
     free(server->base_url);
     free(server);
 }
