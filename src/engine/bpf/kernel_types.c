@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/io.h"
@@ -187,13 +188,20 @@ static struct btf *select_from_kernel(const struct btf *wanted)
                : NULL;
 }
 
+/** `ulimit -f` holds for a file in memory too, and passing it is fatal. */
+static bool may_write(size_t size)
+{
+    struct rlimit limit;
+    return !getrlimit(RLIMIT_FSIZE, &limit) && size <= limit.rlim_cur;
+}
+
 int kernel_types_open(const struct btf *wanted)
 {
     struct btf *types = select_from_kernel(wanted);
     uint32_t size = 0;
     const void *bytes = types ? btf__raw_data(types, &size) : NULL;
     SCOPED_FD int fd = memfd_create("kernel types", MFD_CLOEXEC);
-    bool is_written = bytes && fd >= 0 && io_write_all(fd, bytes, size);
+    bool is_written = bytes && fd >= 0 && may_write(size) && io_write_all(fd, bytes, size);
     btf__free(types);
     return is_written ? fd_take(&fd) : -1;
 }
