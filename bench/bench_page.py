@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 import importlib
-import random
 import statistics
 import sys
 import time
-from pathlib import Path
 
 from harness import ROOT, Bench, Unavailable, require_program
+from made_up import SAMPLES, make_up_recording
 
-SAMPLES = 1_000_000
-STACKS = 200_000
-FUNCTIONS = 5_000
-RECORDS_PER_CHUNK = 10_000
 TARGET_MS = 2000
 
 # Calls back with the milliseconds since the start of loading, or since it has pressed a key.
@@ -30,29 +25,6 @@ if (key === "/") {
     requestAnimationFrame(isReady ? () => setTimeout(() => done(performance.now() - start)) : wait);
 })();
 """
-
-
-def make_up_recording(path: Path) -> None:
-    """Each stack adds up to three frames to an earlier one, which makes them about 25 deep."""
-    layout = importlib.import_module("recording_format")
-    made, chance = layout.Recording(), random.Random(1)
-    frames = [made.location(f"module::function_{i}") * 8 + layout.CFI for i in range(FUNCTIONS)]
-    leaves: list[int] = []
-    for i in range(STACKS):
-        if i % RECORDS_PER_CHUNK == 0:
-            made.end_chunk()
-        added = chance.choices(frames, k=chance.randint(1, 3))
-        distance = made.node_count - chance.choice(leaves) if leaves else 0
-        first = made.delta("path", made.node_count)
-        made.add(layout.PATH, first, distance, layout.COMPLETE, len(added), *added)
-        made.node_count += len(added)
-        leaves.append(made.node_count - 1)
-    for i, leaf in enumerate(chance.choices(leaves, k=SAMPLES)):
-        if i % RECORDS_PER_CHUNK == 0:
-            made.end_chunk()
-        time_ns = i * layout.MS + chance.randrange(layout.MS)
-        made.add(layout.SAMPLE, made.delta("time", time_ns), 0, leaf, 1)
-    made.save(path)
 
 
 def run(bench: Bench) -> None:

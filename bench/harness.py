@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import ctypes.util
 import os
 import shutil
 import statistics
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -26,6 +28,15 @@ Command = Sequence[Word]
 
 class Unavailable(Exception):
     """A benchmark cannot run here; the message says what it lacks."""
+
+
+@dataclass
+class Cost:
+    """Of a command with its descendants."""
+
+    wall_s: float
+    cpu_s: float
+    peak_bytes: float
 
 
 @dataclass
@@ -52,6 +63,33 @@ class Bench:
         if result.returncode:
             raise RuntimeError(f"{command[0]} exited with {result.returncode}: {result.stderr}")
         return result
+
+    def cost(self, command: Command) -> Cost:
+        """Runs a command, and discards its output."""
+        with tempfile.TemporaryFile("w+", errors="replace") as log:
+            start = time.monotonic()
+            process = subprocess.Popen(
+                command,
+                cwd=self.work,
+                env={**os.environ, "DEBUGINFOD_URLS": ""},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=log,
+            )
+            _, process.returncode, usage = os.wait4(process.pid, 0)
+            wall_s = time.monotonic() - start
+            if process.returncode:
+                log.seek(0)
+                raise RuntimeError(f"{command[0]} failed: {log.read()}")
+        return Cost(wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+
+    def costs(self, commands: Mapping[str, Command], rounds: int) -> dict[str, Cost]:
+        """The medians of commands that are run in turns."""
+        turns = [[self.cost(command) for command in commands.values()] for _ in range(rounds)]
+        return {
+            name: Cost(*map(statistics.median, zip(*map(astuple, costs))))
+            for name, costs in zip(commands, zip(*turns))
+        }
 
     def compile(self, name: str, *flags: Word) -> Path:
         program = self.work / name
@@ -121,6 +159,16 @@ class Bench:
         """Picks out the program's lines: other profilers may write to standard output too."""
         lines = self.run([*command, str(BATCHES_PER_RUN)]).stdout.splitlines()
         return [parse_figures(line) for line in lines if line.startswith("cpu_s ")]
+
+
+def gperftools() -> list[Word] | None:
+    """The words that go before a command to have gperftools write gperftools.prof."""
+    library = ctypes.util.find_library("profiler")
+    if not library or not shutil.which("google-pprof"):
+        print("  (gperftools is left out: it is not installed)")
+        return None
+    settings = ["CPUPROFILE=gperftools.prof", "CPUPROFILE_FREQUENCY=1000"]
+    return ["env", f"LD_PRELOAD={library}", *settings]
 
 
 def find_tool(name: str) -> str | None:
