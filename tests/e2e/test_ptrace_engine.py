@@ -91,3 +91,11 @@ def test_a_user_attaches_and_leaves_no_trace(work, program):
         assert "TracerPid:\t0\n" in Path(f"/proc/{target.pid}/status").read_text()
         assert target.communicate() == ("", "") and target.returncode == 0
     Recording(work / "profile.cairn").stacks().assert_whole("main", "work", least=5)
+
+
+def test_a_program_keeps_its_name_when_it_execs(work):
+    child = "i=0; while [ $i -lt 3000 ]; do i=$((i + 1)); done; exec true"
+    command = ["bash", "-c", 'for i in {1..20}; do dash -c "$0"; done', child]
+    recording = record(work, command, "ptrace", OFTEN)
+    threads = recording.report("--function", "dash+*")["threads"]
+    assert {thread["process"] for thread in threads if thread["samples"]} == {"dash"}

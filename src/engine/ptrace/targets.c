@@ -193,7 +193,8 @@ bool targets_read_stat(struct targets *targets, struct target_thread *thread, st
     thread->faults = out->faults;
     process->mapped_bytes = out->mapped_bytes;
 
-    if (process->start_ns && strcmp(thread->name, out->name)) {
+    // An exec sets the name before it has loaded any code, and that name is the next program's.
+    if (process->start_ns && out->code_start && strcmp(thread->name, out->name)) {
         memcpy(thread->name, out->name, sizeof(thread->name));
         struct event event = target_event(thread, EVENT_NAME, clock_now_ns());
         event.text = thread->name;
