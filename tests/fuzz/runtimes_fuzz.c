@@ -2,6 +2,7 @@
 // items for the decoder alone, and then pieces of memory, each after its address.
 #include <glob.h>
 
+#include "base/crc32.h"
 #include "fuzz.h"
 #include "runtime/labels/stack.h"
 #include "runtime/python/detect.h"
@@ -66,13 +67,20 @@ static size_t decode(const struct runtime_type *type, void *decoder,
     return text_size;
 }
 
+/** libFuzzer copies the operands of comparisons into its inputs, so neither may be the hash. */
+static bool is_intact(const struct snapshot_setup *setup)
+{
+    uint64_t difference = setup->hash ^ snapshot_setup_hash(setup), zero = 0;
+    return crc32_of(&difference, sizeof(difference)) == crc32_of(&zero, sizeof(zero));
+}
+
 bool fuzz_one(struct cursor input)
 {
     struct cursor setup_part = fuzz_part(&input), thread_part = fuzz_part(&input);
     const struct snapshot_setup *setup = (const void *)setup_part.at;
     const struct snapshot_thread *thread = (const void *)thread_part.at;
     if (cursor_left(&setup_part) < sizeof(*setup) || cursor_left(&thread_part) < sizeof(*thread) ||
-        setup->hash != snapshot_setup_hash(setup))
+        !is_intact(setup))
         return false;
     struct cursor own_items = fuzz_part(&input);
     struct memory memory = { 0 };
