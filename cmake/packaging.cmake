@@ -16,6 +16,7 @@ install(FILES ${manuals}/cairn.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/ve
 foreach(folder vendor-completions site-functions)
     install(FILES ${manuals}/_cairn DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/${folder})
 endforeach()
+install(FILES packaging/cairn-agent.service DESTINATION lib/systemd/system) # not enabled
 install(DIRECTORY docs TYPE DOC)
 install(FILES README.md LICENSE TYPE DOC)
 

@@ -28,6 +28,9 @@ struct cairn_error *input_take_option(struct input *input, int option, const cha
     case OPTION_PROCESS:
         vec_push(&filter->processes, value);
         break;
+    case OPTION_CONTAINER:
+        vec_push(&filter->containers, value);
+        break;
     case OPTION_THREAD:
         vec_push(&filter->threads, value);
         break;
@@ -87,8 +90,8 @@ static bool is_resolved(const struct profile *profile)
 
 static void warn_about_no_samples(const struct profile *profile, const struct filter *filter)
 {
-    bool has_patterns = filter->processes.count || filter->threads.count ||
-                        filter->functions.count || filter->tags.count;
+    bool has_patterns = filter->processes.count || filter->containers.count ||
+                        filter->threads.count || filter->functions.count || filter->tags.count;
     if (filter->state == FILTER_WAITING && profile->meta.mode != PROFILE_MODE_WALL)
         cli_warn("the recording has only running time; to see waits, record with --mode wall");
     else if (has_patterns && (!filter->from_ns || filter->from_ns < profile->meta.duration_ns))

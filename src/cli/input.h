@@ -22,6 +22,7 @@ struct input {
 /** A subcommand numbers its own long options from INPUT_OPTION_END. */
 enum {
     OPTION_PROCESS = 256,
+    OPTION_CONTAINER,
     OPTION_THREAD,
     OPTION_FUNCTION,
     OPTION_TAG,
@@ -34,6 +35,7 @@ enum {
 // clang-format off
 #define INPUT_OPTIONS                                         \
     { "process", required_argument, NULL, OPTION_PROCESS },   \
+    { "container", required_argument, NULL, OPTION_CONTAINER }, \
     { "thread", required_argument, NULL, OPTION_THREAD },     \
     { "function", required_argument, NULL, OPTION_FUNCTION }, \
     { "tag", required_argument, NULL, OPTION_TAG },           \
@@ -47,6 +49,7 @@ enum {
 #define INPUT_HELP                                                                                 \
     "Filters (NAME is exact, or a pattern such as 'worker-*'; repeat one to allow several):\n"     \
     "      --process PID|NAME  Keep the samples of this process\n"                                 \
+    "      --container ID      Keep the samples of this container, in the agent's recordings\n"    \
     "      --thread TID|NAME   Keep the samples of this thread\n"                                  \
     "      --function NAME     Keep the samples that have this function in their stack\n"          \
     "      --tag NAME          Keep the samples that have this user tag\n"                         \

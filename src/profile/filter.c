@@ -3,12 +3,14 @@
 
 #include <fnmatch.h>
 
+#include "base/text.h"
 #include "profile/frames.h"
 #include "profile/markers.h"
 
 void filter_deinit(struct filter *filter)
 {
     vec_deinit(&filter->processes);
+    vec_deinit(&filter->containers);
     vec_deinit(&filter->threads);
     vec_deinit(&filter->functions);
     vec_deinit(&filter->tags);
@@ -32,13 +34,23 @@ static bool matches_task(const struct patterns *patterns, const char *name, uint
     return patterns_match(patterns, name);
 }
 
+static bool matches_container(const struct patterns *patterns, const char *id)
+{
+    VEC_FOR_EACH (pattern, patterns)
+        if (**pattern && text_starts_with(id, *pattern))
+            return true;
+    return patterns_match(patterns, id);
+}
+
 static bool *passing_processes(const struct filter *filter, const struct profile *profile)
 {
     bool *passes = alloc_zeroed(profile->processes.count, sizeof(bool));
     for (size_t i = 0; i < profile->processes.count; i++) {
         const struct profile_process *process = &profile->processes.items[i];
         passes[i] =
-            matches_task(&filter->processes, profile_string(profile, process->name), process->pid);
+            matches_task(&filter->processes, profile_string(profile, process->name),
+                         process->pid) &&
+            matches_container(&filter->containers, profile_string(profile, process->container));
     }
     return passes;
 }

@@ -17,6 +17,7 @@ enum filter_state { FILTER_ANY_STATE, FILTER_RUNNING, FILTER_WAITING };
 /** A sample passes if it matches one pattern of each list that has any. Zeros pass everything. */
 struct filter {
     struct patterns processes;
+    struct patterns containers; // These match the start of an id too.
     struct patterns threads;
     struct patterns functions; // any shown function in the stack
     struct patterns tags;

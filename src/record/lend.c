@@ -85,8 +85,8 @@ static bool find_function(void *context, uint64_t addr, uint64_t *start, uint64_
 
 struct runtime_file lend_file(struct module *module)
 {
-    return (struct runtime_file){ module,   module->path, find_symbol,
-                                  bytes_at, find_section, find_function };
+    return (struct runtime_file){ module,       module->path,  find_symbol,          bytes_at,
+                                  find_section, find_function, module->runtime_memos };
 }
 
 static bool read_memory(void *context, uint64_t addr, void *out, size_t size)

@@ -7,12 +7,16 @@
 #include "symbols/dart_files.h"
 #include "symbols/debug_file.h"
 
-enum { SNAPSHOT_BUDGET = 256 * MIB, FRUGAL_SNAPSHOT_BUDGET = 4 * MIB, MAX_PROBED_ADDRS = 16384 };
+enum { SNAPSHOT_BUDGET = 256 * MIB, FRUGAL_SNAPSHOT_BUDGET = 2 * MIB, MAX_PROBED_ADDRS = 16384 };
 
 static void module_destroy(struct module *module)
 {
-    for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++)
+    for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++) {
+        const struct runtime_memo *memo = &module->runtime_memos[kind];
+        if (memo->data)
+            memo->destroy(memo->data);
         free(module->runtime_facts[kind]);
+    }
     key_set_deinit(&module->probed_addrs);
     vec_deinit(&module->function_starts);
     unwind_tables_release(&module->tables);

@@ -4,6 +4,7 @@
 #include "base/key_set.h"
 #include "engine/event.h"
 #include "profile/profile.h"
+#include "runtime/runtime.h"
 #include "symbols/unwind_tables.h"
 
 struct module {
@@ -24,6 +25,7 @@ struct module {
     // For the runtimes.
     bool is_examined;
     void *runtime_facts[RUNTIME_KIND_COUNT];
+    struct runtime_memo runtime_memos[RUNTIME_KIND_COUNT];
     struct key_set probed_addrs;
     VEC(uint64_t) function_starts; // of those
 };

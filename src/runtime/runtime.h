@@ -8,6 +8,12 @@
 #include "runtime/tier.h"
 #include "walk/frame.h"
 
+/** What a runtime has worked out about a file, for all processes. It lasts as long as the file. */
+struct runtime_memo {
+    void *data;
+    void (*destroy)(void *data);
+};
+
 /** A module's file, as the recorder lends it. Addresses are the file's own. */
 struct runtime_file {
     void *context;
@@ -25,6 +31,8 @@ struct runtime_file {
 
     /** The bounds of the function at an address, according to the CFI. */
     bool (*function)(void *context, uint64_t addr, uint64_t *start, uint64_t *end);
+
+    struct runtime_memo *memos; // by enum runtime_kind
 };
 
 /** A process, as the recorder lends it. It has run on since the sample, and may be gone. */

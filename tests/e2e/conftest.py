@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ENGINES, compile_program, record, require_engine
+from support import ENGINES, compile_program, record, require_engine, require_root, wait_until
 
 
 @contextlib.contextmanager
@@ -64,6 +64,25 @@ def browser():
         pytest.skip("this needs chromium and chromium-driver")
     with chromium() as driver:
         yield driver
+
+
+@pytest.fixture
+def cgroup():
+    """Gives a new cgroup, with `inside`, `inside/below` and `beside`."""
+    require_root()
+    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
+    own = Path("/proc/self/cgroup").read_text().partition("0::/")[2].strip()
+    roots = [Path(mount[1], own) for mount in mounts if mount[2] == "cgroup2"]
+    if not roots or not os.access(roots[0], os.W_OK):
+        pytest.skip("this needs a writable cgroup2 file system")
+    top = roots[0] / f"cairn-test-{os.getpid()}"
+    folders = [top, top / "inside", top / "inside/below", top / "beside"]
+    for folder in folders:
+        folder.mkdir()
+    yield top
+    wait_until(lambda: "populated 0" in (top / "cgroup.events").read_text())
+    for folder in reversed(folders):
+        folder.rmdir()
 
 
 def pytest_sessionfinish(session):

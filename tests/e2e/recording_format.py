@@ -41,7 +41,7 @@ def chunk(payload, codec=0, records_size=None, sequence=0):
 class Recording:
     """One thread in one module. Each function has one location with the same id."""
 
-    def __init__(self, is_wall=False):
+    def __init__(self, is_wall=False, period_ns=MS, start_unix_ns=0):
         self.chunks = []
         self.records = bytearray()
         self.bases = defaultdict(int)
@@ -51,7 +51,7 @@ class Recording:
         self.time = 0
 
         name = self.string("made-up")
-        self.add(META, name, name, 0, 0, 0, int(is_wall), MS, 0, 0)
+        self.add(META, name, name, 0, 0, 0, int(is_wall), period_ns, start_unix_ns, 0)
         self.add(MODULE, 0, 0, name, sized(b""), 0, 0, 0)
         self.add(PROCESS, 0, 10, name, 0, 0)
         self.add(THREAD, 0, 0, 10, name, 0, 0)

@@ -38,6 +38,7 @@ def test_the_package_is_whole(package):
     assert all(name in needs for name in ["libcapstone", "libdw1", "libzstd1"])
     for name in [
         "include/cairn.h",
+        "lib/systemd/system/cairn-agent.service",
         "share/man/man1/cairn.1",
         "share/bash-completion/completions/cairn",
         "share/doc/cairn/docs/command-line.md",

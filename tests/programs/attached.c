@@ -10,7 +10,11 @@
 #define CAIRN_LABEL(name)
 #endif
 
-static const double seconds = 0.1;
+#ifndef SECONDS
+#define SECONDS 0.1
+#endif
+
+static const double seconds = SECONDS;
 
 DEFINE_LEAF(leaf)
 DEFINE_LEAF(old_thread_leaf)

@@ -13,7 +13,7 @@
 enum {
     MAX_WAITING = 12,
     INTERVALS_PER_LIFETIME = 12, // of names
-    MAX_UNPACKED_SIZE = 16 * MIB,
+    MAX_UNPACKED_SIZE = 12 * MIB,
     MAX_SAID_NOTES = 1024,
 };
 

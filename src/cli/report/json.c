@@ -72,6 +72,8 @@ static void write_threads(struct json *json, const struct report *report)
         json_begin_object(json, NULL);
         json_uint(json, "pid", process->pid);
         json_string(json, "process", profile_string(profile, process->name));
+        if (process->container)
+            json_string(json, "container", profile_string(profile, process->container));
         json_uint(json, "tid", thread->tid);
         json_string(json, "name", profile_string(profile, thread->name));
         json_uint(json, "samples", report->thread_weights[i]);
@@ -227,8 +229,11 @@ void view_json(FILE *out, const struct report *report)
     json_begin_object(&json, NULL);
     json_string(&json, "engine", profile_string(profile, profile->meta.engine));
     json_string(&json, "command", profile_string(profile, profile->meta.command));
+    json_string(&json, "host", unless_empty(profile_string(profile, profile->meta.host)));
+    json_string(&json, "service", unless_empty(profile_string(profile, profile->meta.service)));
     json_string(&json, "mode", profile_mode_name(profile->meta.mode));
     json_uint(&json, "period_ns", profile->meta.period_ns);
+    json_uint(&json, "start_unix_ms", profile->meta.start_unix_ns / NS_PER_MS);
     json_uint(&json, "duration_ns", profile->meta.duration_ns);
     write_quality(&json, &report->quality);
     json_uint(&json, "running", report->weights.sum - report->weights.sum_waiting);

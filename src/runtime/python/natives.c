@@ -8,23 +8,43 @@ static const struct python_native landmark_meanings[] = {
     [PYTHON_SHUTDOWN] = { .name = "(interpreter shutdown)" },
 };
 
+/** A file's memo: its extension as each release that has loaded it sees it. */
+struct known_extension {
+    const struct python_release *release;
+    struct python_extension extension;
+    struct known_extension *next;
+};
+
 void python_natives_deinit(struct python_natives *natives)
 {
-    VEC_FOR_EACH (extension, &natives->extensions)
-        python_extension_deinit(extension);
-    vec_deinit(&natives->extensions);
     vec_deinit(&natives->meanings);
-    key_set_deinit(&natives->files);
     key_set_deinit(&natives->calls);
 }
 
-static const struct python_extension *extension_of(struct python_natives *natives,
+static void destroy_memo(void *data)
+{
+    for (struct known_extension *next = data; next;) {
+        SCOPED_FREE struct known_extension *known = next;
+        next = known->next;
+        python_extension_deinit(&known->extension);
+    }
+}
+
+static const struct python_extension *extension_of(const struct python_natives *natives,
                                                    const struct runtime_file *file)
 {
-    uint32_t row = key_set_add(&natives->files, (uintptr_t)file->context);
-    if (row == natives->extensions.count)
-        vec_push(&natives->extensions, python_extension_read(file, natives->facts->release));
-    return &natives->extensions.items[row];
+    const struct python_release *release = natives->facts->release;
+    struct runtime_memo *memo = &file->memos[RUNTIME_PYTHON];
+    struct known_extension *known = memo->data;
+    while (known && known->release != release)
+        known = known->next;
+    if (!known) {
+        known = alloc_zeroed(1, sizeof(*known));
+        *known =
+            (struct known_extension){ release, python_extension_read(file, release), memo->data };
+        *memo = (struct runtime_memo){ known, destroy_memo };
+    }
+    return &known->extension;
 }
 
 /** A built-in function that ends in a tail call has left the stack, but its caller tells of it. */

@@ -15,8 +15,6 @@ struct python_natives {
     const struct python_facts *facts;
     uint64_t bias; // of the interpreter's file
 
-    struct key_set files; // by their contexts
-    VEC(struct python_extension) extensions;
     struct key_set calls; // by function and call site; CPython never unloads an extension
     VEC(struct python_native) meanings;
 };
