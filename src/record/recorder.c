@@ -25,6 +25,7 @@ enum {
     // In cuts:
     MAX_MODULE_IDLENESS = 6,
     MAX_DECODER_AGE = 30,
+    MAX_GRACE_CUTS = 20,
 };
 
 /** How long samples may follow an exit: freeing a huge address space takes seconds. */
@@ -406,13 +407,13 @@ void recorder_destroy(struct recorder *recorder)
     free(recorder);
 }
 
-static void tidy_tasks(struct recorder *recorder)
+static void tidy_tasks(struct recorder *recorder, uint64_t grace_ns)
 {
     uint64_t now = recorder->poll_ns;
     tasks_end_vanished(&recorder->tasks, clock_now_ns());
     tasks_cut_waits(&recorder->tasks, now);
     keep_waited(recorder);
-    tasks_forget_ended(&recorder->tasks, now - MIN(now, exit_grace_ns));
+    tasks_forget_ended(&recorder->tasks, now - MIN(now, grace_ns));
 }
 
 struct cairn_error *recorder_poll(struct recorder *recorder)
@@ -431,7 +432,7 @@ struct cairn_error *recorder_poll(struct recorder *recorder)
     keep_waited(recorder);
     if (now - recorder->flush_ns < (recorder->options.host ? exit_grace_ns : FLUSH_INTERVAL_NS))
         return NULL;
-    tidy_tasks(recorder);
+    tidy_tasks(recorder, exit_grace_ns);
     return flush(recorder);
 }
 
@@ -493,7 +494,8 @@ static void renew_profile(struct recorder *recorder, struct profile_sample *kept
 
 struct period *recorder_cut(struct recorder *recorder, struct profile_sample *kept, size_t count)
 {
-    tidy_tasks(recorder);
+    uint64_t length_ns = recorder->poll_ns - recorder->cut_ns;
+    tidy_tasks(recorder, MIN(exit_grace_ns, MAX_GRACE_CUTS * length_ns));
     recorder->flush_ns = recorder->poll_ns;
     VEC_FOR_EACH (task, &recorder->tasks.processes.tasks) {
         struct process *process = (struct process *)*task;
@@ -507,7 +509,7 @@ struct period *recorder_cut(struct recorder *recorder, struct profile_sample *ke
     // The wall clock is read anew, because it may have been set, or the machine have slept.
     struct profile *profile = period->profile;
     profile_shift(profile, -(int64_t)tasks_profile_time(&recorder->tasks, recorder->cut_ns));
-    profile->meta.duration_ns = recorder->poll_ns - recorder->cut_ns;
+    profile->meta.duration_ns = length_ns;
     profile->meta.start_unix_ns =
         clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - recorder->cut_ns);
     recorder->cut_ns = recorder->poll_ns;

@@ -326,8 +326,10 @@ static struct cursor section_contents(struct elf_file *file, Elf_Scn *section)
     size_t i = 0;
     while (i < file->unpacked.count && file->unpacked.items[i].section != section)
         i++;
-    if (i == file->unpacked.count)
+    if (i == file->unpacked.count) {
         vec_push(&file->unpacked, unpack(file, section, &header));
+        elf_file_rest(file);
+    }
     const struct elf_unpacked_section *unpacked = &file->unpacked.items[i];
     return unpacked->bytes ? cursor_over(unpacked->bytes, unpacked->size) : nothing;
 }

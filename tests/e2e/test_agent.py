@@ -110,17 +110,18 @@ def test_all_follows_short_processes_and_lets_go_of_their_files(work, program):
     ):
         enter = inside(only_child(first.pid))
         with agent(work / "out", "--all", "-r", "50", program=[*enter, CAIRN]) as process:
-            go_on(outsider)
-            script = f"for i in $(seq 40); do cp {brief} run-$i && ./run-$i executed; done"
-            run([*enter, f"--wd={work}", "sh", "-c", script])
-            assert outsider.wait() == 0
 
             def held():
                 maps = Path(f"/proc/{process.own_pid}/maps").read_text()
                 return maps.count("/memfd:module") + maps.count(f"{work}/run-")
 
-            assert held()
-            wait_until(lambda: not held())
+            before = held()
+            go_on(outsider)
+            script = f"for i in $(seq 40); do cp {brief} run-$i && ./run-$i executed; done"
+            run([*enter, f"--wd={work}", "sh", "-c", script])
+            assert outsider.wait() == 0
+            assert held() > before
+            wait_until(lambda: held() <= before)
     stacks = Recording(work / "out").stacks()
     stacks.assert_whole("_start", "main", "executed", "executed_leaf", least=15)
     assert not {"family", "old_thread", "new_thread"} & {n for s in stacks.counts for n in s}
