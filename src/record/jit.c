@@ -5,6 +5,7 @@
 
 #include "base/proc.h"
 #include "record/jit_logs.h"
+#include "record/lend.h"
 #include "runtime/dart/dart.h"
 
 enum {
@@ -36,6 +37,7 @@ struct jit {
     struct jit_logs logs;
     enum jit_traits traits;
     bool compiles_dart, has_added_flag;
+    bool has_asked_jvm, omits_frame_pointers;
 
     uint64_t time_ns, era;
     uint64_t first_ns, slice_end_ns;
@@ -171,6 +173,27 @@ static bool is_read(const struct runtimes *runtimes, enum runtime_kind kind)
     return runtimes->configs && runtimes->configs->of[kind].serial;
 }
 
+static const struct mapping *find_jvm(const struct space *space)
+{
+    VEC_FOR_EACH (mapping, &space->mappings)
+        if (mapping->module->file && !strcmp(basename(mapping->module->path), "libjvm.so"))
+            return mapping;
+    return NULL;
+}
+
+/** Whether HotSpot is known to use the frame pointer for other things. Its code has run. */
+static bool jvm_omits_frame_pointers(const struct jit_process *process)
+{
+    const struct mapping *jvm = find_jvm(process->space);
+    if (!jvm)
+        return false;
+    struct runtime_file file = lend_file(jvm->module);
+    uint64_t addr;
+    uint8_t preserves;
+    return file.symbol(file.context, "PreserveFramePointer", true, &addr, NULL) &&
+           proc_read_memory((pid_t)process->pid, addr + jvm->bias, &preserves, 1) && !preserves;
+}
+
 static void update_traits(struct jit *jit, const struct jit_process *process)
 {
     const struct runtimes *runtimes = process->runtimes;
@@ -181,9 +204,7 @@ static void update_traits(struct jit *jit, const struct jit_process *process)
     }
     jit->traits |= is_read(runtimes, RUNTIME_PYTHON) ? JIT_PYTHON_IS_READ : 0;
     jit->traits |= is_read(runtimes, RUNTIME_RUBY) ? JIT_RUBY_IS_READ : 0;
-    VEC_FOR_EACH (mapping, &process->space->mappings)
-        if (mapping->module->file && !strcmp(basename(mapping->module->path), "libjvm.so"))
-            jit->traits |= JIT_HOTSPOT;
+    jit->traits |= find_jvm(process->space) ? JIT_HOTSPOT : 0;
 }
 
 static void read_ancestors(struct jit *jit, uint64_t time_ns)
@@ -229,6 +250,10 @@ uint64_t jit_advance(struct jit *jit, const struct jit_process *process, uint64_
 {
     if (time_ns >= jit->logs.look_ns)
         look(jit, process);
+    if ((jit->traits & JIT_HOTSPOT) && jit->sites.count && !jit->has_asked_jvm) {
+        jit->has_asked_jvm = true;
+        jit->omits_frame_pointers = jvm_omits_frame_pointers(process);
+    }
 
     const struct jit_logs *logs = &jit->logs;
     uint64_t latest_ns = MAX(logs->map.table.latest_ns, logs->dump.table.latest_ns);
@@ -278,10 +303,13 @@ uint32_t jit_locate(struct jit *jit, uint64_t addr, bool has_file)
     return site.location;
 }
 
-/** For the runtimes that we know, says how to get the names that are missing. */
+/** For the runtimes that we know, says how to get the callers and names that are missing. */
 static void add_hint(const struct jit *jit)
 {
     struct profile *profile = jit->shared->profile;
+    if (jit->omits_frame_pointers)
+        profile_add_note(profile, "The callers of Java methods are guessed, and may be missing or "
+                                  "wrong: the JVM was started without -XX:+PreserveFramePointer.");
     if (count_codes(jit) || jit->logs.map.file.refusal || jit->has_added_flag || jit->parent)
         return;
     if (jit->compiles_dart)

@@ -145,12 +145,14 @@ def test_the_recipe_for_the_jvm(work, java, engine):
     assert stacks.having("Mixed.main", "Mixed.fibonacci").total >= 20
     assert recording.complete_share() >= 0.97
     assert recording.stacks("--script").having("Mixed.fibonacci").total >= 20
+    assert "PreserveFramePointer" not in recording.notes()
 
 
 def test_a_jvm_without_the_flags_gets_a_hint(work, java):
     shutil.copy(java, work)
     notes = record_writer(work, ["java", "Mixed"], "signal", has_map=False).notes()
     assert "-XX:+DumpPerfMapAtExit" in notes
+    assert "callers of Java methods are guessed" in notes
 
 
 def test_the_trampolines_of_python_double_no_frame(work):
