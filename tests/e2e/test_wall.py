@@ -96,6 +96,12 @@ def test_frames_that_go_by_the_frame_pointer(work, program, engine):
     assert recording.report("--function", "over_stale_frames")["trust"]["scan"] == 0
 
 
+def test_a_switch_is_not_counted_as_both_running_and_waiting(work, program):
+    recording = record(work, [program("waiting.c"), "rally"], "signal", WALL)
+    stacks = recording.stacks().where(lambda frames: frames[0] != "(process start-up)_[k]")
+    assert 0.5 < stacks.total / 1000 / true_seconds(recording)["both"] < 1.04
+
+
 def test_a_parent_that_waits_in_vfork(work, program):
     recording = record(work, [program("waiting.c"), "in_vfork"], "signal", WALL)
     recording.stacks().assert_whole("_start", "main", "in_vfork", least=50)

@@ -2,6 +2,7 @@
 // has spent under each of its timed functions.
 #include <sched.h>
 #include <semaphore.h>
+#include <stdbool.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -85,6 +86,32 @@ MODE(crowd)
     for (size_t i = 0; i < COUNT_OF(threads); i++)
         join_thread(threads[i]);
     printf("computing %f\n", seconds[0] + seconds[1] + seconds[2]);
+}
+
+static sem_t turns[2];
+static atomic_bool is_over;
+
+static void *answer(void *unused)
+{
+    while (!sem_wait(&turns[0]) && !is_over)
+        sem_post(&turns[1]);
+    return unused;
+}
+
+/** Two threads hand over to each other tens of thousands of times a second. */
+MODE(rally)
+{
+    REQUIRE(!sem_init(&turns[0], 0, 0) && !sem_init(&turns[1], 0, 0));
+    double start = clock_seconds(CLOCK_MONOTONIC);
+    pthread_t partner = start_thread(answer, NULL);
+    while (clock_seconds(CLOCK_MONOTONIC) < start + 0.6) {
+        spin(5000);
+        REQUIRE(!sem_post(&turns[0]) && !sem_wait(&turns[1]));
+    }
+    is_over = true;
+    sem_post(&turns[0]);
+    join_thread(partner);
+    printf("both %f\n", 2 * (clock_seconds(CLOCK_MONOTONIC) - start));
 }
 
 static sem_t arrivals, never;

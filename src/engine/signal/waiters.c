@@ -4,6 +4,7 @@
 enum {
     SHORTEST_CLASS_BITS = 14, // Each class has waits twice as long as the last: 16 µs to 134 ms.
     MAX_POOL_AGE_NS = 500 * NS_PER_MS,
+    MAX_OVERLAP_NS = 20 * NS_PER_US, // of one switch
 };
 
 #define UNSEEN_LABEL "(unseen wait)"
@@ -25,6 +26,7 @@ struct waiter *waiters_get(struct waiters *waiters, uint32_t pid, uint32_t tid, 
         uint64_t random = hash_combine(time_ns, tid);
         *waiter = (struct waiter){ .pid = pid,
                                    .tid = tid,
+                                   .since_ns = time_ns,
                                    .preempted_ns = random % waiters->period_ns,
                                    .unseen_rest_ns = (random >> 32) % waiters->period_ns };
     }
@@ -72,6 +74,19 @@ static uint32_t *pool_for(struct waiter *waiter, uint64_t length_ns)
     return class < WAITER_LENGTH_CLASSES ? &waiter->unseen_ns[class] : NULL;
 }
 
+/**
+ * The scheduler counts a part of each switch as running time, which the reports put into the wait.
+ * Returns what is left of a wait without that.
+ */
+static uint64_t without_overlap(const struct waiters *waiters, struct waiter *waiter,
+                                uint64_t length_ns)
+{
+    int64_t certain_ns = MAX(waiter->overlap_ns - (int64_t)waiters->period_ns, 0);
+    int64_t part_ns = MIN(certain_ns, (int64_t)MIN(length_ns, MAX_OVERLAP_NS));
+    waiter->overlap_ns -= part_ns;
+    return length_ns - part_ns;
+}
+
 void waiters_move(struct waiters *waiters, struct waiter *waiter, enum waiter_state state,
                   uint64_t time_ns, const struct event_sink *sink)
 {
@@ -85,8 +100,9 @@ void waiters_move(struct waiters *waiters, struct waiter *waiter, enum waiter_st
                                              .unseen_ns = pool ? *pool : 0 });
         if (pool)
             *pool = 0;
-    } else if (length_ns &&
-               (waiter->state == WAITER_PREEMPTED || waiter->state == WAITER_BLOCKED)) {
+    } else if (waiter->state != WAITER_PREEMPTED && waiter->state != WAITER_BLOCKED) {
+        waiter->overlap_ns -= (int64_t)length_ns;
+    } else if ((length_ns = without_overlap(waiters, waiter, length_ns))) {
         if (waiter->state == WAITER_PREEMPTED)
             waiter->preempted_ns += length_ns;
         else if (pool)
@@ -99,9 +115,10 @@ void waiters_move(struct waiters *waiters, struct waiter *waiter, enum waiter_st
     waiter->since_ns = time_ns;
 }
 
-void waiters_charge_preemption(struct waiters *waiters, struct waiter *waiter,
-                               const struct event *sample, const struct event_sink *sink)
+void waiters_take_sample(struct waiters *waiters, struct waiter *waiter, const struct event *sample,
+                         const struct event_sink *sink)
 {
+    waiter->overlap_ns += (int64_t)(sample->sample.weight * waiters->period_ns);
     charge(waiters, *sample, PREEMPTED_LABEL, &waiter->preempted_ns, sink);
 }
 

@@ -33,6 +33,9 @@ struct waiter {
     uint64_t preempted_ns;
     uint64_t pooled_at_ns;
     uint64_t unseen_rest_ns; // less than a period
+
+    // Running time that samples have counted, less that between the reports of switches.
+    int64_t overlap_ns;
 };
 
 /** All zeros but the period is the initial state. */
@@ -52,11 +55,12 @@ void waiters_move(struct waiters *waiters, struct waiter *waiter, enum waiter_st
                   uint64_t time_ns, const struct event_sink *sink);
 
 /**
- * Repeats a running @p sample for the time that its thread was preempted before it. The kernel does
- * not tell where that was, but it was less than a period of running time away.
+ * Takes note of a running @p sample, and repeats it for the time that its thread was preempted
+ * before it. The kernel does not tell where that was, but it was less than a period of running time
+ * away.
  */
-void waiters_charge_preemption(struct waiters *waiters, struct waiter *waiter,
-                               const struct event *sample, const struct event_sink *sink);
+void waiters_take_sample(struct waiters *waiters, struct waiter *waiter, const struct event *sample,
+                         const struct event_sink *sink);
 
 /** Delivers the thread's time that has no stack yet, without one. */
 void waiters_settle(const struct waiters *waiters, struct waiter *waiter,

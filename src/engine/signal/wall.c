@@ -147,7 +147,7 @@ static void observe(void *context, const struct event *event)
     wall->has_blocked |= waiter->state == WAITER_BLOCKED;
     event_deliver(wall->sink, event);
     if (event->type == EVENT_SAMPLE && event->sample.end != WALK_KERNEL_ONLY)
-        waiters_charge_preemption(&wall->waiters, waiter, event, wall->sink);
+        waiters_take_sample(&wall->waiters, waiter, event, wall->sink);
 }
 
 /** Returns whether /proc agrees that the thread waits. Only polling and hidden threads need that.
