@@ -6,6 +6,7 @@ import os
 import select
 import signal
 import termios
+from pathlib import Path
 
 import pytest
 
@@ -13,7 +14,6 @@ from support import (
     ALL_ENGINES,
     TIME_LIMIT_S,
     Recording,
-    about,
     cairn,
     record_command,
     started,
@@ -125,8 +125,14 @@ def test_the_command_outlives_a_killed_recorder(work, engine, program, endless):
     Recording(work / "profile.cairn").stacks().assert_whole("main", "work", least=1)
 
 
+def stolen_seconds():
+    """What a hypervisor has taken. A timer counts it, and the program's own clock does not."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 @pytest.mark.parametrize("engine", ALL_ENGINES, indirect=True)
 def test_a_paused_recorder_counts_what_it_loses(work, engine, program):
+    stolen_before = stolen_seconds()
     with start_recording(work, engine, [program("time_shares.c"), "on_request"]) as recorder:
         read_until(recorder.stdout, "ready")
         recorder.send_signal(signal.SIGSTOP)
@@ -136,8 +142,7 @@ def test_a_paused_recorder_counts_what_it_loses(work, engine, program):
         seconds, summary = recorder.communicate("\n")
     report = Recording(work / "profile.cairn").report()
     used = float(seconds.split()[-1])
-    # Only ptrace goes by the same clock as the program, whatever a hypervisor takes.
-    expected = pytest.approx(used, rel=0.05) if engine == "ptrace" else about(used)
+    expected = pytest.approx(used, abs=0.05 * used + stolen_seconds() - stolen_before)
     assert (report["samples"] + report["lost"]) / 1000 == expected
     assert bool(report["lost"]) == ("Lost: " in summary)
     assert report["lost"] + report["stacks"]["truncated"] > 0
