@@ -115,9 +115,8 @@ struct engine_type {
     void (*waive_cfi)(struct engine *engine, uint64_t cookie);
 
     const struct engine_cache *cache; // or NULL
-    bool reads_own_labels; // It is part of libcairn, and need not be told where they are.
-    bool
-        reports_generated_code; // Its mappings include those that the dynamic loader does not know.
+    bool reads_own_labels;       // It is part of libcairn, and need not be told where they are.
+    bool reports_generated_code; // and other mappings that the dynamic loader does not know
 };
 
 /** For engines: a power of two of bytes, for all processors' samples and at least @p least. */

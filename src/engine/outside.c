@@ -11,6 +11,7 @@
 
 enum {
     CACHED_PAGES = 64,
+    MAX_EMPTY_LESSONS = 64,
     MAX_CONTROL_BLOCK_SIZE = 2 * KIB, // up to the list of robust futexes in it
 };
 
@@ -41,6 +42,7 @@ struct outside {
     bool may_read, may_find_thread_pointer; // as far as a seccomp filter goes
     struct key_set pids;
     VEC(struct lesson) lessons; // by the rows of pids
+    size_t tidy_count;          // of lessons, at which the empty ones are dropped
     uint64_t last_epoch;
     uint32_t last_pid;
     struct capture_env env;
@@ -74,10 +76,25 @@ static const struct runtime_configs *configs_of(const struct outside *outside, u
     return row == INDEX_NONE ? NULL : outside->lessons.items[row].configs;
 }
 
+/** Keeps the table from growing with each process that has ever been taught. */
+static void drop_empty_lessons(struct outside *outside)
+{
+    struct key_set kept = { 0 };
+    for (size_t row = 0; row < outside->lessons.count; row++)
+        if (outside->lessons.items[row].configs)
+            key_set_add(&kept, outside->pids.keys.items[row]);
+    vec_keep_if(&outside->lessons, lesson, lesson->configs);
+    key_set_deinit(&outside->pids);
+    outside->pids = kept;
+    outside->tidy_count = 2 * outside->lessons.count + MAX_EMPTY_LESSONS;
+}
+
 void outside_teach(struct outside *outside, uint32_t pid, const struct runtime_configs *configs)
 {
     if (!configs && !configs_of(outside, pid))
         return;
+    if (outside->lessons.count >= outside->tidy_count)
+        drop_empty_lessons(outside);
     uint32_t row = key_set_add(&outside->pids, pid);
     vec_resize(&outside->lessons, outside->pids.keys.count);
     struct lesson lesson = { .epoch = ++outside->last_epoch };

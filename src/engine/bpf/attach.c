@@ -156,7 +156,8 @@ static bool admit(struct attachment *attachment, const struct event *event)
             welcome(attachment, event);
         if (!is_of_unseen_program(attachment, event))
             return true;
-        __atomic_fetch_add(&attachment->program->tables->lost_samples, 1, __ATOMIC_RELAXED);
+        __atomic_fetch_add(&attachment->program->tables->lost_samples, event->sample.weight,
+                           __ATOMIC_RELAXED);
         return false;
     case EVENT_FORK:
         if (event->time_ns < attachment->announced_ns && is_member(attachment, event->pid))

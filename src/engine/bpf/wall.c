@@ -53,8 +53,8 @@ static size_t trim_kernel_frames(const struct bpf_waits *waits, const uint64_t *
         else if (is_past_tracing)
             out[kept++] = frames[i];
     }
-    if (kept) // The recorder takes the first for an instruction, and the others for return
-              // addresses.
+    // The recorder takes the first for an instruction, and the others for return addresses.
+    if (kept)
         out[0]--;
     return kept;
 }
@@ -107,9 +107,8 @@ void bpf_waits_list(struct bpf_waits *waits)
 
 void bpf_waits_stop(struct bpf_waits *waits)
 {
-    if (!waits->next_list_ns)
-        return;
-    list(waits, true);
+    if (waits->next_list_ns)
+        list(waits, true);
 }
 
 /** The kernel's table is right even for a child that has inherited its runtimes. */
@@ -117,7 +116,9 @@ static void learn_runtimes(struct bpf_waits *waits, const struct bpf_sleeper *sl
 {
     if (waits->taught_image == sleeper->image)
         return;
+    outside_teach(waits->outside, waits->taught_pid, NULL); // We do not hear of its end.
     waits->taught_image = sleeper->image;
+    waits->taught_pid = sleeper->pid;
     struct runtime_configs configs;
     bool has_none = bpf_map_lookup_elem(waits->program->runtimes_fd, &sleeper->pid, &configs);
     outside_teach(waits->outside, sleeper->pid, has_none ? NULL : &configs);

@@ -11,7 +11,7 @@ struct bpf_waits {
     uint64_t scheduler_start, scheduler_end; // of the kernel's code; 0: hidden
     uint64_t next_list_ns;                   // 0: not started
     VEC(struct bpf_sleeper) sleepers;
-    uint32_t taught_image;
+    uint32_t taught_pid, taught_image; // the one process whose runtimes `outside` knows
 };
 
 /** Borrows @p program. */
