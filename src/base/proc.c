@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "base/clock.h"
@@ -118,6 +119,21 @@ bool proc_read_identity(pid_t pid, struct proc_identity *out)
         return false;
     *out = identity;
     return true;
+}
+
+pid_t proc_find_in_namespace(uint64_t namespace, pid_t own_pid)
+{
+    SCOPED_DEINIT(proc_ids) struct proc_ids all = { 0 };
+    proc_list_processes(&all);
+    VEC_FOR_EACH (pid, &all.ids) {
+        SCOPED_FREE char *path = alloc_format("/proc/%d/ns/pid", *pid);
+        struct stat status;
+        struct proc_identity identity;
+        if (!stat(path, &status) && status.st_ino == namespace &&
+            proc_read_identity(*pid, &identity) && identity.own_pid == own_pid)
+            return *pid;
+    }
+    return 0;
 }
 
 bool proc_has_argument(pid_t pid, const char *word)

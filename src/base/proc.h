@@ -63,6 +63,9 @@ struct proc_identity {
 /** False, leaving @p out as it is, if there is no such process. */
 bool proc_read_identity(pid_t pid, struct proc_identity *out);
 
+/** The process that is @p own_pid in the PID namespace with this inode, or 0. It searches /proc. */
+pid_t proc_find_in_namespace(uint64_t namespace, pid_t own_pid);
+
 /** Whether @p word is one of the arguments of @p pid. */
 bool proc_has_argument(pid_t pid, const char *word);
 

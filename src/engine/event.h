@@ -11,11 +11,12 @@
 #include "walk/walk.h"
 
 enum event_type {
-    EVENT_FORK,   // a process begins as a copy of parent_pid
-    EVENT_EXEC,   // a process begins with empty memory, and is called `text`
-    EVENT_THREAD, // a thread begins, named after parent_tid
-    EVENT_NAME,   // a thread is now called `text`
-    EVENT_EXIT,   // a thread ends, or with EVENT_ALL_THREADS a process is followed no longer
+    EVENT_FORK,      // a process begins as a copy of parent_pid
+    EVENT_EXEC,      // a process begins with empty memory, and is called `text`
+    EVENT_THREAD,    // a thread begins, named after parent_tid
+    EVENT_NAME,      // a thread is now called `text`
+    EVENT_EXIT,      // a thread ends, or with EVENT_ALL_THREADS a process is followed no longer
+    EVENT_NAMESPACE, // a process with a made-up id is `tid` in the PID namespace `namespace_inode`
     EVENT_MAP,
     EVENT_FILE, // `file` is about to be mapped; the sink takes over its descriptor
     EVENT_SAMPLE,
@@ -108,6 +109,7 @@ struct event {
         struct event_sample sample;
         struct event_live live;
         int64_t tls_offset;
+        uint64_t namespace_inode;
         uint64_t lost_weight;
         uint64_t unseen_ns; // of an EVENT_WAKE: other waits that this one stands for; usually 0
     };

@@ -1,8 +1,6 @@
 // The callbacks of struct runtime_file and struct runtime_process.
 #include "record/lend.h"
 
-#include <errno.h>
-
 #include "base/proc.h"
 
 /** Takes the next symbol, and says whether it is the definition of @p name. */
@@ -92,11 +90,7 @@ struct runtime_file lend_file(struct module *module)
 static bool read_memory(void *context, uint64_t addr, void *out, size_t size)
 {
     const struct lent_process *process = context;
-    pid_t pid = (pid_t)process->pid;
-    errno = 0;
-    // The main thread may have ended before the others.
-    return proc_read_memory(pid, addr, out, size) == size ||
-           (errno == ESRCH && proc_read_memory(proc_live_thread(pid), addr, out, size) == size);
+    return proc_read_memory((pid_t)process->pid, addr, out, size) == size;
 }
 
 static const struct mapping *file_mapping(const struct lent_process *process, uint64_t addr)

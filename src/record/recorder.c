@@ -92,7 +92,7 @@ static void configure_runtimes(struct recorder *recorder, struct process *proces
         *is_pending =
             *is_pending && recorder->engine->type->prepare_runtime(recorder->engine, kind);
     }
-    struct lent_process lent = { process->task.id, &process->space };
+    struct lent_process lent = { process_real_pid(process), &process->space };
     if (runtimes_configure(&process->runtimes, &lent, recorder->profile))
         teach_runtimes(recorder, process);
 }
@@ -101,8 +101,8 @@ static void decode_runtimes(struct recorder *recorder, struct process *process,
                             struct event_sample *sample)
 {
     struct runtimes *runtimes = &process->runtimes;
-    runtimes_decode(runtimes, &(struct lent_process){ process->task.id, &process->space }, sample,
-                    &recorder->scripts);
+    struct lent_process lent = { process_real_pid(process), &process->space };
+    runtimes_decode(runtimes, &lent, sample, &recorder->scripts);
     if (sample->is_capture_cut && sample->end == WALK_COMPLETE)
         sample->end = WALK_DEPTH_LIMIT;
     if (sample->end != WALK_KERNEL_ONLY &&
@@ -120,7 +120,7 @@ static bool rescan_for_wait(struct recorder *recorder, struct process *process,
         process->space.rescan_ns > event->time_ns ||
         recorder->rescan_allowance_ns > now + RESCAN_BURST_NS)
         return false;
-    space_rescan(&process->space, &recorder->modules, event->pid);
+    space_rescan(&process->space, &recorder->modules, process_real_pid(process));
     runtimes_detect(&process->runtimes, &process->space);
     recorder->rescan_allowance_ns =
         MAX(recorder->rescan_allowance_ns, now) + (clock_now_ns() - now) * RESCAN_REST_FACTOR;
@@ -132,8 +132,9 @@ static struct event_sample finish_walk(struct recorder *recorder, struct process
 {
     struct space *space = &process->space;
     struct event checked = *event;
+    checked.pid = process_real_pid(process);
     if (event->sample.end != WALK_KERNEL_ONLY && is_rescan_due(recorder, space, event)) {
-        space_rescan(space, &recorder->modules, event->pid);
+        space_rescan(space, &recorder->modules, checked.pid);
         runtimes_detect(&process->runtimes, space);
     }
     stacks_cut_stale(space, &checked.sample);
@@ -150,7 +151,7 @@ static struct event_sample finish_walk(struct recorder *recorder, struct process
         sample =
             resumer_finish(&recorder->resumer, space, recorder->options.engine.max_depth, &checked);
     if (sample.end == WALK_BAD_RETURN && may_have_new_code(recorder, space, event)) {
-        space_rescan(space, &recorder->modules, event->pid);
+        space_rescan(space, &recorder->modules, checked.pid);
         sample =
             resumer_finish(&recorder->resumer, space, recorder->options.engine.max_depth, &checked);
     }
@@ -329,6 +330,7 @@ static void on_event(void *context, const struct event *event)
     case EVENT_EXEC:
     case EVENT_THREAD:
     case EVENT_NAME:
+    case EVENT_NAMESPACE:
         tasks_update(&recorder->tasks, event);
         break;
     case EVENT_EXIT:

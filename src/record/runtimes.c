@@ -90,9 +90,6 @@ bool runtimes_configure(struct runtimes *runtimes, struct lent_process *process,
         struct runtime_instance *instance = &runtimes->instances[kind];
         if (!instance->is_pending)
             continue;
-        if (process->pid >= EVENT_FIRST_FOREIGN_PID && kind != RUNTIME_LABELS)
-            profile_add_note(profile, "Scripts in other PID namespaces have only native frames. "
-                                      "Try --engine ptrace, or as root the bpf engine.");
         struct runtime_config config = { 0 };
         SCOPED_FREE char *warning = NULL;
         enum runtime_readiness readiness = runtime_types[kind]->configure(

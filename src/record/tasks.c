@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "base/proc.h"
+
 typedef void task_destroy_fn(struct task *task);
 
 static uint32_t table_position(const struct task_table *table, uint32_t id)
@@ -230,6 +232,15 @@ struct thread *tasks_find_thread(const struct tasks *tasks, const struct event *
     return process ? table_find(&process->threads, event->tid) : NULL;
 }
 
+uint32_t process_real_pid(struct process *process)
+{
+    if (process->namespace_inode)
+        process->found_pid =
+            proc_find_in_namespace(process->namespace_inode, (pid_t)process->own_pid);
+    process->namespace_inode = 0;
+    return process->found_pid ?: process->task.id;
+}
+
 static void on_fork(struct tasks *tasks, const struct event *event)
 {
     struct process *parent = table_find(&tasks->processes, event->parent_pid);
@@ -255,6 +266,9 @@ void tasks_update(struct tasks *tasks, const struct event *event)
         const struct thread *parent = table_find(&process->threads, event->parent_tid);
         begin_thread(tasks, process, event,
                      parent && !parent->has_chosen_name ? parent->task.name : process->task.name);
+    } else if (event->type == EVENT_NAMESPACE) {
+        process->namespace_inode = event->namespace_inode;
+        process->own_pid = event->tid;
     } else if (event->type == EVENT_EXIT && event->tid == EVENT_ALL_THREADS) {
         VEC_FOR_EACH (thread, &process->threads.tasks)
             end_thread(tasks, process, (struct thread *)*thread, event->time_ns);

@@ -47,7 +47,14 @@ struct process {
     uint32_t cut_generation; // of its space, at the last cut
     uint32_t parent_pid;     // 0: unknown
     struct container_id container;
+
+    // If its id is made up:
+    uint64_t namespace_inode; // until it has been looked for
+    uint32_t own_pid, found_pid;
 };
+
+/** The id by which we can reach a process. It names none if the process cannot be found. */
+uint32_t process_real_pid(struct process *process);
 
 struct tasks {
     struct profile *profile;
@@ -95,9 +102,9 @@ void tasks_forget_ended(struct tasks *tasks, uint64_t time_ns);
  */
 void tasks_move(struct tasks *tasks, struct copier *copier);
 
-static inline struct jit_process process_for_jit(const struct process *process)
+static inline struct jit_process process_for_jit(struct process *process)
 {
-    return (struct jit_process){ process->task.id, process->task.start_ns, &process->space,
+    return (struct jit_process){ process_real_pid(process), process->task.start_ns, &process->space,
                                  &process->runtimes };
 }
 

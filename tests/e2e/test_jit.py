@@ -8,7 +8,16 @@ from pathlib import Path
 import pytest
 
 from script_frames import frames_of
-from support import PROGRAMS, TOOLS, record, require_namespaces, require_root, run
+from support import (
+    AS_USER,
+    IN_PID_NAMESPACE,
+    PROGRAMS,
+    TOOLS,
+    record,
+    require_namespaces,
+    require_root,
+    run,
+)
 
 JVM_RECIPE = [
     "-XX:+PreserveFramePointer",
@@ -103,6 +112,12 @@ def test_the_map_is_found_in_other_namespaces(small_jit, program, work):
     hide = f'mount -t tmpfs none /tmp && shift && exec ./{Path(inner).name} "$@"'
     under = ["unshare", "--pid", "--fork", "--mount", "sh", "-c", hide, "sh"]
     assert_names(small_jit("run 0 1 run 0 1 map '10000000 8 inside\n'", "bpf", under), "inside")
+
+
+def test_a_jitdump_is_found_behind_a_made_up_id(small_jit):
+    under = [*IN_PID_NAMESPACE, "--map-root-user"]
+    require_namespaces([*AS_USER, *under])
+    assert_names(small_jit("dump prompt load 0 inside run 0 1 run 0 1", "signal", under), "inside")
 
 
 @pytest.mark.parametrize("manner, right", [("prompt", 0.95), ("late", 0.5)])

@@ -9,17 +9,7 @@ from pathlib import Path
 import pytest
 
 from script_frames import frames_of, script_view
-from support import (
-    AS_USER,
-    IN_PID_NAMESPACE,
-    PROGRAMS,
-    ROOT,
-    TOOLS,
-    compile_program,
-    record,
-    require_namespaces,
-    run,
-)
+from support import PROGRAMS, ROOT, TOOLS, compile_program, record, run
 
 VERSIONS = ["3.9", "3.10", "system", "3.12", "3.13", "3.13t", "3.14", "3.14t"]
 EVALUATOR = "_PyEval_EvalFrameDefault"
@@ -214,10 +204,3 @@ def test_the_layouts_are_those_of_the_headers():
     pythons = [interpreter(version) for version in VERSIONS]
     derived = run([sys.executable, ROOT / "scripts/python_layouts.py", *pythons]).stdout
     assert derived == (ROOT / "src/runtime/python/releases.c").read_text()
-
-
-def test_the_signal_engine_says_why_another_pid_namespace_has_no_scripts(work):
-    unshare = [*IN_PID_NAMESPACE, "-Ur"]
-    require_namespaces([*AS_USER, *unshare])
-    recording = record(work, [*unshare, interpreter("system"), "-c", "sum(range(10**7))"])
-    assert any("--engine ptrace" in note for note in recording.report()["notes"])

@@ -164,6 +164,15 @@ def test_a_recorder_inside_a_pid_namespace(work, engine, families):
     assert max(pids_in(recording, "child_work")) < 20
 
 
+def test_scripts_inside_a_pid_namespace(work, engine):
+    unshare = [*IN_PID_NAMESPACE, "--map-root-user"]
+    require_namespaces([*AS_USER, *unshare])
+    script = "import os, time\ndef inside():\n while time.process_time() < 0.4: sum(range(999))\n"
+    script += "child = os.fork(); inside(); child and os.wait()"
+    recording = record(work, [*unshare, "/usr/bin/python3", "-c", script], engine)
+    assert len(pids_in(recording, "inside")) == 2
+
+
 def test_targets_inside_pid_namespaces(work, engine, families):
     unshare = [*IN_PID_NAMESPACE, "--map-root-user"]
     require_namespaces([*AS_USER, *unshare])

@@ -207,6 +207,11 @@ void messages_deliver(struct messages *messages, uint64_t type, struct cursor pa
         event.tls_offset = (int64_t)cursor_uleb(&payload);
         event_deliver(sink, &event);
         break;
+    case MESSAGE_NAMESPACE:
+        event.type = EVENT_NAMESPACE;
+        event.namespace_inode = cursor_uleb(&payload);
+        event_deliver(sink, &event);
+        break;
     case MESSAGE_LIVE:
         on_live(messages, &event, &payload, sink);
         break;

@@ -98,6 +98,8 @@ enum message_type {
     MESSAGE_FILE_DROPPED, // path
     MESSAGE_LABELS,       // labels_config.tls_offset
     MESSAGE_LIVE, // record type; the payload of a record of profile/live_format.h, in two pieces
+    MESSAGE_NAMESPACE, // the inode of the PID namespace; follows MESSAGE_PROCESS if the id is made
+                       // up
 };
 
 enum sample_number {

@@ -69,7 +69,7 @@ void channel_begin_process(bool is_forked)
     uint32_t parent_pid = is_forked ? channel.pid : 0;
     channel.start_ns = clock_now_ns();
     channel.pid = channel.own_pid = getpid();
-    struct stat namespace;
+    struct stat namespace = { 0 };
     if (channel_is_heard() && !stat("/proc/self/ns/pid", &namespace) &&
         namespace.st_ino != session->pid_namespace)
         channel.pid = EVENT_FIRST_FOREIGN_PID + ++session->last_foreign_pid;
@@ -88,6 +88,11 @@ void channel_begin_process(bool is_forked)
         .string_count = 1,
         .strings = { channel_text(name) },
     });
+    if (channel.pid >= EVENT_FIRST_FOREIGN_PID)
+        channel_send(&(struct message){ .type = MESSAGE_NAMESPACE,
+                                        .tid = channel.own_pid,
+                                        .number_count = 1,
+                                        .numbers = { namespace.st_ino } });
 }
 
 bool channel_send(const struct message *message)
