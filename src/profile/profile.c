@@ -64,6 +64,7 @@ void profile_destroy(struct profile *profile)
     index_deinit(&profile->function_index);
     index_deinit(&profile->location_index);
     index_deinit(&profile->stack_index);
+    vec_deinit(&profile->first_children);
     index_deinit(&profile->source_location_index);
     index_deinit(&profile->marker_type_index);
     index_deinit(&profile->counter_index);
@@ -114,14 +115,28 @@ uint32_t profile_intern_location(struct profile *profile, uint32_t module, uint6
                   row->module == module && row->address == address, location);
 }
 
+static bool stacks_equal(const struct profile_stack *a, const struct profile_stack *b)
+{
+    return a->parent == b->parent && a->location == b->location && a->trust == b->trust &&
+           a->end == b->end;
+}
+
 uint32_t profile_intern_stack(struct profile *profile, struct profile_stack node)
 {
+    // Most nodes are only children. These stay out of the index, where each would miss the cache.
+    if (node.parent < profile->stacks.count) {
+        vec_resize(&profile->first_children, profile->stacks.count);
+        uint32_t *first = &profile->first_children.items[node.parent];
+        if (!*first) {
+            *first = profile->stacks.count;
+            vec_push(&profile->stacks, node);
+        }
+        if (stacks_equal(&profile->stacks.items[*first], &node))
+            return *first;
+    }
     uint64_t hash = hash_combine((uint64_t)node.parent << 32 | node.location,
                                  (uint64_t)node.trust << 28 | (uint64_t)node.end << 56);
-    return INTERN(&profile->stacks, &profile->stack_index, hash,
-                  row->parent == node.parent && row->location == node.location &&
-                      row->trust == node.trust && row->end == node.end,
-                  node);
+    return INTERN(&profile->stacks, &profile->stack_index, hash, stacks_equal(row, &node), node);
 }
 
 uint32_t profile_intern_marker_type(struct profile *profile, const struct profile_marker_type *type)

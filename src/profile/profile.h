@@ -252,6 +252,7 @@ struct profile {
     VEC(struct profile_reading) readings;
 
     struct index string_index, module_index, function_index, location_index, stack_index;
+    VEC(uint32_t) first_children; // by node of `stacks`; 0: none yet
     struct index source_location_index, marker_type_index, counter_index;
 };
 
