@@ -179,26 +179,33 @@ bool session_is_over(struct session *session)
     return session_is_stopped(session) || watch_have_targets_ended(&session->watch);
 }
 
+static bool may_wait(const struct session *session)
+{
+    return !session_is_stopped(session) && (session->launch.pid || !session->request->command);
+}
+
 struct cairn_error *session_poll(struct session *session, int fd)
 {
     // At a low rate the polls would be most of the cost. An engine that learns asks for its own.
     bool is_sparse = engine_is_sparse(&session->options) && session->engine->type->cache;
     uint64_t end_ns = MIN(session->end_ns, session->alarm_ns);
     uint64_t left_ms = (end_ns - MIN(clock_now_ns(), end_ns)) / NS_PER_MS + is_sparse;
-    if (!is_sparse)
-        watch_wait(&session->watch, -1, -1, SHORTEST_POLL_MS);
-    if (!session_is_stopped(session) && (session->launch.pid || !session->request->command))
+    uint64_t earliest_ns = clock_now_ns() + SHORTEST_POLL_MS * NS_PER_MS;
+    if (may_wait(session))
         watch_wait(&session->watch, session->engine->wake_fd, fd,
                    (int)MIN(session->interval_ms, left_ms));
+    if (!is_sparse && may_wait(session) && clock_now_ns() < earliest_ns)
+        watch_wait(&session->watch, -1, -1, SHORTEST_POLL_MS);
 
     const struct recorder_counts *counts = recorder_counts(session->recorder);
     struct recorder_counts before = *counts;
     struct cairn_error *err = recorder_poll(session->recorder);
     bool is_runtime_starting = counts->runtime_waits > before.runtime_waits;
+    bool is_learning = counts->resumed > before.resumed + 1; // A lone miss wakes us by itself.
     if (is_sparse)
         session->interval_ms =
             is_runtime_starting ? session->options.period_ns / NS_PER_MS / 2 : SPARSE_POLL_MS;
-    else if (is_runtime_starting || counts->resumed > before.resumed)
+    else if (is_runtime_starting || is_learning)
         session->interval_ms = is_runtime_starting ? 0 : EAGER_POLL_MS;
     else
         session->interval_ms = MIN(session->interval_ms * 2 + 1, RELAXED_POLL_MS);
