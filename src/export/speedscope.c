@@ -5,7 +5,10 @@
 
 #define WAITING_FRAME PROFILE_NONE // in the place of a shown function
 
-enum { MS_PLACES = 6 }; // turns nanoseconds into milliseconds
+enum {
+    MS_PLACES = 6, // turns nanoseconds into milliseconds
+    MAX_KEPT_FRAMES = 1 << 24,
+};
 
 /** A sample, by its node in the call tree. */
 struct entry {
@@ -16,13 +19,21 @@ struct entry {
     bool is_waiting;
 };
 
+/** A part of `paths`. */
+struct path {
+    uint32_t start, count;
+};
+
 struct speedscope {
     struct json json;
     const struct profile *profile;
     struct call_tree tree;
     VEC(struct entry) entries;
     struct key_set frames; // shown functions
-    VEC(uint32_t) path;
+
+    // A stack is written for each sample, and following its parents would miss the cache each time.
+    VEC(uint32_t) paths; // rows of `frames`
+    VEC(struct path) path_of_node;
 };
 
 static void speedscope_deinit(struct speedscope *speedscope)
@@ -30,7 +41,8 @@ static void speedscope_deinit(struct speedscope *speedscope)
     call_tree_deinit(&speedscope->tree);
     vec_deinit(&speedscope->entries);
     key_set_deinit(&speedscope->frames);
-    vec_deinit(&speedscope->path);
+    vec_deinit(&speedscope->paths);
+    vec_deinit(&speedscope->path_of_node);
 }
 
 static int by_thread_and_time(const void *left, const void *right)
@@ -65,19 +77,33 @@ static void collect_entries(struct speedscope *speedscope)
     entries->count = kept;
 }
 
-static void write_stack(struct speedscope *speedscope, const struct entry *entry)
+/** Appends a stack's frames to `paths`, innermost first. */
+static struct path add_path(struct speedscope *speedscope, uint32_t node)
 {
     const struct call_node *nodes = speedscope->tree.nodes.items;
-    speedscope->path.count = 0;
-    if (entry->is_waiting)
-        vec_push(&speedscope->path, WAITING_FRAME);
-    for (uint32_t node = entry->node; node != CALL_TREE_TOP; node = nodes[node].parent)
-        vec_push(&speedscope->path, nodes[node].function);
+    size_t start = speedscope->paths.count;
+    for (; node != CALL_TREE_TOP; node = nodes[node].parent)
+        vec_push(&speedscope->paths, nodes[node].function);
+    for (size_t i = speedscope->paths.count; i-- > start;)
+        speedscope->paths.items[i] = key_set_add(&speedscope->frames, speedscope->paths.items[i]);
+    return (struct path){ start, speedscope->paths.count - start };
+}
+
+static void write_stack(struct speedscope *speedscope, const struct entry *entry)
+{
+    struct path *kept = &speedscope->path_of_node.items[entry->node];
+    struct path path = kept->count ? *kept : add_path(speedscope, entry->node);
     json_begin_array(&speedscope->json, NULL);
-    for (size_t i = speedscope->path.count; i--;)
-        json_uint(&speedscope->json, NULL,
-                  key_set_add(&speedscope->frames, speedscope->path.items[i]));
+    for (size_t i = path.count; i--;)
+        json_uint(&speedscope->json, NULL, speedscope->paths.items[path.start + i]);
+    if (entry->is_waiting)
+        json_uint(&speedscope->json, NULL, key_set_add(&speedscope->frames, WAITING_FRAME));
     json_end_array(&speedscope->json);
+
+    if (speedscope->paths.count <= MAX_KEPT_FRAMES)
+        *kept = path;
+    else
+        speedscope->paths.count = path.start;
 }
 
 static char *thread_title(const struct profile *profile, uint32_t row)
@@ -170,6 +196,7 @@ void speedscope_write(FILE *out, const struct profile *profile,
         .tree = call_tree_of(profile, &weights, view),
     };
     collect_entries(&speedscope);
+    vec_resize(&speedscope.path_of_node, speedscope.tree.nodes.count);
 
     struct json *json = &speedscope.json;
     json_begin_object(json, NULL);
