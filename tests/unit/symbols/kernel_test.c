@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "symbols/kallsyms.h"
+#include "symbols/kernel_lookup.h"
 
 static const char *name_at(struct kallsyms *list, uint64_t addr)
 {
@@ -118,6 +119,29 @@ static void a_bpf_program_has_its_exact_size(void **state)
     assert_string_equal(name_at(&list, addr + symbol.size), "");
 }
 
+static void the_kernel_answers_as_it_lists(void **state)
+{
+    (void)state;
+    SCOPED_DEINIT(kernel_lookup) struct kernel_lookup lookup = { 0 };
+    uint64_t addr = kallsyms_address_of("/proc/kallsyms", "vfs_read");
+    if (!addr || !kernel_lookup_open(&lookup))
+        skip(); // It takes privileges.
+
+    SCOPED_DEINIT(kallsyms) struct kallsyms list = { 0 };
+    assert_ok(kallsyms_read(&list, "/proc/kallsyms", addr, addr + MIB));
+    for (uint64_t at = addr; at < addr + MIB; at += 1000) {
+        struct symbol listed, told;
+        assert_true(kallsyms_find(&list, at, &listed));
+        assert_true(kernel_lookup_find(&lookup, at, &told));
+        assert_int_equal(told.addr, listed.addr);
+        assert_int_equal(told.size, listed.size);
+    }
+    struct symbol symbol;
+    assert_true(kernel_lookup_find(&lookup, addr + 1, &symbol));
+    assert_string_equal(symbol.name, "vfs_read");
+    assert_false(kernel_lookup_find(&lookup, 0x1000, &symbol));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -126,6 +150,7 @@ int main(void)
         cmocka_unit_test(hidden_addresses_are_an_error),
         cmocka_unit_test(the_running_kernel_names_only_its_own_boot),
         cmocka_unit_test(a_bpf_program_has_its_exact_size),
+        cmocka_unit_test(the_kernel_answers_as_it_lists),
     };
     return cmocka_run_group_tests(tests, workshop_enter, workshop_leave);
 }
