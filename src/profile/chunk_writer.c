@@ -8,7 +8,7 @@
 #include "base/hash.h"
 #include "base/io.h"
 
-enum { COMPRESSION_LEVEL = 6 };
+enum { COMPRESSION_LEVEL = 3 };
 
 static void write_bytes(struct chunk_writer *writer, const void *bytes, size_t size)
 {
