@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import statistics
 import time
 
-from harness import WORKLOADS, Bench, Command, Word, gperftools, require_program
+from harness import WORKLOADS, Bench, Command, Word, column_medians, gperftools, require_program
 
 MOST_OF_PERF = 1 / 5
 LEAST_TIMES_SMALLER = 500
@@ -40,7 +39,7 @@ def run(bench: Bench) -> None:
 
     rounds = range(min(bench.rounds, MOST_ROUNDS))
     turns = [[waiting(bench, *commands) for commands in tools.values()] for _ in rounds]
-    times = dict(zip(tools, map(statistics.median, zip(*turns))))
+    times = dict(zip(tools, column_medians(turns)))
     ratio = times["cairn"] / times["perf"]
     figure = f"{times['cairn']:.2f} s; perf {times['perf']:.2f} s; {ratio:.2f}"
     bench.show("waiting outside the job", figure, f"{MOST_OF_PERF}", ratio <= MOST_OF_PERF)

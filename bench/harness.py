@@ -87,7 +87,7 @@ class Bench:
         """The medians of commands that are run in turns."""
         turns = [[self.cost(command) for command in commands.values()] for _ in range(rounds)]
         return {
-            name: Cost(*map(statistics.median, zip(*map(astuple, costs))))
+            name: Cost(*column_medians([astuple(cost) for cost in costs]))
             for name, costs in zip(commands, zip(*turns))
         }
 
@@ -159,6 +159,10 @@ class Bench:
         """Picks out the program's lines: other profilers may write to standard output too."""
         lines = self.run([*command, str(BATCHES_PER_RUN)]).stdout.splitlines()
         return [parse_figures(line) for line in lines if line.startswith("cpu_s ")]
+
+
+def column_medians(rows: Sequence[Sequence[float]]) -> list[float]:
+    return [statistics.median(column) for column in zip(*rows)]
 
 
 def gperftools() -> list[Word] | None:

@@ -12,7 +12,7 @@ struct library_function {
 /** The member @p name of @p table, which stands for the function called prefix and name. */
 #define LIBRARY_FUNCTION(table, prefix, name)                                                      \
     {                                                                                              \
-        (prefix #name), &(table).name                                                              \
+        (prefix #name), &(table).name /* NOLINT(bugprone-macro-parentheses): it is a member */     \
     }
 
 /** Sets all the pointers, or returns false. The library stays loaded. */

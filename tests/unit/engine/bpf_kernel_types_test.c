@@ -65,7 +65,7 @@ static void a_short_file_or_an_unknown_kind_gives_nothing(void **state)
     for (uint32_t cut = 0; cut < size; cut++)
         assert_null(kernel_types_select(cursor_over(bytes, cut), wanted));
 
-    uint32_t copy[256];
+    uint32_t copy[256] = { 0 };
     assert_in_range(size, 0, sizeof(copy));
     memcpy(copy, bytes, size);
     struct btf_type *first = (void *)&copy[((struct btf_header *)copy)->hdr_len / sizeof(*copy)];
