@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/boot_id.h"
+#include "base/intake.h"
 #include "import/formats.h"
 #include "import/perf_choice.h"
 #include "import/perf_sample.h"
@@ -13,6 +14,7 @@ enum { MISC_LOST_BY_FILTER = 1 << 15, IDLE_PID = 0 };
 struct last_file {
     uint64_t inode;
     uint32_t generation;
+    bool has_several_ids;
 };
 
 struct importer {
@@ -41,39 +43,40 @@ static void importer_deinit(struct importer *importer)
     vec_deinit(&importer->periods);
 }
 
-/** The row of the build id for a path. INDEX_NONE if there is none, or there are several. */
+/** The first row of the build ids for a path, or INDEX_NONE. */
 static uint32_t find_build_id(const struct importer *importer, const char *path)
 {
     const struct perf_build_id *ids = importer->file.build_ids.items;
     struct index_probe probe =
         index_probe(&importer->build_id_index, hash_bytes(0, path, strlen(path)));
-    uint32_t found = INDEX_NONE;
-    for (uint32_t row; (row = index_next(&probe)) != INDEX_NONE;) {
-        if (strcmp(ids[row].path, path))
-            continue;
-        if (found != INDEX_NONE && !build_id_equal(&ids[row].id, &ids[found].id))
-            return INDEX_NONE;
-        found = row;
-    }
-    return found;
+    for (uint32_t row; (row = index_next(&probe)) != INDEX_NONE;)
+        if (!strcmp(ids[row].path, path))
+            return row;
+    return INDEX_NONE;
 }
 
 static void index_build_ids(struct importer *importer)
 {
     const struct perf_file *file = &importer->file;
-    for (uint32_t row = 0; row < file->build_ids.count; row++) {
-        const char *path = file->build_ids.items[row].path;
-        index_add(&importer->build_id_index, hash_bytes(0, path, strlen(path)), row);
-    }
+    const struct perf_build_id *ids = file->build_ids.items;
     vec_resize(&importer->last_files, file->build_ids.count);
+    for (uint32_t row = 0; row < file->build_ids.count; row++) {
+        const char *path = ids[row].path;
+        uint32_t first = find_build_id(importer, path);
+        if (first == INDEX_NONE)
+            index_add(&importer->build_id_index, hash_bytes(0, path, strlen(path)), row);
+        else if (!build_id_equal(&ids[first].id, &ids[row].id))
+            importer->last_files.items[first].has_several_ids = true;
+    }
     VEC_FOR_EACH (entry, &file->entries) {
         struct event event = { 0 };
         if (!perf_record_decode(perf_entry_record(entry), &event) || event.type != EVENT_MAP)
             continue;
         uint32_t row = find_build_id(importer, event.map.path);
-        if (row != INDEX_NONE)
-            importer->last_files.items[row] =
-                (struct last_file){ event.map.inode, event.map.inode_generation };
+        if (row == INDEX_NONE)
+            continue;
+        importer->last_files.items[row].inode = event.map.inode;
+        importer->last_files.items[row].generation = event.map.inode_generation;
     }
 
     SCOPED(elf_file) struct elf_file *vdso = NULL;
@@ -88,7 +91,7 @@ static void add_build_id(const struct importer *importer, struct event_map *map)
     uint32_t row = find_build_id(importer, map->path);
     if (!strcmp(map->path, "[vdso]") && map->start <= UINT32_MAX) // A 32-bit process has another.
         return;
-    if (row == INDEX_NONE) {
+    if (row == INDEX_NONE || importer->last_files.items[row].has_several_ids) {
         if (!strcmp(map->path, "[vdso]"))
             map->build_id = importer->own_vdso_id;
         return;
@@ -241,8 +244,14 @@ struct cairn_error *perf_read(struct cursor bytes, const struct import_options *
     importer.replay = replay_create(profile, start_ns, options->written_unix_ns);
     replay_handle(importer.replay,
                   &(struct event){ EVENT_EXEC, 0, IDLE_PID, IDLE_PID, .text = "swapper" });
-    VEC_FOR_EACH (entry, &file->entries)
+    uint64_t mappings_size = 0;
+    VEC_FOR_EACH (entry, &file->entries) {
         on_entry(&importer, entry);
+        if (importer.replay->mappings_size != mappings_size &&
+            (err = intake_check(mappings_size = importer.replay->mappings_size, 0, 0,
+                                "record fewer processes")))
+            return error_wrap(err, "its processes have too many mappings");
+    }
     // Newer versions of perf end with totals, which repeat the losses that the kernel has reported.
     if (importer.lost_in_summaries > importer.lost)
         lose(&importer, end_ns, importer.lost_in_summaries - importer.lost);

@@ -7,7 +7,7 @@
 #include "symbols/go_file.h"
 #include "symbols/symbols.h"
 
-enum { MAX_NAMED_MISSING_FILES = 5 };
+enum { MAX_NAMED_MISSING_FILES = 5, MAX_UNCOUNTED_MAPPINGS = 1 << 18 };
 
 struct replay *replay_create(struct profile *profile, uint64_t start_ns, uint64_t end_unix_ns)
 {
@@ -134,6 +134,19 @@ static void on_sample(struct replay *replay, const struct event *event)
     vec_push(&replay->profile->samples, row);
 }
 
+/** A child copies its parent's mappings, so a few events can take much memory. */
+static void on_fork(struct replay *replay, const struct event *event)
+{
+    tasks_update(&replay->tasks, event);
+    replay->uncounted_mappings += tasks_process(&replay->tasks, event)->space.mappings.count;
+    if (replay->uncounted_mappings < MAX_UNCOUNTED_MAPPINGS)
+        return;
+    replay->uncounted_mappings = replay->mappings_size = 0;
+    VEC_FOR_EACH (task, &replay->tasks.processes.tasks)
+        replay->mappings_size +=
+            ((struct process *)*task)->space.mappings.capacity * sizeof(struct mapping);
+}
+
 void replay_handle(struct replay *replay, const struct event *event)
 {
     switch (event->type) {
@@ -149,6 +162,8 @@ void replay_handle(struct replay *replay, const struct event *event)
                                         event->lost_weight });
         break;
     case EVENT_FORK:
+        on_fork(replay, event);
+        break;
     case EVENT_EXEC:
     case EVENT_THREAD:
     case EVENT_NAME:

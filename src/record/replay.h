@@ -10,6 +10,8 @@ struct replay {
     struct module_set modules;
     struct tasks tasks;
     struct resumer resumer;
+    uint64_t mappings_size; // in bytes, of all processes, at the last count
+    size_t uncounted_mappings;
 };
 
 /** Borrows @p profile. Its times count from the events' @p start_ns. */

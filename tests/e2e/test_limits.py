@@ -7,12 +7,12 @@ import struct
 import pytest
 
 import recording_format
-from perf_format import PerfData
+from perf_format import PerfData, text
 from support import CAIRN, run
 
 MIB = 2**20
 CAPPED = ["prlimit", f"--as={384 * MIB}", "--cpu=10", "--core=0"]
-PERF_COMPRESSED = 81
+PERF_BUILD_ID, PERF_COMPRESSED = 67, 81
 
 
 def zstd_runs(count, claimed_size=None):
@@ -69,6 +69,25 @@ def test_a_pipe_that_never_ends(work, command, start):
     (work / "start").write_bytes(start)
     script = f'cd "$1" && cat start /dev/zero 2>&- | "$0" {command} -'
     assert_refused(["sh", "-c", script, CAIRN, work], "more than the 128 MiB")
+
+
+def perf_file(work, records):
+    """`records` are streams, of which it takes all but the header."""
+    whole = PerfData().event().exec(1, 5, "app")
+    whole.data += b"".join(stream.data[16:] for stream in records)
+    (work / "perf.data").write_bytes(whole.sample(9, 5, 0x1010).data)
+    return [CAIRN, "import", work / "perf.data", "-o", work / "out.cairn"]
+
+
+def test_forks_that_multiply_mappings(work):
+    mappings = [PerfData().map(2, 5, 0x2000 * i, "//anon") for i in range(1, 10000)]
+    forks = [PerfData().fork(3, 10 + i, 5) for i in range(10000)]
+    assert_refused(perf_file(work, mappings + forks), "too many mappings", "fewer processes")
+
+
+def test_many_build_ids_of_one_path_take_little_time(work):
+    build_id = PerfData().add(PERF_BUILD_ID, bytes(4) + b"x" * 24 + text("/absent"))
+    run([*CAPPED, *perf_file(work, [build_id] * 300000)])
 
 
 def test_a_stack_that_is_too_deep(work):
