@@ -173,8 +173,9 @@ def test_a_file_that_was_cut_off_gives_what_is_whole(copies, work):
         recording = imported(work, variant)
         assert "cut off" in recording.notes() and recording.stacks().total == whole.total
 
-    for variant in (data, gzip.compress(data, 1)):
-        recording = imported(work, variant[: len(variant) // 2])
+    half = data[: start + size // 2]
+    for variant in (half, gzip.compress(half, 1)[:-12]):  # It lacks more than its trailer.
+        recording = imported(work, variant)
         assert "cut off" in recording.notes() and 0 < recording.stacks().total < whole.total
         recording.stacks().assert_whole("_start", *RECURSION, least=5)
     for size in (8, 50, 110, start):
