@@ -53,6 +53,7 @@ struct jit {
 struct finding {
     struct jit_log *log;
     const struct jit_code *code; // NULL: none
+    uint32_t id;                 // unlike that of any other code of the process and its ancestors
 };
 
 void jit_shared_deinit(struct jit_shared *shared)
@@ -81,19 +82,21 @@ struct jit *jit_fork(struct jit *parent, uint64_t time_ns)
     return jit;
 }
 
+/** What was at @p addr at that time or, failing that, the first code that was announced later. */
 static struct finding find(struct jit *jit, uint64_t addr, uint64_t time_ns)
 {
     struct jit_log *logs[] = { &jit->logs.dump, &jit->logs.map };
-    for (size_t i = 0; i < ARRAY_SIZE(logs); i++) {
+    struct finding own = { .id = INDEX_NONE };
+    for (size_t i = 0; i < ARRAY_SIZE(logs) && !own.code; i++) {
         const struct jit_code *code = jit_table_find(&logs[i]->table, addr, time_ns);
+        uint32_t first_id = (jit->ancestors * ARRAY_SIZE(logs) + i) * JIT_MAX_CODES;
         if (code)
-            return (struct finding){ logs[i], code };
+            own = (struct finding){ logs[i], code, first_id + (code - logs[i]->table.codes.items) };
     }
-    struct finding inherited = { 0 };
-    if (jit->parent)
-        inherited = find(jit->parent, addr, jit->fork_ns);
-    return inherited.code && inherited.code->time_ns <= jit->fork_ns ? inherited
-                                                                     : (struct finding){ 0 };
+    if (!jit->parent || (own.code && own.code->time_ns <= time_ns))
+        return own;
+    struct finding inherited = find(jit->parent, addr, jit->fork_ns);
+    return inherited.code && inherited.code->time_ns <= jit->fork_ns ? inherited : own;
 }
 
 static uint32_t anonymous_row(const struct jit_shared *shared)
@@ -277,10 +280,7 @@ uint32_t jit_locate(struct jit *jit, uint64_t addr, bool has_file)
         return PROFILE_NONE;
     bool is_certain =
         found.code && (!logs->is_dump_late || logs->dump.table.latest_ns > jit->time_ns);
-    uint32_t code_id = found.code ? found.code - found.log->table.codes.items : INDEX_NONE;
-    if (found.log == &logs->dump)
-        code_id += JIT_MAX_CODES;
-    uint64_t meaning = key_pair(code_id, is_certain ? 0 : jit->slice);
+    uint64_t meaning = key_pair(found.id, is_certain ? 0 : jit->slice);
 
     uint64_t hash = hash_combine(hash_combine(0, addr), meaning);
     struct index_probe probe = index_probe(&jit->site_index, hash);

@@ -74,6 +74,15 @@ def test_a_forked_child_has_the_names_of_its_parent(small_jit, engine):
     assert_names(small_jit("map '10000000 8 a\n' run 0 1 fork run 0 2", engine), "a", "a")
 
 
+def test_a_forked_child_replaces_the_code_of_its_parent(small_jit):
+    own_map = "/tmp/perf-$PPID.map"
+    recording = small_jit(
+        "map '10000000 8 old\n' run 0 1 fork run 0 2 "
+        f"shell 'sleep 0.1; echo 10000000 8 new > {own_map}' run 0 3 shell 'sleep 1; rm {own_map}'"
+    )
+    assert_names(recording, "old", "old", "new")
+
+
 def test_bad_lines_are_counted(small_jit):
     recording = small_jit("map 'what is this\n10000000 8 good\n10000000 8\n' run 0 1")
     assert_names(recording, "good")
