@@ -15,6 +15,7 @@ static const char help[] =
     "      --invert            Show the tree from the hottest functions up to their callers\n"
     "      --script            Show only script frames, built-ins and the labels marked for it\n"
     "      --lines FUNCTION    Show the samples of each line of a function, with its source\n"
+    "      --sources           Show any file as that source, even if the recording is not yours\n"
     "      --markers           Show all markers, with their durations, and all counters\n"
     "      --by-tag            Show the samples of each user tag apart\n"
     "      --trust             Show how frames were found, and where stacks are incomplete\n"
@@ -49,6 +50,7 @@ static struct cairn_error *parse_options(int argc, char **argv, struct report_op
         INVERT,
         SCRIPT,
         LINES,
+        SOURCES,
         MARKERS,
         BY_TAG,
         TRUST,
@@ -60,6 +62,7 @@ static struct cairn_error *parse_options(int argc, char **argv, struct report_op
         { "invert", no_argument, NULL, INVERT },
         { "script", no_argument, NULL, SCRIPT },
         { "lines", required_argument, NULL, LINES },
+        { "sources", no_argument, NULL, SOURCES },
         { "markers", no_argument, NULL, MARKERS },
         { "by-tag", no_argument, NULL, BY_TAG },
         { "trust", no_argument, NULL, TRUST },
@@ -87,6 +90,9 @@ static struct cairn_error *parse_options(int argc, char **argv, struct report_op
             break;
         case LINES:
             vec_push(&options->view.lines, optarg);
+            break;
+        case SOURCES:
+            options->view.sources = SOURCES_ALL;
             break;
         case MARKERS:
             options->view.wants_markers = true;
@@ -148,7 +154,8 @@ static struct cairn_error *prepare_lines(const struct profile *profile, struct v
 int report_main(int argc, char **argv)
 {
     SCOPED_DEINIT(report_options)
-    struct report_options options = { .view.min_percent = DEFAULT_MIN_PERCENT };
+    struct report_options options = { .view = { .sources = SOURCES_CODE,
+                                                .min_percent = DEFAULT_MIN_PERCENT } };
     struct cairn_error *err = parse_options(argc, argv, &options);
     if (err)
         return cli_usage_error(argv[0], err);
@@ -160,6 +167,8 @@ int report_main(int argc, char **argv)
     if (err)
         return cli_fail(err);
 
+    if (options.input.is_own) // Another's may name a key, and reports are passed around.
+        options.view.sources = SOURCES_ALL;
     input_check_samples(&options.input, profile);
     if (options.view.is_script_view)
         input_check_script_view(profile);

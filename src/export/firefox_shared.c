@@ -147,7 +147,7 @@ static void write_content(const struct firefox_tables *tables, struct json *json
     const char *path =
         (const char *)(uintptr_t)tables->strings.keys.items[tables->sources.keys.items[row]];
     SCOPED_DEINIT(source_file) struct source_file source;
-    error_destroy(source_file_share(&source, tables->profile, path, allowed));
+    error_destroy(source_file_init(&source, tables->profile, path, allowed));
     json_lines(json, NULL, source.text);
 }
 

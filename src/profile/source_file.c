@@ -13,10 +13,9 @@ static bool is_newer(const struct stat *status, const struct profile_meta *meta)
     return meta->start_unix_ns && status->st_mtime > (time_t)end_s;
 }
 
-struct cairn_error *source_file_init(struct source_file *source, const struct profile *profile,
+static struct cairn_error *read_text(struct source_file *source, const struct profile *profile,
                                      const char *path)
 {
-    *source = (struct source_file){ 0 };
     VEC_FOR_EACH (foreign, &profile->foreign_sources)
         if (!strcmp(profile_string(profile, *foreign), path))
             return error_create("%s was another file in the container or chroot that ran", path);
@@ -69,27 +68,30 @@ static bool looks_like_source(const char *path, const char *text)
     return text_starts_with(text, "#!") || (target && strstr(target, "/include/c++/"));
 }
 
-static const char *reason_to_withhold(const struct source_file *source, const char *path)
+static const char *reason_to_withhold(const struct source_file *source, const char *path,
+                                      enum source_policy policy)
 {
-    if (source->is_newer)
+    if (policy == SOURCES_SAFE && source->is_newer)
         return "was changed after the recording";
     // A program can name any file as its source, and root may have recorded another user's.
-    if (!source->is_public && geteuid() == 0)
+    if (policy == SOURCES_SAFE && !source->is_public && geteuid() == 0)
         return "is not readable by everyone";
     return looks_like_source(path, source->text) ? NULL : "does not look like a source file";
 }
 
-struct cairn_error *source_file_share(struct source_file *source, const struct profile *profile,
-                                      const char *path, enum source_policy policy)
+struct cairn_error *source_file_init(struct source_file *source, const struct profile *profile,
+                                     const char *path, enum source_policy policy)
 {
     *source = (struct source_file){ 0 };
     if (policy == SOURCES_NONE)
         return error_create("Cairn shows no files for this recording without --sources");
-    struct cairn_error *err = source_file_init(source, profile, path);
-    const char *reason = err || policy == SOURCES_ALL ? NULL : reason_to_withhold(source, path);
+    struct cairn_error *err = read_text(source, profile, path);
+    const char *reason =
+        err || policy == SOURCES_ALL ? NULL : reason_to_withhold(source, path, policy);
     if (!reason)
         return err;
     source_file_deinit(source);
+    *source = (struct source_file){ 0 };
     return error_create("%s %s; to see it anyway, add --sources", path, reason);
 }
 

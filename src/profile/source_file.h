@@ -6,10 +6,11 @@
 
 enum { SOURCE_MAX_SIZE = 2 * MIB };
 
-/** Which of the files that a profile names may be passed on, in an export or by a server. */
+/** Which of the files that a profile names may be shown or passed on. */
 enum source_policy {
     SOURCES_NONE,
     SOURCES_SAFE, // those that look like source, are unchanged and, for root, are public
+    SOURCES_CODE, // those that look like source
     SOURCES_ALL,
 };
 
@@ -20,14 +21,13 @@ struct source_file {
     bool is_public; // its mode lets everyone read it
 };
 
-/** Reads @p path if it is a regular file of at most SOURCE_MAX_SIZE bytes, none of them zero. */
+/**
+ * Reads @p path if @p policy allows it, and it is a regular file of at most SOURCE_MAX_SIZE bytes,
+ * none of them zero. A failure leaves @p source empty.
+ */
 MUST_USE struct cairn_error *source_file_init(struct source_file *source,
-                                              const struct profile *profile, const char *path);
-
-/** Like source_file_init(), but fails, and keeps no text, unless @p policy allows the file. */
-MUST_USE struct cairn_error *source_file_share(struct source_file *source,
-                                               const struct profile *profile, const char *path,
-                                               enum source_policy policy);
+                                              const struct profile *profile, const char *path,
+                                              enum source_policy policy);
 
 void source_file_deinit(struct source_file *source);
 

@@ -123,6 +123,17 @@ def test_lines_are_counted_without_their_source(script, work):
     assert "No source text" in cairn("report", "--lines", "run", script.path).stdout
 
 
+def test_lines_of_a_recording_from_elsewhere_come_only_from_source_code(work):
+    foreign = script_file(work, boot_id="another")
+    assert foreign.report("--lines", "run")["lines"][1]["text"] == "\trun"
+    (work / "app.rb").rename(work / "id_key")
+    (work / "app.rb").symlink_to("id_key")
+    assert [row["text"] for row in foreign.report("--lines", "run")["lines"]] == [None, None]
+    text = cairn("report", "--lines", "run", foreign.path).stdout
+    assert "sort(" not in text and "--sources" in text
+    assert foreign.report("--lines", "run", "--sources")["lines"][1]["text"] == "\trun"
+
+
 def embedded(recording, work, *options):
     return firefox_profile.sources_of(export_firefox(recording, work, *options)[0])[
         f"{work}/app.rb"

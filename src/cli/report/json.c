@@ -133,7 +133,8 @@ static void write_line_rows(struct json *json, const struct report *report, uint
         const char *file = profile_string(report->profile, rows[i].file);
         if (!i || rows[i].file != rows[i - 1].file) {
             source_file_deinit(&source);
-            error_destroy(source_file_init(&source, report->profile, file));
+            error_destroy(
+                source_file_init(&source, report->profile, file, report->options->sources));
         }
         SCOPED_FREE char *text = source_file_line(&source, rows[i].line);
         json_begin_object(json, NULL);

@@ -84,7 +84,8 @@ static void print_file(struct terminal *terminal, const struct report *report,
     const char *path = profile_string(report->profile, rows->file);
     struct listing listing = { .terminal = terminal, .report = report };
     SCOPED(error)
-    struct cairn_error *err = source_file_init(&listing.source, report->profile, path);
+    struct cairn_error *err =
+        source_file_init(&listing.source, report->profile, path, report->options->sources);
 
     view_weight_headings(terminal, report);
     terminal_print(terminal, STYLE_BOLD, "%*s  %s", NUMBER_WIDTH, "Line",

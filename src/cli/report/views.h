@@ -6,13 +6,15 @@
 #include "profile/filter.h"
 #include "profile/lines.h"
 #include "profile/quality.h"
+#include "profile/source_file.h"
 #include "profile/tally.h"
 
 struct view_options {
     bool is_script_view;
     bool wants_tree, wants_inverted, wants_trust, wants_markers, wants_tags;
-    struct patterns lines; // the functions whose lines are wanted
-    size_t limit;          // 0: the default
+    struct patterns lines;      // the functions whose lines are wanted
+    enum source_policy sources; // for the text of those lines
+    size_t limit;               // 0: the default
     double min_percent;
 };
 

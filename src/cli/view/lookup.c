@@ -39,7 +39,7 @@ struct cairn_error *lookup_source(struct lookup *lookup, const cJSON *request, s
     if (!path)
         return error_create("the profile names no such source file");
     SCOPED_DEINIT(source_file) struct source_file source;
-    struct cairn_error *err = source_file_share(&source, lookup->profile, path, lookup->sources);
+    struct cairn_error *err = source_file_init(&source, lookup->profile, path, lookup->sources);
     if (!err)
         json_lines(out, "source", source.text);
     return err;
