@@ -72,6 +72,10 @@ static struct cairn_error *parse_url(CURLU *url, const char *text, const char *p
         return error_create("it must begin with http:// or https://");
     if (strstr(text, "://")[strlen("://")] == '/' || curl.url_set(url, CURLUPART_URL, text, 0))
         return error_create("its host, port or path is malformed");
+    // The first half of such a password would be taken for the host, and all of it be logged.
+    SCOPED_FREE char *given_path = url_part(url, CURLUPART_PATH);
+    if (strchr(given_path, '@'))
+        return error_create("write a / in a password as %%2F, and an @ in the path as %%40");
     if (path)
         end_path_in(url, path);
     curl.url_set(url, CURLUPART_FRAGMENT, NULL, 0);

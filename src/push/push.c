@@ -14,6 +14,7 @@
 #include "push/spool.h"
 
 enum { DEFAULT_SPOOL_BYTES = 256 * MIB, MAX_RETRY_AFTER_S = 3600, STATUS_TOO_LARGE = 413 };
+enum { REQUESTS_BEFORE_GROWING = 32 };
 #define FIRST_PAUSE_NS (NS_PER_S / 2)
 #define LONGEST_PAUSE_NS (15 * NS_PER_S)
 #define LAST_CHANCE_NS (3 * NS_PER_S / 2)
@@ -33,6 +34,7 @@ struct push {
     struct http http;
     char *trouble; // as it was last logged, or NULL
     uint64_t request_bytes;
+    unsigned fitting_requests; // since that has changed
     uint64_t refused_samples, unreadable;
     uint64_t pause_ns, random;
     uint64_t retry_ns;     // by our own backoff, which the last chance cuts short
@@ -78,6 +80,16 @@ static const char *advice_for(long status)
     return "";
 }
 
+/** A limit that the server has taught may not last, and tiny requests would fill the spool. */
+static void adapt_size(struct push *push, const struct request *request, bool is_too_large)
+{
+    if (!is_too_large && ++push->fitting_requests < REQUESTS_BEFORE_GROWING)
+        return;
+    push->fitting_requests = 0;
+    push->request_bytes = is_too_large ? request->unpacked_size / 2
+                                       : MIN(2 * push->request_bytes, push->settings.request_bytes);
+}
+
 /** Nothing that the server says is logged, because it might repeat a credential. */
 static enum outcome send_request(struct push *push, const struct request *request, size_t count,
                                  uint64_t weight)
@@ -92,10 +104,10 @@ static enum outcome send_request(struct push *push, const struct request *reques
         return retry_later(push, refusal, answer.retry_after_s);
 
     push->pause_ns = 0;
-    if (answer.status == STATUS_TOO_LARGE && count > 1) {
-        push->request_bytes = request->unpacked_size / 2;
+    bool must_split = answer.status == STATUS_TOO_LARGE && count > 1;
+    adapt_size(push, request, must_split);
+    if (must_split)
         return OUTCOME_SPLIT;
-    }
     const struct protocol *protocol = push->settings.protocol;
     const char *fault = answer.status / 100 != 2 ? refusal
                         : protocol->find_fault ? protocol->find_fault(answer.body, answer.body_size)
@@ -260,9 +272,13 @@ static void finish(struct push *push)
     pthread_join(push->thread, NULL);
 
     if (push->spool.entries.count)
-        push->log("%zu %s in %s for the next start", push->spool.entries.count, push->spool.entries.count == 1 ? "profile waits" : "profiles wait", push->spool.path);
+        push->log("%zu %s in %s for the next start", push->spool.entries.count,
+                  push->spool.entries.count == 1 ? "profile waits" : "profiles wait",
+                  push->spool.path);
     uint64_t dropped = push->spool.dropped + push->unreadable;
-if (dropped) push->log("%" PRIu64 " %s dropped from the spool", dropped, dropped == 1 ? "profile was" : "profiles were");
+    if (dropped)
+        push->log("%" PRIu64 " %s dropped from the spool", dropped,
+                  dropped == 1 ? "profile was" : "profiles were");
     if (push->refused_samples)
         push->log("%" PRIu64 " samples were in requests that the server did not accept whole",
                   push->refused_samples);

@@ -10,6 +10,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+import recording_format
 from receiver import babbles, closes, receiver, stacks_of, stalls, status
 from support import CAIRN, about, cairn, run, started, wait_until
 from test_export_clients import pprof, pprof_totals
@@ -131,6 +132,17 @@ def test_a_large_profile_is_split_and_no_part_is_sent_twice(known, spool, is_tol
     assert stacks_of(server.samples()).counts == known.stacks().counts
 
 
+def test_requests_grow_again_when_the_server_takes_more(spool):
+    spool.mkdir()
+    recording = recording_format.Recording()
+    for number in range(256):
+        recording.sample(["main", f"f{number}"])
+    recording.save(spool / "unsent-1-0.cairn")
+    with receiver(*[status(413)] * 8) as server:
+        deliver(spool, "--push", server.url)
+    assert 0 < len(server.accepted) < 128
+
+
 @pytest.mark.parametrize(
     "fault, cause",
     [
@@ -221,6 +233,7 @@ def test_tls_is_verified(known, spool, work):
         (["--push", "http://"], {}, "malformed"),
         (["--push", f"http://127.0.0.1:{SECRET}"], {}, "malformed"),
         (["--push", f"http://me:{SECRET}@127.0.0.1:1"], {}, "every user can see"),
+        (["--push", f"http://127.0.0.1:1/{SECRET}@127.0.0.1:1"], {}, "as %2F"),
         (["--spool", "/dev/null/spool"], {}, "cannot use /dev/null/spool"),
         (["--spool", "/proc"], {}, "cannot write to the spool"),
         (["--spool-size", "much"], {}, "takes a size"),
