@@ -155,6 +155,12 @@ const struct passwd *cli_sudo_user(void)
     return name && geteuid() == 0 ? getpwnam(name) : NULL;
 }
 
+bool cli_is_own_user(uid_t uid)
+{
+    const struct passwd *user = uid == geteuid() ? NULL : cli_sudo_user();
+    return uid == (user ? user->pw_uid : geteuid());
+}
+
 void cli_allow_many_files(void)
 {
     struct rlimit limit;

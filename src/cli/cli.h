@@ -26,6 +26,9 @@ int cli_usage_error(const char *command, struct cairn_error *err);
 /** The user on whose behalf we run as root, or NULL. */
 const struct passwd *cli_sudo_user(void);
 
+/** Whether @p uid is ours, or that of cli_sudo_user(). */
+bool cli_is_own_user(uid_t uid);
+
 /** Prints @p text on standard output. Returns the exit status. */
 int cli_print(const char *text);
 

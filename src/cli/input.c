@@ -157,9 +157,7 @@ struct cairn_error *input_open(const char *path, int *fd)
 static bool is_own(const struct profile *profile, int fd)
 {
     struct stat status;
-    const struct passwd *user = cli_sudo_user();
-    return !fstat(fd, &status) && S_ISREG(status.st_mode) &&
-           (status.st_uid == geteuid() || (user && status.st_uid == user->pw_uid)) &&
+    return !fstat(fd, &status) && S_ISREG(status.st_mode) && cli_is_own_user(status.st_uid) &&
            boot_id_is_current(profile_string(profile, profile->meta.boot_id));
 }
 

@@ -14,7 +14,18 @@ import pytest
 import firefox_profile
 import recording_format
 from live_format import SCRIPT, Label, LiveFile
-from support import CAIRN, PROGRAMS, cairn, compile_program, record, started, wait_until
+from support import (
+    CAIRN,
+    NOBODY,
+    PROGRAMS,
+    cairn,
+    compile_program,
+    record,
+    require_root,
+    run,
+    started,
+    wait_until,
+)
 
 NO_DESKTOP = {"BROWSER": "", "DISPLAY": "", "WAYLAND_DISPLAY": "", "SSH_CONNECTION": ""}
 
@@ -173,6 +184,17 @@ def test_the_browser_gets_the_address(two_processes, work):
     with viewing(two_processes.path, env=env) as view:
         wait_until((work / "opened").exists)
         assert (work / "opened").read_text() == f"--tab {view.url}\n"
+
+
+@pytest.mark.parametrize("options, status", [([], 403), (["--no-open"], 200)])
+def test_an_address_that_others_may_have_seen_is_not_for_them(own, work, options, status):
+    require_root()
+    with viewing(own, *options, env={"BROWSER": str(make_browser(work))}) as view:
+        wait_until(lambda: options or (work / "opened").exists())
+        connect = f"exec 3<>/dev/tcp/127.0.0.1/{view.port}"
+        script = f"{connect}; printf 'GET {view.base}/ HTTP/1.0\\r\\n\\r\\n' >&3; head -n1 <&3"
+        assert run([*NOBODY, "bash", "-c", script]).stdout.split()[1] == str(status)
+        assert view.fetch(f"{view.base}/")[0] == 200
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@
 #include <sys/random.h>
 
 #include "base/library.h"
+#include "cli/view/peer.h"
 #include "export/export.h"
 
 #define SERVER_LIBRARY "libmicrohttpd.so.12"
@@ -28,6 +29,7 @@ static struct {
     __typeof__(MHD_create_response_from_buffer) *create_response_from_buffer;
     __typeof__(MHD_create_response_from_fd64) *create_response_from_fd64;
     __typeof__(MHD_destroy_response) *destroy_response;
+    __typeof__(MHD_get_connection_info) *get_connection_info;
     __typeof__(MHD_queue_response) *queue_response;
     __typeof__(MHD_start_daemon) *start_daemon;
     __typeof__(MHD_stop_daemon) *stop_daemon;
@@ -56,6 +58,7 @@ struct server {
     uint16_t port;
     char token[TOKEN_LENGTH + 1];
     char *base_url;
+    _Atomic bool is_private;                               // read by the daemon's thread
     struct MHD_Response *responses[ARRAY_SIZE(documents)]; // made when first asked for
 };
 
@@ -63,6 +66,11 @@ struct body {
     VEC(char) bytes;
     bool is_too_large;
 };
+
+static struct sockaddr_in loopback_at(uint16_t port)
+{
+    return (struct sockaddr_in){ AF_INET, htons(port), { htonl(INADDR_LOOPBACK) }, { 0 } };
+}
 
 static void add_headers(struct MHD_Response *response, const char *content_type)
 {
@@ -161,9 +169,22 @@ static const char *path_under_token(const struct server *server, const char *url
     return difference ? NULL : url + TOKEN_LENGTH;
 }
 
+static bool is_admitted(const struct server *server, struct MHD_Connection *connection)
+{
+    if (!server->is_private)
+        return true;
+    const union MHD_ConnectionInfo *info =
+        mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
+    struct sockaddr_in own = loopback_at(server->port);
+    return info && peer_is_own((const struct sockaddr_in *)info->client_addr, &own);
+}
+
 static enum MHD_Result route(struct server *server, struct MHD_Connection *connection,
                              const char *method, const char *path, const struct body *body)
 {
+    if (!is_admitted(server, connection))
+        return send_text(connection, MHD_HTTP_FORBIDDEN, "text/plain",
+                         "This is another user's. `cairn view --no-open` serves all users.\n");
     if (!strcmp(method, "OPTIONS"))
         return send_text(connection, MHD_HTTP_NO_CONTENT, "text/plain", "");
     bool is_reading = !strcmp(method, "GET") || !strcmp(method, "HEAD");
@@ -212,7 +233,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
 /** Sets @p port to the one that it got. */
 static struct cairn_error *listen_at(uint16_t *port, int *out)
 {
-    struct sockaddr_in address = { AF_INET, htons(*port), { htonl(INADDR_LOOPBACK) }, { 0 } };
+    struct sockaddr_in address = loopback_at(*port);
     socklen_t size = sizeof(address);
     SCOPED_FD int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) ||
@@ -254,6 +275,7 @@ static struct cairn_error *load_library(void)
         LIBRARY_FUNCTION(mhd, "MHD_", create_response_from_buffer),
         LIBRARY_FUNCTION(mhd, "MHD_", create_response_from_fd64),
         LIBRARY_FUNCTION(mhd, "MHD_", destroy_response),
+        LIBRARY_FUNCTION(mhd, "MHD_", get_connection_info),
         LIBRARY_FUNCTION(mhd, "MHD_", queue_response),
         LIBRARY_FUNCTION(mhd, "MHD_", start_daemon),
         LIBRARY_FUNCTION(mhd, "MHD_", stop_daemon),
@@ -294,6 +316,11 @@ void server_destroy(struct server *server)
             mhd.destroy_response(server->responses[i]);
     free(server->base_url);
     free(server);
+}
+
+void server_set_private(struct server *server, bool is_private)
+{
+    server->is_private = is_private;
 }
 
 uint16_t server_port(const struct server *server)

@@ -15,6 +15,9 @@ MUST_USE struct cairn_error *server_create(struct lookup *lookup, uint16_t port,
 void server_destroy(struct server *server);
 DEFINE_SCOPED(server)
 
+/** A private server refuses the machine's other users, except root, even if they have the token. */
+void server_set_private(struct server *server, bool is_private);
+
 uint16_t server_port(const struct server *server);
 
 /** The address below which everything is served, without a final slash. */

@@ -28,6 +28,19 @@ static void say_no_browser(const char *cause)
     cli_say("no browser was opened (%s): open the address yourself, or set BROWSER", cause);
 }
 
+/** Returns its process, or 0. Every user can read its command line, and thus the token. */
+static pid_t open_browser(struct server *server, const char *url)
+{
+    pid_t browser = 0;
+    server_set_private(server, true);
+    SCOPED(error) struct cairn_error *err = browser_start(url, &browser);
+    if (err) {
+        server_set_private(server, false);
+        say_no_browser(error_message(err));
+    }
+    return browser;
+}
+
 /** @p signals are blocked. */
 static void wait_for_end(const sigset_t *signals, pid_t browser)
 {
@@ -69,11 +82,6 @@ struct cairn_error *show_recording(struct input *input, const struct show_option
     fprintf(options->out, "%s\n", url);
     fflush(options->out);
 
-    pid_t browser = 0;
-    SCOPED(error)
-    struct cairn_error *refusal = options->opens_browser ? browser_start(url, &browser) : NULL;
-    if (refusal)
-        say_no_browser(error_message(refusal));
-    wait_for_end(&signals, browser);
+    wait_for_end(&signals, options->opens_browser ? open_browser(server, url) : 0);
     return NULL;
 }
