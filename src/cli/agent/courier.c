@@ -11,16 +11,19 @@
 #include "symbols/cache.h"
 
 enum {
-    MAX_WAITING = 12,
+    MAX_WAITING = 12,            // or those of max_waiting_ns, if they are more
     INTERVALS_PER_LIFETIME = 12, // of names
     MAX_UNPACKED_SIZE = 12 * MIB,
     MAX_SAID_NOTES = 1024,
 };
 
+static const uint64_t max_waiting_ns = 30 * NS_PER_S;
+
 struct courier {
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t change;
+    size_t max_waiting;
     VEC(struct period *) waiting; // under the lock, like the next
     bool is_ending, is_done;
     bool is_behind; // the submitter's
@@ -110,6 +113,7 @@ struct cairn_error *courier_create(struct archive *archive, struct push *push, u
     *courier = (struct courier){
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .change = PTHREAD_COND_INITIALIZER,
+        .max_waiting = MAX(max_waiting_ns / interval_ns, MAX_WAITING),
         .archive = archive,
         .push = push,
         .names = symbols_cache_create(INTERVALS_PER_LIFETIME * interval_ns, MAX_UNPACKED_SIZE),
@@ -129,7 +133,8 @@ void courier_submit(struct courier *courier, struct period *period)
     pthread_mutex_lock(&courier->lock);
     bool was_idle = !courier->waiting.count;
     SCOPED(period)
-    struct period *dropped = courier->waiting.count == MAX_WAITING ? take_oldest(courier) : NULL;
+    struct period *dropped =
+        courier->waiting.count == courier->max_waiting ? take_oldest(courier) : NULL;
     vec_push(&courier->waiting, period);
     pthread_cond_broadcast(&courier->change);
     pthread_mutex_unlock(&courier->lock);
