@@ -6,7 +6,7 @@
 
 #include "base/key_set.h"
 #include "base/proc.h"
-#include "engine/seccomp.h"
+#include "base/seccomp.h"
 #include "engine/still_stack.h"
 
 enum {

@@ -24,7 +24,7 @@ enum {
 
     // In cuts:
     MAX_MODULE_IDLENESS = 6,
-    MAX_DECODER_AGE = 30,
+    MAX_DECODER_AGE = 12,
     MAX_GRACE_CUTS = 20,
 };
 

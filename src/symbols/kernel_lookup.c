@@ -2,10 +2,11 @@
 #include "symbols/kernel_lookup.h"
 
 #include <string.h>
-#include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include "base/macros.h"
 #include "base/scope.h"
+#include "base/seccomp.h"
 #include "symbols/bpf_call.h"
 
 static const char format[] = "%pS";
@@ -65,7 +66,7 @@ static int load_program(int text_fd, int format_fd)
 
 bool kernel_lookup_open(struct kernel_lookup *lookup)
 {
-    if (lookup->is_open || prctl(PR_GET_SECCOMP) > 0) // A filter may kill whoever calls bpf().
+    if (lookup->is_open || seccomp_is_fatal(SYS_bpf))
         return lookup->is_open;
     SCOPED_FD int format_fd = create_buffer(sizeof(format), BPF_F_RDONLY_PROG);
     SCOPED_FD int text_fd = create_buffer(KERNEL_LOOKUP_TEXT_SIZE, 0);

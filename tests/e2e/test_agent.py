@@ -92,7 +92,18 @@ def test_each_period_is_whole_and_they_add_up(work, engine):
 def test_generated_code_keeps_its_names_from_period_to_period(work, program):
     script = ["map", "10000000 8 first\n", "run", "0", "1", "shell", "sleep 0.3"]
     script += ["map", "10000000 8 second\n", "run", "0", "2", "shell", "sleep 0.1; rm $MAP"]
-    cairn("agent", "--interval", "0.1", "-r", "1000", "--dir", work, "--", program("small_jit.c"), *script)
+    cairn(
+        "agent",
+        "--interval",
+        "0.1",
+        "-r",
+        "1000",
+        "--dir",
+        work,
+        "--",
+        program("small_jit.c"),
+        *script,
+    )
     stacks = Recording(work).stacks()
     stacks.assert_chain("main", "run", "first", "phase_1", right=0.95)
     stacks.assert_chain("main", "run", "second", "phase_2", right=0.95)

@@ -35,7 +35,6 @@ from support import (
     run,
     started,
     unprivileged_cairn,
-    wait_until,
 )
 
 PTRACE_SEIZE = 0x4206

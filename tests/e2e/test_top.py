@@ -109,7 +109,7 @@ def test_an_attached_process_runs_on_after_ctrl_c(work, script):
 
 def test_it_ends_with_its_target(work, program):
     with terminal_with(work, [CAIRN, "top", "--", program("two_processes.c")]) as terminal:
-        terminal.showing("spin", "status 0")
+        terminal.showing("recurse", "status 0")
 
 
 def test_it_says_what_it_needs(work):

@@ -11,8 +11,8 @@
 #include "symbols/cache.h"
 
 enum {
-    MAX_WAITING = 12,            // or those of max_waiting_ns, if they are more
-    INTERVALS_PER_LIFETIME = 12, // of names
+    MAX_WAITING = 12,           // or those of max_waiting_ns, if they are more
+    INTERVALS_PER_LIFETIME = 6, // of names
     MAX_UNPACKED_SIZE = 12 * MIB,
     MAX_SAID_NOTES = 1024,
 };

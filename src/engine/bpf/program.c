@@ -9,10 +9,10 @@
 #include <sys/sysmacros.h>
 #include <sys/utsname.h>
 
+#include "base/seccomp.h"
 #include "base/text.h"
 #include "engine/bpf/kernel_types.h"
 #include "engine/bpf/privilege.h"
-#include "engine/seccomp.h"
 
 extern const char bpf_sampler_start[], bpf_sampler_end[];
 

@@ -9,9 +9,9 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/seccomp.h"
 #include "engine/existing.h"
 #include "engine/ptrace/tracer.h"
-#include "engine/seccomp.h"
 #include "engine/signal/host.h"
 
 enum { PATIENCE_MS = 5000, BRIEF_PATIENCE_MS = 100, RETRY_MS = 10, YAMA_FORBIDS_ALL = 3 };

@@ -9,11 +9,11 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include "base/seccomp.h"
 #include "engine/dither.h"
 #include "engine/ptrace/births.h"
 #include "engine/ptrace/mappings.h"
 #include "engine/ptrace/sampler.h"
-#include "engine/seccomp.h"
 
 enum {
     QUIET_TICK_NS = 10 * NS_PER_MS,

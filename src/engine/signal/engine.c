@@ -4,8 +4,8 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
+#include "base/seccomp.h"
 #include "engine/perf_event.h"
-#include "engine/seccomp.h"
 #include "engine/signal/common/preload.h"
 #include "engine/signal/host.h"
 #include "engine/signal/wall.h"

@@ -8,8 +8,8 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "base/seccomp.h"
 #include "base/text.h"
-#include "engine/seccomp.h"
 #include "engine/signal/files.h"
 
 enum {

@@ -1,5 +1,5 @@
 // Tries a system call in a child that can be spared.
-#include "engine/seccomp.h"
+#include "base/seccomp.h"
 
 #include <errno.h>
 #include <signal.h>
