@@ -12,6 +12,7 @@ from support import (
     compile_program,
     record,
     record_command,
+    require_engine,
     require_root,
     run,
     started,
@@ -24,7 +25,15 @@ OFTEN = ["--rate", "10000"]
 
 @pytest.mark.parametrize(
     "mode",
-    ["waits", "transfers", "readers_leave", "signals", "job_control", "execs_from_threads"],
+    [
+        "waits",
+        "transfers",
+        "readers_leave",
+        "descriptors",
+        "signals",
+        "job_control",
+        "execs_from_threads",
+    ],
 )
 def test_a_program_is_not_disturbed(work, program, mode):
     recording = record(work, [program("undisturbed.c"), mode], "ptrace", OFTEN)
@@ -36,6 +45,18 @@ def test_a_program_is_not_disturbed(work, program, mode):
 def test_a_program_makes_no_call_that_its_filter_forbids(work, program, mode):
     recording = record(work, [program("sandbox.c"), mode, "kill"], "ptrace", OFTEN)
     assert recording.stacks().having("main", mode).total > 0
+
+
+def test_a_call_that_starts_over_gets_to_its_end(work, program):
+    require_engine("bpf")
+    line = [*record_command(work, "ptrace", keeps_privileges=True), "--"]
+    run([*line, program("undisturbed.c"), "starts_over"], cwd=work)
+    recording = Recording(work / "profile.cairn")
+    assert recording.report()["lost"] > 0 and recording.stacks().having("work").total < 150
+
+
+def test_a_poll_that_does_not_wait_gets_its_time(work, program):
+    record(work, [program("undisturbed.c"), "glances"], "ptrace").assert_true_time("work")
 
 
 def test_more_threads_than_descriptors(work, program):

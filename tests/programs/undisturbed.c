@@ -2,6 +2,7 @@
 // running.
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/bpf.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -13,6 +14,7 @@
 #include <sys/sem.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "modes.h"
@@ -105,6 +107,89 @@ MODE(readers_leave)
                            : send(ends[1], bytes, LARGE_SIZE, 0)) > 0);
         join_thread(reader);
         close(ends[1]);
+    }
+}
+
+union parcel {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(sizeof(int))];
+};
+
+static void *send_descriptors_last(void *fd)
+{
+    static char bytes[LARGE_SIZE];
+    union parcel parcel = { { CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS } };
+    struct msghdr last = { .msg_iov = &(struct iovec){ bytes, 1 },
+                           .msg_iovlen = 1,
+                           .msg_control = &parcel,
+                           .msg_controllen = sizeof(parcel) };
+    memcpy(CMSG_DATA(&parcel.header), fd, sizeof(int));
+    for (int round = 0; round < 100; round++)
+        REQUIRE(write(*(int *)fd, bytes, LARGE_SIZE) == LARGE_SIZE &&
+                sendmsg(*(int *)fd, &last, 0) == 1);
+    REQUIRE(!shutdown(*(int *)fd, SHUT_WR));
+    return NULL;
+}
+
+/** Only a call with room for it receives a descriptor. Any other drops it. */
+MODE(descriptors)
+{
+    static char bytes[LARGE_SIZE + 1];
+    int ends[2], count = 0;
+    REQUIRE(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+    work(0.01);
+    pthread_t sender = start_thread(send_descriptors_last, &ends[1]);
+    for (ssize_t size = 1; size > 0;) {
+        union parcel parcel;
+        struct msghdr message = { .msg_iov = &(struct iovec){ bytes, sizeof(bytes) },
+                                  .msg_iovlen = 1,
+                                  .msg_control = &parcel,
+                                  .msg_controllen = sizeof(parcel) };
+        size = recvmsg(ends[0], &message, MSG_WAITALL);
+        count += message.msg_controllen > 0;
+    }
+    join_thread(sender);
+    REQUIRE(count == 100);
+}
+
+/** A signal makes this call give up all that it has done, as it does fallocate() in older kernels.
+ */
+MODE(starts_over)
+{
+    struct bpf_insn code[] = { { .code = BPF_ALU64 | BPF_MOV }, { .code = BPF_JMP | BPF_EXIT } };
+    static union bpf_attr load, run;
+    load.prog_type = BPF_PROG_TYPE_SOCKET_FILTER;
+    load.insns = (uintptr_t)code;
+    load.insn_cnt = COUNT_OF(code);
+    load.license = (uintptr_t) "";
+    long fd;
+    while ((fd = syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof(load))) < 0)
+        REQUIRE(errno == EAGAIN);
+    char packet[64] = "";
+    run.test.prog_fd = fd;
+    run.test.data_in = (uintptr_t)packet;
+    run.test.data_size_in = sizeof(packet);
+    run.test.repeat = 5000000;
+    alarm(20);
+    REQUIRE(!syscall(SYS_bpf, BPF_PROG_TEST_RUN, &run, sizeof(run)));
+    work(0.1);
+}
+
+FRAME static void glance(struct pollfd *fds, nfds_t count)
+{
+    REQUIRE(!poll(fds, count, 0) && !ppoll(fds, count, &(struct timespec){ 0 }, NULL));
+}
+
+/** Spends as long in its leaf as in calls that could wait, but are told not to. */
+MODE(glances)
+{
+    struct pollfd fds[100];
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        fds[i] = (struct pollfd){ i ? fds[0].fd : epoll_create1(0), POLLIN, 0 };
+    for (double start; (start = clock_seconds(CLOCK_THREAD_CPUTIME_ID)) < 0.6;) {
+        for (int round = 0; round < 100; round++)
+            glance(fds, COUNT_OF(fds));
+        work(clock_seconds(CLOCK_THREAD_CPUTIME_ID) - start);
     }
 }
 

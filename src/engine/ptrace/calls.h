@@ -4,6 +4,7 @@
 // fail with EINTR, and a transfer that has begun returns early.
 #pragma once
 
+#include <sys/stat.h>
 #include <sys/types.h>
 #include <sys/user.h>
 
@@ -13,7 +14,10 @@
 bool call_is_returning(const struct user_regs_struct *regs);
 
 /** Whether that call would be waiting, had it not been interrupted. */
-bool call_was_waiting(const struct user_regs_struct *regs);
+bool call_was_waiting(pid_t tid, const struct user_regs_struct *regs);
+
+/** Whether that call was interrupted, and may have given up its work to begin it again. */
+bool call_starts_over(const struct user_regs_struct *regs);
 
 /**
  * Changes @p regs so that an interrupted call is made again, unless a handler runs. False if it was
@@ -30,6 +34,7 @@ struct transfer {
     uint64_t size;                // that the program has asked for, if it gave one buffer
     uint64_t vector, vector_count;
     uint64_t number, flags; // of the calls that do the rest
+    struct stat file;
 };
 
 /** False if the call was not cut short, or its rest cannot be done safely. */

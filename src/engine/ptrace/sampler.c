@@ -81,12 +81,35 @@ static bool is_last_resort(const struct sampler *sampler, const struct target_th
             (int64_t)(thread->usage.cpu_ns - thread->caught_cpu_ns) >= DEBT_PARTS * period_ns);
 }
 
+static bool is_spared(const struct target_thread *thread)
+{
+    return thread->usage.cpu_ns < thread->spared_cpu_ns;
+}
+
+/**
+ * A call that computes for longer than a period, and starts over at each stop, would never end. So
+ * it is given twice as long each time. Unlike a call that waits, it has not slept in between.
+ */
+static void notice_setback(struct target_thread *thread, const struct stop *stop)
+{
+    uint64_t hash =
+        call_starts_over(&stop->regs) ? hash_bytes(0, &stop->regs, sizeof(stop->regs)) : 0;
+    long sleeps = hash ? proc_status_number(thread->tid, "voluntary_ctxt_switches:") : 0;
+    uint64_t cpu_ns = thread->usage.cpu_ns;
+    if (hash && hash == thread->setback_hash && sleeps <= thread->setback_sleeps + 1) // our stop
+        thread->spared_cpu_ns = cpu_ns + 2 * (cpu_ns - thread->setback_cpu_ns);
+    thread->setback_hash = hash;
+    thread->setback_cpu_ns = cpu_ns;
+    thread->setback_sleeps = sleeps;
+}
+
 /** The periods on a processor that the sample of a stopped thread stands for. */
 static uint32_t weigh(struct sampler *sampler, struct target_thread *thread,
                       const struct stop *stop, int64_t age_ns)
 {
     int64_t period_ns = period_of(sampler), due_ns = find_due(sampler, thread, stop, age_ns);
-    if (call_was_waiting(&stop->regs) || (!due_ns && !is_last_resort(sampler, thread, stop)))
+    if ((call_was_waiting(stop->tid, &stop->regs) && !is_spared(thread)) ||
+        (!due_ns && !is_last_resort(sampler, thread, stop)))
         return 0;
     if (due_ns)
         thread->caught_cpu_ns = thread->usage.cpu_ns;
@@ -132,6 +155,15 @@ static void lose_wall_time(struct sampler *sampler, struct target_thread *thread
     sampler->targets->link->shared->lost_weight +=
         periods_in(sampler, (int64_t)(now - thread->counted_ns));
     thread->counted_ns = MAX(now, thread->counted_ns);
+}
+
+/** For a thread that runs, and cannot be stopped. */
+static void lose_open_time(struct sampler *sampler, struct target_thread *thread, uint64_t now)
+{
+    if (sampler->targets->options.is_wall)
+        lose_wall_time(sampler, thread, now);
+    else
+        lose(sampler, thread, thread->debt_ns);
 }
 
 /** Reports the mappings that a sample needs. False if its code may be gone by now. */
@@ -209,10 +241,7 @@ static void ask(struct sampler *sampler, struct target_thread *thread, uint64_t 
             !targets_read_stat(sampler->targets, thread, &stat) || stat.is_done_with_user_code)
             return;
     note_refusal(sampler, thread);
-    if (sampler->targets->options.is_wall)
-        lose_wall_time(sampler, thread, due_ns);
-    else if (span_ns)
-        lose(sampler, thread, thread->debt_ns);
+    lose_open_time(sampler, thread, due_ns);
 }
 
 static bool has_run(const struct target_thread *thread)
@@ -260,10 +289,13 @@ static void look(struct sampler *sampler, struct target_thread *thread, uint64_t
 
     if (!is_runnable) {
         thread->parked = thread->usage;
+        thread->spared_cpu_ns = 0;
         if (targets->options.is_wall)
             begin_wait(sampler, thread, due_ns);
         if (thread->needs_wait && targets->options.is_wall)
             target_watch(thread, now + TARGET_BRIEF_WATCH_NS);
+    } else if (is_spared(thread)) {
+        lose_open_time(sampler, thread, due_ns);
     } else if (!hold && may_stop(thread, &stat, now) && clock_now_ns() - now < STALE_NS) {
         ask(sampler, thread, due_ns, span_ns);
         sampler->expects_stop |= stat.processor != sched_getcpu();
@@ -382,6 +414,7 @@ static void take_sample(struct sampler *sampler, struct target_thread *thread, s
     int64_t age_ns = (int64_t)(now - thread->asked_ns);
     targets_read_usage(thread);
     thread->parked = thread->usage;
+    notice_setback(thread, stop);
 
     uint32_t running = period_of(sampler) ? weigh(sampler, thread, stop, age_ns) : 1;
     uint32_t waiting = period_of(sampler) && targets->options.is_wall

@@ -36,6 +36,12 @@ struct target_thread {
     struct usage asked_usage;
     uint64_t rest_ns; // There is no other before this time.
 
+    // Of its last stop, if that has made a call start over.
+    uint64_t setback_hash; // of its registers; otherwise 0
+    uint64_t setback_cpu_ns;
+    long setback_sleeps;
+    uint64_t spared_cpu_ns; // There is no other stop before it has used this much.
+
     // In wall mode.
     uint64_t counted_ns; // Samples and waits cover its life up to here.
     bool has_wait;       // The recorder is repeating a stack.

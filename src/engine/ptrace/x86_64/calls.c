@@ -31,12 +31,34 @@ bool call_is_returning(const struct user_regs_struct *regs)
     return (int64_t)regs->orig_rax >= 0 && regs->rcx == regs->rip && ARCH_IS_NATIVE_ABI(regs);
 }
 
-bool call_was_waiting(const struct user_regs_struct *regs)
+static bool was_interrupted(const struct user_regs_struct *regs)
 {
     uint64_t problem = -regs->rax;
     return call_is_returning(regs) &&
            (problem == EINTR || problem == ERESTARTSYS || problem == ERESTARTNOHAND ||
             problem == ERESTART_RESTARTBLOCK);
+}
+
+static bool has_zero_timeout(pid_t tid, const struct user_regs_struct *regs)
+{
+    uint64_t number = regs->orig_rax, time[2];
+    if (number == SYS_poll)
+        return !(int)regs->rdx;
+    uint64_t addr = number == SYS_ppoll                              ? regs->rdx
+                    : number == SYS_select || number == SYS_pselect6 ? regs->r8
+                                                                     : 0;
+    return addr && proc_read_memory(tid, addr, time, sizeof(time)) == sizeof(time) && !time[0] &&
+           !time[1];
+}
+
+bool call_was_waiting(pid_t tid, const struct user_regs_struct *regs)
+{
+    return was_interrupted(regs) && !has_zero_timeout(tid, regs);
+}
+
+bool call_starts_over(const struct user_regs_struct *regs)
+{
+    return call_is_returning(regs) && (-regs->rax == EINTR || -regs->rax == ERESTARTSYS);
 }
 
 /** Such a filter may kill for any call that the program does not make itself. We have survived
@@ -191,9 +213,9 @@ static bool find_buffers(struct transfer *transfer, pid_t tid)
         transfer->vector_count = regs->rdx;
         return true;
     case SYS_sendmsg:
-    case SYS_recvmsg: // Received data ends early where it carries descriptors.
+    case SYS_recvmsg: // The rest may carry descriptors, which our call would drop.
         if (proc_read_memory(tid, regs->rsi, &message, sizeof(message)) != sizeof(message) ||
-            (regs->orig_rax == SYS_recvmsg && message.msg_controllen))
+            (regs->orig_rax == SYS_recvmsg && message.msg_control))
             return false;
         transfer->vector = (uint64_t)message.msg_iov;
         transfer->vector_count = message.msg_iovlen;
@@ -201,6 +223,30 @@ static bool find_buffers(struct transfer *transfer, pid_t tid)
     default:
         return false;
     }
+}
+
+/** The rest of the first buffer that is not done. */
+static struct iovec find_rest(const struct transfer *transfer, pid_t tid)
+{
+    uint64_t done = transfer->regs.rax;
+    struct iovec buffers[IOV_MAX];
+    size_t count = 1;
+    if (transfer->vector)
+        count = proc_read_memory(tid, transfer->vector, buffers,
+                                 MIN(transfer->vector_count, IOV_MAX) * sizeof(*buffers)) /
+                sizeof(*buffers);
+    else
+        buffers[0] = (struct iovec){ (void *)transfer->regs.rsi, transfer->size };
+
+    for (size_t i = 0; i < count; done -= buffers[i++].iov_len)
+        if (done < buffers[i].iov_len)
+            return (struct iovec){ (char *)buffers[i].iov_base + done, buffers[i].iov_len - done };
+    return (struct iovec){ 0 };
+}
+
+static struct stat file_of_call(pid_t tid, const struct user_regs_struct *regs)
+{
+    return regs->orig_rax == SYS_getrandom ? (struct stat){ 0 } : stat_descriptor(tid, regs->rdi);
 }
 
 /** A vector is done a buffer at a time, which needs no change to the program's memory. */
@@ -224,40 +270,19 @@ bool transfer_begin(struct transfer *transfer, pid_t tid, const struct user_regs
 {
     *transfer =
         (struct transfer){ .regs = *regs, .number = regs->orig_rax, .flags = socket_flags(regs) };
-    struct user_regs_struct next;
     if (!call_is_returning(regs) || (int64_t)regs->rax <= 0 || !find_buffers(transfer, tid) ||
-        !transfer_next(transfer, tid, &next))
+        !find_rest(transfer, tid).iov_len)
         return false;
-    struct stat file =
-        regs->orig_rax == SYS_getrandom ? (struct stat){ 0 } : stat_descriptor(tid, regs->rdi);
-    if (!promises_all(tid, regs, &file))
+    transfer->file = file_of_call(tid, regs);
+    if (!promises_all(tid, regs, &transfer->file))
         return false;
     if (has_own_filter(tid))
         return !transfer->vector;
 
-    transfer->number = call_for_rest(regs->orig_rax, S_ISSOCK(file.st_mode));
+    transfer->number = call_for_rest(regs->orig_rax, S_ISSOCK(transfer->file.st_mode));
     if (transfer->number == SYS_sendto) // A socket raises SIGPIPE only if nothing has been sent.
         transfer->flags |= MSG_NOSIGNAL;
     return true;
-}
-
-/** The rest of the first buffer that is not done. */
-static struct iovec find_rest(const struct transfer *transfer, pid_t tid)
-{
-    uint64_t done = transfer->regs.rax;
-    struct iovec buffers[IOV_MAX];
-    size_t count = 1;
-    if (transfer->vector)
-        count = proc_read_memory(tid, transfer->vector, buffers,
-                                 MIN(transfer->vector_count, IOV_MAX) * sizeof(*buffers)) /
-                sizeof(*buffers);
-    else
-        buffers[0] = (struct iovec){ (void *)transfer->regs.rsi, transfer->size };
-
-    for (size_t i = 0; i < count; done -= buffers[i++].iov_len)
-        if (done < buffers[i].iov_len)
-            return (struct iovec){ (char *)buffers[i].iov_base + done, buffers[i].iov_len - done };
-    return (struct iovec){ 0 };
 }
 
 bool transfer_next(const struct transfer *transfer, pid_t tid, struct user_regs_struct *regs)
@@ -281,13 +306,15 @@ bool transfer_next(const struct transfer *transfer, pid_t tid, struct user_regs_
         regs->r10 = transfer->flags;
         regs->r8 = regs->r9 = 0;
     }
-    return size > 0;
+    // The program's own call would have kept its file, had another thread reused the descriptor.
+    struct stat file = file_of_call(tid, &transfer->regs);
+    return size && file.st_dev == transfer->file.st_dev && file.st_ino == transfer->file.st_ino;
 }
 
 bool transfer_advance(struct transfer *transfer, const struct user_regs_struct *regs)
 {
     if ((int64_t)regs->rax <= 0)
-        return call_was_waiting(regs);
+        return was_interrupted(regs);
     transfer->regs.rax += regs->rax;
     return true;
 }
