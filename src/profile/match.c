@@ -70,6 +70,17 @@ static struct matched_function describe(struct shown_function function, bool is_
     return (struct matched_function){ function, is_pooled };
 }
 
+/** A sum of several functions lies only where all of them do. */
+static void keep_common_origin(struct shown_function *sum, const struct shown_function *part)
+{
+    if (strcmp(sum->module_name, part->module_name))
+        sum->module_name = "";
+    if (strcmp(sum->file, part->file))
+        sum->file = "";
+    if (!*sum->file || sum->line != part->line)
+        sum->line = 0;
+}
+
 struct matching matching_of(const struct profile *const profiles[SIDE_COUNT])
 {
     struct matching matching = { .texts = profile_create() };
@@ -91,6 +102,7 @@ struct matching matching_of(const struct profile *const profiles[SIDE_COUNT])
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         size_t count = shown_function_count(profiles[side]);
         matching.ids[side] = alloc_zeroed(count, sizeof(uint32_t));
+        SCOPED_FREE bool *is_described = alloc_zeroed(common.keys.count + count, sizeof(bool));
         for (uint32_t i = 0; i < count; i++) {
             struct identity identity = identities[side][i];
             uint64_t key = key_pair(identity.name, identity.place);
@@ -98,8 +110,12 @@ struct matching matching_of(const struct profile *const profiles[SIDE_COUNT])
                 key = key_pair(identity.name, 0);
             uint32_t id = matching.ids[side][i] = key_set_add(&common, key);
             vec_resize(&matching.functions, common.keys.count);
-            matching.functions.items[id] =
+            struct matched_function function =
                 describe(shown_function(profiles[side], i), identity.is_pooled);
+            if (is_described[id])
+                keep_common_origin(&function.shown, &matching.functions.items[id].shown);
+            matching.functions.items[id] = function;
+            is_described[id] = true;
         }
     }
 

@@ -112,6 +112,18 @@ def test_unnamed_functions_are_matched_only_in_the_same_file(work):
     assert "Keep the symbols" in cairn("diff", before, rebuilt).stdout
 
 
+def test_a_sum_of_functions_names_no_file_of_one_of_them(work):
+    def recorded(name):
+        spin = "for _ in range(10**6): pass\n"
+        (work / f"{name}_part.py").write_text(spin)
+        (work / f"{name}.py").write_text(f"import {name}_part\n{spin}")
+        return record(work, ["/usr/bin/python3", "-S", f"{name}.py"], output=f"{name}.cairn").path
+
+    rows = diff(recorded("old"), recorded("new"))["functions"]
+    modules = [row for row in rows if row["name"] == "<module>"]
+    assert not max(modules, key=lambda row: row["total"]["after_ns"])["file"]
+
+
 def test_bad_input(work):
     good = steady(work / "good.cairn", EVEN, rounds=5)
     empty = recording_format.Recording().save(work / "empty.cairn")
