@@ -53,7 +53,8 @@ enum {
     "      --thread TID|NAME   Keep the samples of this thread\n"                                  \
     "      --function NAME     Keep the samples that have this function in their stack\n"          \
     "      --tag NAME          Keep the samples that have this user tag\n"                         \
-    "      --state STATE       Keep running or waiting, of a recording with --mode wall\n"         \
+    "      --state running|waiting\n"                                                              \
+    "                          Keep one kind of time, of a recording with --mode wall\n"           \
     "      --from TIME         Keep what follows this time since the start: 2, 1.5s, 300ms;\n"     \
     "                          or by the clock: 03:12, 03:12:30, 2026-12-25T03:12\n"               \
     "      --to TIME           Keep what precedes it\n"

@@ -15,7 +15,7 @@ static const struct command {
     { "record", record_main, "Profile a command, or running processes" },
     { "report", report_main, "Show the hottest functions, the call tree or the stack quality" },
     { "view", view_main, "Open a recording in the Firefox Profiler" },
-    { "export", export_main, "Convert a recording for the Firefox Profiler or a flame graph" },
+    { "export", export_main, "Convert a recording to an HTML page, or for other tools" },
     { "top", top_main, "Show the hottest functions of running processes, live" },
     { "agent", agent_main, "Profile all the time, and send the profiles away or keep the latest" },
     { "dump", dump_main, "Show the stack of every thread of a running process" },
@@ -41,7 +41,7 @@ static void print_overview(FILE *out)
           "Examples:\n"
           "  cairn record -- ./server --port 8080\n"
           "  cairn report --tree\n"
-          "  cairn export -o profile.json.gz\n",
+          "  cairn export -o profile.html\n",
           out);
 }
 
