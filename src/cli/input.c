@@ -255,7 +255,7 @@ struct cairn_error *input_load(struct input *input, struct profile **out)
 {
     SCOPED_ACTIVITY("reading");
     SCOPED_DEINIT(input_files) struct input_files list = { 0 };
-    struct time_range recorded;
+    struct time_range recorded = { 0 };
     struct cairn_error *err = list_files(input, &list) ?: find_spans(input, &list, &recorded);
     if (err)
         return err;
