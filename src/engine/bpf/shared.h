@@ -65,14 +65,13 @@ struct bpf_recent_rule {
     struct walk_rule rule;
 };
 
+/** The large tables come late: beyond 32 KiB, each access takes three instructions for one. */
 struct bpf_workspace {
-    struct bpf_recent_rule recent[1 << BPF_RECENT_RULE_BITS];
     uint64_t window_addr, window_size;
     uint8_t window[BPF_WINDOW_SIZE + ARCH_WORD_SIZE]; // a piece of the stack
     struct walk walk;
     struct go_range go_ranges[GO_RANGE_COUNT];
     struct capture capture;
-    struct capture_sent sent;
     uint64_t sent_epoch;
     uint64_t has_missed_page; // of rules, in this sample
     uint32_t space_slot;
@@ -80,7 +79,10 @@ struct bpf_workspace {
     uint64_t copy_allowance_ns; // the time up to which the budget for copies is spent
     uint64_t switch_ns;         // in wall mode: of the last context switch
     uint64_t is_busy;           // with a wait, whose walk a timer can interrupt
-    struct bpf_sample sample;
+    struct bpf_sample sample;   // while it is being taken
+    struct bpf_recent_rule recent[1 << BPF_RECENT_RULE_BITS];
+    struct capture_sent sent;
+    struct bpf_sample header; // a copy of `sample`, which goes into the ring with the body
     uint8_t body[];
 };
 

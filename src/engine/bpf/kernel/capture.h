@@ -102,7 +102,7 @@ static ALWAYS_INLINE const struct runtime_configs *configs_of(const struct bpf_w
     return bpf_map_lookup_elem(&runtimes, &(uint32_t){ workspace->sample.pid });
 }
 
-/** Global, because this takes 300 instructions, which the verifier would check for each reader. */
+/** Global, because this takes 100 instructions, which the verifier would check for each reader. */
 NOINLINE int reset_capture(void)
 {
     struct bpf_workspace *workspace = get_workspace();

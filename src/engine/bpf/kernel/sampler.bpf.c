@@ -111,7 +111,8 @@ static ALWAYS_INLINE void take_sample(void *context, const struct target *target
     bool is_urgent = (!sample->generation && sample->end == WALK_SUSPENDED) ||
                      workspace->has_missed_page || sample->lacks_walker ||
                      bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > config.ring_size / 4;
-    if (bpf_ringbuf_output(&ring, sample, sizeof(*sample) + size,
+    workspace->header = *sample;
+    if (bpf_ringbuf_output(&ring, &workspace->header, sizeof(*sample) + size,
                            is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP)) {
         __sync_fetch_and_add(&shared->lost_samples, occasion.weight);
         workspace->sent_epoch++;
