@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from harness import Bench, Command, Word, find_tool, gperftools, require_program
@@ -14,12 +15,11 @@ NOBODY = "65534"
 
 
 def compare_with_perf(bench: Bench, title: str, prefix: list[Word], folder: Path) -> None:
-    perf = [require_program("perf"), "record", "--no-bpf-event", "-o"]
     commands: dict[str, Command] = {
-        "cairn": [*prefix, folder / "cairn", "record", "-o", folder / "true.cairn", "--", "true"],
-        "perf": [*prefix, *perf, folder / "true.data", "--", "true"],
+        "cairn": [*prefix, folder / "cairn", "record", "--", "true"],
+        "perf": [*prefix, require_program("perf"), "record", "--no-bpf-event", "--", "true"],
     }
-    ours, theirs = bench.costs(commands, 3 * bench.rounds).values()
+    ours, theirs = replace(bench, work=folder).costs(commands, 3 * bench.rounds).values()
     ratio = ours.wall_s / theirs.wall_s
     figure = f"{1e3 * ours.wall_s:.0f} ms; perf {1e3 * theirs.wall_s:.0f} ms; {ratio:.2f}"
     bench.show(f"true, {title}", figure, f"{MOST_OF_PERF:.2f}", ratio <= MOST_OF_PERF)
