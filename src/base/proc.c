@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 
@@ -71,10 +72,8 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
 bool proc_read_stat(pid_t id, struct proc_stat *out)
 {
     // The thread's own file, because that of a process sums over all its threads.
-    SCOPED_FREE char *name = alloc_format("task/%d/stat", id);
-    SCOPED_FILE FILE *file = proc_open(id, name);
-    char text[PROC_STAT_SIZE + 1] = "";
-    return file && fread(text, 1, PROC_STAT_SIZE, file) && proc_parse_stat(text, out);
+    char text[PROC_STAT_SIZE + 1];
+    return proc_read_text(id, id, "stat", text, sizeof(text)) && proc_parse_stat(text, out);
 }
 
 size_t proc_read_memory(pid_t id, uint64_t addr, void *out, size_t size)
@@ -86,14 +85,56 @@ size_t proc_read_memory(pid_t id, uint64_t addr, void *out, size_t size)
     return MAX(result, 0);
 }
 
-long proc_status_number(pid_t id, const char *key)
+static bool read_status(pid_t id, const char *key, int base, uint64_t *out)
 {
     SCOPED_FILE FILE *file = proc_open(id, "status");
     SCOPED_FREE char *line = NULL;
-    for (size_t capacity = 0; file && getline(&line, &capacity, file) > 0;)
-        if (text_starts_with(line, key))
-            return strtol(line + strlen(key), NULL, 10);
-    return -1;
+    for (size_t capacity = 0; file && getline(&line, &capacity, file) > 0;) {
+        if (text_starts_with(line, key)) {
+            *out = strtoull(line + strlen(key), NULL, base);
+            return true;
+        }
+    }
+    return false;
+}
+
+long proc_status_number(pid_t id, const char *key)
+{
+    uint64_t number;
+    return read_status(id, key, 10, &number) ? (long)number : -1;
+}
+
+bool proc_status_has_signal(pid_t id, const char *key, int number)
+{
+    uint64_t set;
+    return read_status(id, key, 16, &set) && set >> (number - 1) & 1;
+}
+
+bool proc_read_text(pid_t pid, pid_t tid, const char *name, char *text, size_t size)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", pid, tid, name);
+    SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
+    text[MAX(length, 0)] = '\0';
+    return length > 0;
+}
+
+bool proc_read_call(pid_t pid, pid_t tid, struct proc_call *out)
+{
+    // "running"; or a number, the arguments unless that is -1, the stack pointer and the pc
+    char text[256], *at = text;
+    if (!proc_read_text(pid, tid, "syscall", text, sizeof(text)))
+        return false;
+    *out = (struct proc_call){ .number = -1, .is_running = text_starts_with(text, "running") };
+    if (out->is_running)
+        return true;
+    out->number = strtol(at, &at, 10);
+    for (size_t i = 0; out->number >= 0 && i < ARRAY_SIZE(out->arguments); i++)
+        out->arguments[i] = strtoull(at, &at, 16);
+    out->sp = strtoull(at, &at, 16);
+    out->pc = strtoull(at, &at, 16);
+    return true;
 }
 
 bool proc_read_identity(pid_t pid, struct proc_identity *out)

@@ -48,6 +48,23 @@ size_t proc_read_memory(pid_t id, uint64_t addr, void *out, size_t size);
 /** The first number after @p key, such as "Tgid:", in /proc/ID/status, or -1. */
 long proc_status_number(pid_t id, const char *key);
 
+/** Whether the set after @p key, such as "SigIgn:", in /proc/ID/status has the signal @p number. */
+bool proc_status_has_signal(pid_t id, const char *key, int number);
+
+/** Reads the start of a thread's file as a string, without the cost of a stream. False if empty. */
+bool proc_read_text(pid_t pid, pid_t tid, const char *name, char *text, size_t size);
+
+/** Where a thread is blocked. */
+struct proc_call {
+    bool is_running; // or ready to run: then nothing else is known
+    long number;     // negative if it is in no system call, and has no arguments
+    uint64_t arguments[6];
+    uint64_t sp, pc; // 0 if it has no user stack
+};
+
+/** False if it has ended, or we may not trace it. */
+bool proc_read_call(pid_t pid, pid_t tid, struct proc_call *out);
+
 static inline bool proc_has_ended(const struct proc_stat *stat)
 {
     return stat->state == 'Z' || stat->state == 'X';

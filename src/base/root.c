@@ -268,12 +268,6 @@ bool root_is_path_contested(const char *path)
     return false;
 }
 
-int root_open_as_process(pid_t pid, const char *path)
-{
-    SCOPED(root) struct root *root = NULL;
-    return root_of_process(pid, &root) ? root_open(root, path) : -1;
-}
-
 const char *root_inner_path(const struct root *root, const char *path)
 {
     if (!root || !text_starts_with(path, root->outer_path))

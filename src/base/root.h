@@ -13,8 +13,7 @@
 /** It outlives its process. Wherever one is taken, NULL stands for our own. */
 struct root;
 
-/** Sets @p out to the root of @p pid, which is NULL if that is ours. False if it is out of reach.
- */
+/** Sets @p out to the root of @p pid, or to NULL if that is ours. False if it is out of reach. */
 bool root_of_process(pid_t pid, struct root **out);
 
 /** Replaces @p root by the one that @p pid has now. Leaves it if that is out of reach. */
@@ -39,9 +38,6 @@ bool root_shares_file(const struct root *root, const char *path);
 
 /** Whether we have a file at @p path, and some root that is open has one with other contents. */
 bool root_is_path_contested(const char *path);
-
-/** root_open() in the root of @p pid. */
-int root_open_as_process(pid_t pid, const char *path);
 
 /**
  * The part of a path from /proc/PID/maps or /proc/self/fd that lies inside @p root. The whole of

@@ -125,6 +125,11 @@ static inline void event_deliver(const struct event_sink *sink, const struct eve
     sink->handle(sink->context, event);
 }
 
+static inline void event_deliver_note(const struct event_sink *sink, const char *text)
+{
+    event_deliver(sink, &(struct event){ .type = EVENT_NOTE, .text = text });
+}
+
 /** Reports by how much an engine's count of lost samples has grown beyond @p reported. */
 static inline void event_deliver_losses(const struct event_sink *sink, uint64_t count,
                                         uint64_t *reported)

@@ -1,7 +1,6 @@
 // The environment of the runtimes' readers in the recorder, and copies of stacks that stand still.
 #include "engine/outside.h"
 
-#include <fcntl.h>
 #include <sys/syscall.h>
 
 #include "base/key_set.h"
@@ -202,22 +201,12 @@ bool outside_sample(struct outside *outside, const struct outside_thread *thread
     return true;
 }
 
-/** Reads a short file of a thread, without the cost of a stream. */
-static bool read_task_file(uint32_t pid, uint32_t tid, const char *name, char *text, size_t size)
-{
-    char path[64];
-    snprintf(path, sizeof(path), "/proc/%u/task/%u/%s", pid, tid, name);
-    SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
-    text[MAX(length, 0)] = '\0';
-    return length > 0;
-}
-
 uint64_t outside_count_turns(uint32_t pid, uint32_t tid)
 {
     char text[64]; // time on a processor, time in a run queue, turns
-    const char *last =
-        read_task_file(pid, tid, "schedstat", text, sizeof(text)) ? strrchr(text, ' ') : NULL;
+    const char *last = proc_read_text((pid_t)pid, (pid_t)tid, "schedstat", text, sizeof(text))
+                           ? strrchr(text, ' ')
+                           : NULL;
     uint64_t turns = last ? strtoull(last, NULL, 10) : 0;
     if (turns)
         return turns;
@@ -226,30 +215,25 @@ uint64_t outside_count_turns(uint32_t pid, uint32_t tid)
            proc_status_number((pid_t)tid, "nonvoluntary_ctxt_switches:") + 2;
 }
 
-/**
- * The file has "running", or the number of a system call and its arguments, or -1; and then the
- * stack pointer and the pc. The arguments matter in vfork(), which keeps its return address there.
- */
+static void set_register(struct walk_regs *regs, unsigned reg, uint64_t value)
+{
+    regs->values[reg] = value;
+    regs->known |= 1U << reg;
+}
+
+/** The arguments matter in vfork(), which keeps its return address there. */
 static enum outside_result read_blocked_registers(struct outside_thread *thread)
 {
-    char text[256];
-    if (!read_task_file(thread->pid, thread->tid, "syscall", text, sizeof(text)))
+    struct proc_call call;
+    if (!proc_read_call((pid_t)thread->pid, (pid_t)thread->tid, &call))
         return OUTSIDE_HIDDEN;
-    uint64_t words[ARCH_SYSCALL_ARGUMENT_COUNT + 2];
-    unsigned count = 0;
-    for (const char *at = text; count < ARRAY_SIZE(words) && (at = strchr(at, ' '));)
-        words[count++] = strtoull(++at, NULL, 16);
-    if (count < 2)
+    if (call.is_running)
         return OUTSIDE_RUNNING;
-
-    for (unsigned i = 0; i < count; i++) {
-        unsigned reg = i == count - 1   ? ARCH_REG_PC
-                       : i == count - 2 ? ARCH_REG_SP
-                                        : arch_syscall_argument_register(i);
-        thread->regs.values[reg] = words[i];
-        thread->regs.known |= 1U << reg;
-    }
-    return thread->regs.values[ARCH_REG_SP] ? OUTSIDE_BLOCKED : OUTSIDE_HIDDEN;
+    for (unsigned i = 0; call.number >= 0 && i < ARCH_SYSCALL_ARGUMENT_COUNT; i++)
+        set_register(&thread->regs, arch_syscall_argument_register(i), call.arguments[i]);
+    set_register(&thread->regs, ARCH_REG_SP, call.sp);
+    set_register(&thread->regs, ARCH_REG_PC, call.pc);
+    return call.sp ? OUTSIDE_BLOCKED : OUTSIDE_HIDDEN;
 }
 
 /**

@@ -12,8 +12,7 @@ struct wait {
     int64_t carry_ns; // waited, but less than a period; negative if more was counted than waited
 };
 
-/** Begins to repeat @p sample from its time on, or from the last wait's end if that is later. No
- * wait is open. */
+/** Begins to repeat @p sample from its time or the last wait's end, whichever is later. */
 void wait_open(struct wait *wait, const struct profile_sample *sample, uint64_t period_ns);
 
 /** Whether the open wait, if there is one, has begun at the time of @p sample. */

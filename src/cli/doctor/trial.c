@@ -12,7 +12,7 @@ enum { RATE_HZ = 1000, TARGET_CPU_NS = 60 * NS_PER_MS, SPINS = 100000, PATIENCE_
 
 void trial_be_sampled(void)
 {
-    while (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) < TARGET_CPU_NS)
+    while (clock_thread_cpu_ns() < TARGET_CPU_NS)
         for (volatile int spins = 0; spins < SPINS; spins++)
             continue;
 }

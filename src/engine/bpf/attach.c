@@ -59,11 +59,9 @@ static bool cover_threads(struct attachment *attachment, pid_t pid)
             sideband_add_thread(attachment->sideband, *tid, &attachment->sources) || errno == ESRCH;
     }
     if (!fits && !switch_reach(attachment, REACH_PROCESSORS, -1))
-        event_deliver(
-            attachment->sink,
-            &(struct event){ .type = EVENT_NOTE,
-                             .text = "Changes to the code of some processes were not "
-                                     "followed, for lack of perf events. Check `ulimit -n`." });
+        event_deliver_note(attachment->sink,
+                           "Changes to the code of some processes were not "
+                           "followed, for lack of perf events. Check `ulimit -n`.");
     return threads.ids.count;
 }
 

@@ -158,16 +158,11 @@ static void stop(struct engine *base, const struct event_sink *sink)
         host_stop(&engine->host, sink);
     parts_report(&engine->parts, sink);
     if (engine->tables.shared->lost_processes)
-        event_deliver(
-            sink,
-            &(struct event){
-                .type = EVENT_NOTE,
-                .text = "Some processes were not followed, because too many were alive at once." });
+        event_deliver_note(
+            sink, "Some processes were not followed, because too many were alive at once.");
     if (engine->has_too_many_runtimes)
-        event_deliver(sink, &(struct event){
-                                .type = EVENT_NOTE,
-                                .text = "Some processes have no script frames or labels, because "
-                                        "too many were alive at once." });
+        event_deliver_note(sink, "Some processes have no script frames or labels, because "
+                                 "too many were alive at once.");
 }
 
 static char **environment(struct engine *base, const char *path)

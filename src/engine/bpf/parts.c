@@ -103,6 +103,6 @@ void parts_report(const struct parts *parts, const struct event_sink *sink)
             alloc_format("Script frames are missing: the kernel refuses the reader for %s (%s). "
                          "CAIRN_BPF_LOG=1 shows why, and --engine signal does without the kernel.",
                          names[kind], strerror(parts->refusals[kind]));
-        event_deliver(sink, &(struct event){ .type = EVENT_NOTE, .text = text });
+        event_deliver_note(sink, text);
     }
 }

@@ -8,8 +8,7 @@
 #include "walk/arch.h"
 
 enum {
-    /** The end of a wait of this length is always reported, so the recorder may look at it before.
-     */
+    /** The end of so long a wait is always reported, so the recorder may look at it before. */
     BPF_LONG_WAIT_NS = 20 * NS_PER_MS,
     BPF_WAKE_COUNTERS = 1 << 16,
     BPF_SLEEPER_FRAMES = 48,
@@ -19,8 +18,7 @@ enum {
 struct bpf_wall {
     uint64_t start_ns;   // 0: waits are not followed
     uint64_t listed_ns;  // when the latest listing began
-    uint64_t adopted_ns; // when the latest finished one began, which has adopted all that were in
-                         // the scope
+    uint64_t adopted_ns; // when the latest finished one began, which has adopted the whole scope
     uint64_t is_stopped; // Then no short wait is walked, and all sleepers are listed once more.
     uint16_t wakes[BPF_WAKE_COUNTERS]; // from long waits, by the thread's id
 };

@@ -57,7 +57,7 @@ static bool is_permitted(pid_t pid)
 
 void births_take_census(struct births *births, struct targets *targets, uint64_t since_ns)
 {
-    uint64_t cpu_ns = own_cpu_ns();
+    uint64_t cpu_ns = clock_thread_cpu_ns();
     SCOPED_DEINIT(proc_ids) struct proc_ids known = { 0 }, found = { 0 };
     VEC_FOR_EACH (process, &targets->processes)
         vec_push(&known.ids, (*process)->pid);
@@ -84,7 +84,7 @@ void births_take_census(struct births *births, struct targets *targets, uint64_t
                 VEC_FOR_EACH (thread, &(*process)->threads)
                     target_end(*thread);
     }
-    uint64_t cost_ns = own_cpu_ns() - cpu_ns;
+    uint64_t cost_ns = clock_thread_cpu_ns() - cpu_ns;
     births->census_ns = clock_now_ns() + MAX(CENSUS_INTERVAL_NS, cost_ns * CENSUS_SHARE);
 }
 

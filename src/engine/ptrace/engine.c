@@ -199,9 +199,8 @@ static void stop(struct engine *base, const struct event_sink *sink)
 {
     struct ptrace_engine *engine = from_base(base);
     if (!command(engine, &(struct order){ .type = ORDER_STOP }, PATIENCE_MS, sink))
-        event_deliver(sink, &(struct event){ .type = EVENT_NOTE,
-                                             .text = "The tracer was killed or stopped, so the "
-                                                     "later samples are missing." });
+        event_deliver_note(sink, "The tracer was killed or stopped, so the "
+                                 "later samples are missing.");
     drain(base, sink);
     if (engine->host.session)
         host_stop(&engine->host, sink);

@@ -10,7 +10,6 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
-#include "base/text.h"
 #include "engine/ptrace/privileges.h"
 
 enum {
@@ -132,23 +131,12 @@ static int signal_of(const struct stop *stop)
     return event_of(stop) || WSTOPSIG(stop->status) == SYSCALL_STOP ? 0 : WSTOPSIG(stop->status);
 }
 
-static uint64_t signal_set(pid_t tid, const char *key)
-{
-    SCOPED_FILE FILE *file = proc_open(tid, "status");
-    SCOPED_FREE char *line = NULL;
-    for (size_t capacity = 0; file && getline(&line, &capacity, file) > 0;)
-        if (text_starts_with(line, key))
-            return strtoull(line + strlen(key), NULL, 16);
-    return 0;
-}
-
 /** The kernel drops such a signal when it is sent, but not for a thread that is traced. */
 static bool is_ignored(pid_t tid, int number)
 {
-    uint64_t bit = 1ULL << (number - 1);
     if (number == SIGCHLD || number == SIGCONT || number == SIGURG || number == SIGWINCH)
-        return !(signal_set(tid, "SigCgt:") & bit);
-    return signal_set(tid, "SigIgn:") & bit;
+        return !proc_status_has_signal(tid, "SigCgt:", number);
+    return proc_status_has_signal(tid, "SigIgn:", number);
 }
 
 /** Whether the thread would not have been interrupted without us. */

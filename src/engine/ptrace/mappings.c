@@ -79,11 +79,11 @@ static void scan_now(struct targets *targets, struct target_thread *thread)
 {
     struct target *process = thread->process;
     struct scan scan = { .process = process };
-    uint64_t cpu_ns = own_cpu_ns();
+    uint64_t cpu_ns = clock_thread_cpu_ns();
     process->scan_ns = clock_now_ns();
     existing_announce_mappings(process->pid, process->scan_ns,
                                &(struct event_sink){ take_mapping, &scan });
-    process->scan_cost_ns = own_cpu_ns() - cpu_ns;
+    process->scan_cost_ns = clock_thread_cpu_ns() - cpu_ns;
     process->scan_allowed_ns = MAX(process->scan_allowed_ns, process->scan_ns - SCAN_BURST_NS) +
                                process->scan_cost_ns * SCAN_SHARE;
     process->scan_allowed_ns =

@@ -331,18 +331,18 @@ static bool tick_process(struct sampler *sampler, struct target *process, uint64
     int64_t cpu_ns = -1;
     uint64_t cost_ns = 0;
     if (due_ns >= process->audit_ns) {
-        cost_ns -= own_cpu_ns();
+        cost_ns -= clock_thread_cpu_ns();
         cpu_ns = (int64_t)clock_read_ns(process->clock);
-        cost_ns += own_cpu_ns();
+        cost_ns += clock_thread_cpu_ns();
     }
     if (!is_dormant(sampler, process->watched_ns, due_ns))
         look_at_all(sampler, process, false, due_ns, span_ns);
 
     if (cpu_ns >= 0) {
         if (!cpu_ns || cpu_ns > process->explained_ns) {
-            cost_ns -= own_cpu_ns();
+            cost_ns -= clock_thread_cpu_ns();
             look_at_all(sampler, process, true, due_ns, span_ns);
-            cost_ns += own_cpu_ns();
+            cost_ns += clock_thread_cpu_ns();
         }
         int64_t unseen_ns = MAX(cpu_ns - process->explained_ns, 0);
         process->estate_ns += unseen_ns;

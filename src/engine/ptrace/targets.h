@@ -125,12 +125,6 @@ void targets_settle(struct targets *targets, struct target *process);
 /** Reports and frees the threads that are marked as ended, and processes that have none left. */
 void targets_sweep(struct targets *targets, uint64_t since_ns);
 
-/** The tracer's own time, by which it budgets its work. */
-static inline uint64_t own_cpu_ns(void)
-{
-    return clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-}
-
 static inline void target_watch(struct target_thread *thread, uint64_t until_ns)
 {
     thread->watched_ns = MAX(thread->watched_ns, until_ns);

@@ -78,11 +78,11 @@ static void tick(struct tracer *tracer, uint64_t now)
     uint64_t due_ns = now - (now - tracer->next_tick_ns) % period_ns;
     uint64_t periods = MAX((due_ns - since_ns + period_ns / 2) / period_ns, 1);
 
-    uint64_t cost_ns = own_cpu_ns();
+    uint64_t cost_ns = clock_thread_cpu_ns();
     births_notice(&tracer->births, &tracer->targets, since_ns);
     bool is_active = sampler_tick(&tracer->sampler, due_ns, periods * nominal_ns);
     targets_sweep(&tracer->targets, since_ns);
-    cost_ns = own_cpu_ns() - cost_ns;
+    cost_ns = clock_thread_cpu_ns() - cost_ns;
 
     uint64_t pause_ns = is_active ? MIN(cost_ns * BUSY_FACTOR, 10 * QUIET_TICK_NS) : QUIET_TICK_NS;
     tracer->last_tick_ns = due_ns;

@@ -142,5 +142,5 @@ void host_stop(struct host *host, const struct event_sink *sink)
         " markers and readings of counters were dropped: they came faster than they could be read.",
         lost);
     if (lost)
-        event_deliver(sink, &(struct event){ .type = EVENT_NOTE, .text = note });
+        event_deliver_note(sink, note);
 }

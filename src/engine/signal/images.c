@@ -52,10 +52,7 @@ void images_note(struct images *images, const char *name, enum obstacle obstacle
         if (!strcmp(*note, text))
             return;
     bool is_listed = images->notes.count < MAX_NOTES;
-    event_deliver(
-        sink, &(struct event){
-                  .type = EVENT_NOTE,
-                  .text = is_listed ? text : "There were more such programs than are listed." });
+    event_deliver_note(sink, is_listed ? text : "There were more such programs than are listed.");
     if (is_listed)
         vec_push(&images->notes, TAKE(text));
 }

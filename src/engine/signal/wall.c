@@ -237,10 +237,10 @@ static void look_again_for_runtimes(struct wall *wall)
 
 static void tick(struct wall *wall, uint64_t now)
 {
-    uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t cost_ns = clock_thread_cpu_ns();
     if (wall->has_blocked || is_polling(wall))
         look_at_all(wall);
-    cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cost_ns;
+    cost_ns = clock_thread_cpu_ns() - cost_ns;
 
     uint64_t rest_ns = is_polling(wall)                   ? cost_ns * POLL_REST_FACTOR
                        : wall->switch_ns + QUIET_NS < now ? SLOW_TICK_NS
@@ -271,7 +271,7 @@ void wall_drain(struct wall *wall, const struct event_sink *sink)
 static void note_if(bool is_due, const char *text, const struct event_sink *sink)
 {
     if (is_due)
-        event_deliver(sink, &(struct event){ .type = EVENT_NOTE, .text = text });
+        event_deliver_note(sink, text);
 }
 
 void wall_stop(struct wall *wall, const struct event_sink *sink)

@@ -94,16 +94,11 @@ static struct stat stat_descriptor(pid_t tid, uint64_t fd)
 
 bool call_can_be_woken(pid_t tid)
 {
-    SCOPED_FILE FILE *file = proc_open(tid, "syscall");
-    char text[256], *at = text;
-    if (!file || !fgets(text, sizeof(text), file) || text_starts_with(text, "running"))
+    struct proc_call call;
+    if (!proc_read_call(tid, tid, &call))
         return false;
-    long number = strtol(at, &at, 10);
-    uint64_t arguments[4];
-    for (size_t i = 0; i < ARRAY_SIZE(arguments); i++)
-        arguments[i] = strtoull(at, &at, 16);
-
-    switch (number) {
+    const uint64_t *arguments = call.arguments;
+    switch (call.number) {
     case SYS_clock_nanosleep: // call_repeat() would have the time of these begin again.
     case SYS_nanosleep:
         return !has_own_filter(tid);

@@ -84,7 +84,7 @@ void channel_begin_process(bool is_forked)
         .tid = channel.own_pid,
         .time_ns = channel.start_ns,
         .number_count = 2,
-        .numbers = { parent_pid, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) },
+        .numbers = { parent_pid, clock_thread_cpu_ns() },
         .string_count = 1,
         .strings = { channel_text(name) },
     });

@@ -101,7 +101,7 @@ static void begin_run(struct ticker *ticker, uint64_t period_ns, uint32_t signal
         private_fds_run(open_event, &request);
     ticker->event = request.event;
     ticker->signals_left = signals;
-    ticker->accounted_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    ticker->accounted_ns = clock_thread_cpu_ns();
     ticker->ticked_ns = read_ticked(ticker, clock_read_ns(CLOCK_TICKED_USER));
     ticker->due_ns = ticker->accounted_ns + period_ns;
     ticker->signal_ns = 0;
@@ -147,7 +147,7 @@ static uint64_t take_due(struct ticker *ticker, uint64_t now_ns)
 
 static uint32_t take_missed(struct ticker *ticker)
 {
-    uint64_t now_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + ticker->advance_ns;
+    uint64_t now_ns = clock_thread_cpu_ns() + ticker->advance_ns;
     if (ticker->event) // A period that has only just ended may yet bring its own signal.
         now_ns -= MIN(now_ns, SHORTEST_PERIOD_NS);
     uint64_t due = take_due(ticker, now_ns);
@@ -189,7 +189,7 @@ int64_t ticker_take_shortfall(struct ticker *ticker)
     if (ticker->event || ticker->timer < 0)
         return 0;
     uint64_t accounted_ns = ticker->accounted_ns;
-    ticker->accounted_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    ticker->accounted_ns = clock_thread_cpu_ns();
     ticker->due_ns = ticker->accounted_ns + ticker->advance_ns + ticker->run_period_ns;
     return (int64_t)(ticker->accounted_ns - accounted_ns);
 }
@@ -203,7 +203,7 @@ static uint32_t weigh_tick(struct ticker *ticker)
     uint64_t tick_ns = count_ticks(ticker);
     if (tick_ns && !ticker->event && !ticker->has_ticked) {
         // It stands in for the time after the last one too, and for threads that meet none.
-        uint64_t lived_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - ticker->accounted_ns;
+        uint64_t lived_ns = clock_thread_cpu_ns() - ticker->accounted_ns;
         ticker->advance_ns = tick_ns - MIN(tick_ns, lived_ns);
         ticker->has_ticked = true;
     }
@@ -221,7 +221,7 @@ static uint64_t time_of_signal(struct ticker *ticker)
     ticker->signal_ns = clock_now_ns();
     uint64_t gap_ns = ticker->signal_ns - earlier_ns;
     bool is_on_time = gap_ns > period_ns / 2 && gap_ns < period_ns + period_ns / 2;
-    return is_on_time ? ticker->due_ns : clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    return is_on_time ? ticker->due_ns : clock_thread_cpu_ns();
 }
 
 static uint32_t weigh_event(struct ticker *ticker, bool use_perf)

@@ -80,8 +80,7 @@ static int make_reported(const struct call *call, char *const *environment,
 
     pid_t pid = getpid();
     thread_pause();
-    report(MESSAGE_EXEC, now, pid,
-           pid == channel.own_pid ? clock_read_ns(CLOCK_THREAD_CPUTIME_ID) : 0, inspection);
+    report(MESSAGE_EXEC, now, pid, pid == channel.own_pid ? clock_thread_cpu_ns() : 0, inspection);
     int result = call->make(call, environment);
     int saved_errno = errno;
     report(MESSAGE_EXEC_FAILED, 0, pid, 0, inspection);
