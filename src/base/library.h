@@ -9,10 +9,14 @@ struct library_function {
     void *pointer; // the address of a pointer to such a function
 };
 
+/** Declares the member @p name of a table. */
+#define LIBRARY_POINTER(prefix, name)                                                              \
+    __typeof__(&prefix##name) name // NOLINT(bugprone-macro-paren*)
+
 /** The member @p name of @p table, which stands for the function called prefix and name. */
 #define LIBRARY_FUNCTION(table, prefix, name)                                                      \
     {                                                                                              \
-        (prefix #name), &(table).name /* NOLINT(bugprone-macro-parentheses): it is a member */     \
+        (#prefix #name), &(table).name /* NOLINT(bugprone-macro-parentheses): it is a member */    \
     }
 
 /** Sets all the pointers, or returns false. The library stays loaded. */

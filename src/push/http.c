@@ -9,25 +9,24 @@
 #include "base/text.h"
 
 #define CURL_LIBRARY "libcurl.so.4"
-#define POINTER_TO(name) __typeof__(&curl_##name) name // NOLINT(bugprone-macro-parentheses)
-#define FUNCTION(name) LIBRARY_FUNCTION(curl, "curl_", name)
+#define FUNCTION(name) LIBRARY_FUNCTION(curl, curl_, name)
 
 static struct {
     bool is_loaded;
-    POINTER_TO(global_init);
-    POINTER_TO(free);
-    POINTER_TO(easy_init);
-    POINTER_TO(easy_setopt);
-    POINTER_TO(easy_perform);
-    POINTER_TO(easy_getinfo);
-    POINTER_TO(easy_strerror);
-    POINTER_TO(easy_cleanup);
-    POINTER_TO(slist_append);
-    POINTER_TO(slist_free_all);
-    POINTER_TO(url);
-    POINTER_TO(url_set);
-    POINTER_TO(url_get);
-    POINTER_TO(url_cleanup);
+    LIBRARY_POINTER(curl_, global_init);
+    LIBRARY_POINTER(curl_, free);
+    LIBRARY_POINTER(curl_, easy_init);
+    LIBRARY_POINTER(curl_, easy_setopt);
+    LIBRARY_POINTER(curl_, easy_perform);
+    LIBRARY_POINTER(curl_, easy_getinfo);
+    LIBRARY_POINTER(curl_, easy_strerror);
+    LIBRARY_POINTER(curl_, easy_cleanup);
+    LIBRARY_POINTER(curl_, slist_append);
+    LIBRARY_POINTER(curl_, slist_free_all);
+    LIBRARY_POINTER(curl_, url);
+    LIBRARY_POINTER(curl_, url_set);
+    LIBRARY_POINTER(curl_, url_get);
+    LIBRARY_POINTER(curl_, url_cleanup);
 } curl;
 
 static struct cairn_error *load_curl(void)

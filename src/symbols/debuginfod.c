@@ -2,10 +2,10 @@
 // every start of cairn several milliseconds.
 #include "symbols/debuginfod.h"
 
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 
 #include "base/clock.h"
+#include "base/library.h"
 
 #define MAX_STALL_NS (5 * NS_PER_S)
 #define MAX_DOWNLOAD_NS (60 * NS_PER_S)
@@ -13,10 +13,10 @@
 
 static struct {
     bool was_tried;
-    __typeof__(&debuginfod_begin) begin;
-    __typeof__(&debuginfod_set_progressfn) set_progressfn;
-    __typeof__(&debuginfod_find_debuginfo) find_debuginfo;
-    __typeof__(&debuginfod_find_executable) find_executable;
+    LIBRARY_POINTER(debuginfod_, begin);
+    LIBRARY_POINTER(debuginfod_, set_progressfn);
+    LIBRARY_POINTER(debuginfod_, find_debuginfo);
+    LIBRARY_POINTER(debuginfod_, find_executable);
     debuginfod_client *client; // kept, because it holds the connections
 } library;
 
@@ -47,15 +47,14 @@ static int is_overdue(debuginfod_client *client, long received, long total)
 static void load_library(void)
 {
     library.was_tried = true;
-    void *handle = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_LOCAL);
-    if (!handle)
-        return;
-    library.begin = dlsym(handle, "debuginfod_begin");
-    library.set_progressfn = dlsym(handle, "debuginfod_set_progressfn");
-    library.find_debuginfo = dlsym(handle, "debuginfod_find_debuginfo");
-    library.find_executable = dlsym(handle, "debuginfod_find_executable");
-    if (library.begin && library.set_progressfn && library.find_debuginfo &&
-        library.find_executable && (library.client = library.begin()))
+    const struct library_function functions[] = {
+        LIBRARY_FUNCTION(library, debuginfod_, begin),
+        LIBRARY_FUNCTION(library, debuginfod_, set_progressfn),
+        LIBRARY_FUNCTION(library, debuginfod_, find_debuginfo),
+        LIBRARY_FUNCTION(library, debuginfod_, find_executable),
+    };
+    if (library_load("libdebuginfod.so.1", functions, ARRAY_SIZE(functions)) &&
+        (library.client = library.begin()))
         library.set_progressfn(library.client, is_overdue);
 }
 

@@ -25,14 +25,14 @@ enum {
 
 // With its TLS libraries, linking it would cost every command three milliseconds.
 static struct {
-    __typeof__(MHD_add_response_header) *add_response_header;
-    __typeof__(MHD_create_response_from_buffer) *create_response_from_buffer;
-    __typeof__(MHD_create_response_from_fd64) *create_response_from_fd64;
-    __typeof__(MHD_destroy_response) *destroy_response;
-    __typeof__(MHD_get_connection_info) *get_connection_info;
-    __typeof__(MHD_queue_response) *queue_response;
-    __typeof__(MHD_start_daemon) *start_daemon;
-    __typeof__(MHD_stop_daemon) *stop_daemon;
+    LIBRARY_POINTER(MHD_, add_response_header);
+    LIBRARY_POINTER(MHD_, create_response_from_buffer);
+    LIBRARY_POINTER(MHD_, create_response_from_fd64);
+    LIBRARY_POINTER(MHD_, destroy_response);
+    LIBRARY_POINTER(MHD_, get_connection_info);
+    LIBRARY_POINTER(MHD_, queue_response);
+    LIBRARY_POINTER(MHD_, start_daemon);
+    LIBRARY_POINTER(MHD_, stop_daemon);
 } mhd;
 
 /** The profile in one format. */
@@ -271,14 +271,14 @@ static struct cairn_error *make_token(char token[TOKEN_LENGTH + 1])
 static struct cairn_error *load_library(void)
 {
     const struct library_function functions[] = {
-        LIBRARY_FUNCTION(mhd, "MHD_", add_response_header),
-        LIBRARY_FUNCTION(mhd, "MHD_", create_response_from_buffer),
-        LIBRARY_FUNCTION(mhd, "MHD_", create_response_from_fd64),
-        LIBRARY_FUNCTION(mhd, "MHD_", destroy_response),
-        LIBRARY_FUNCTION(mhd, "MHD_", get_connection_info),
-        LIBRARY_FUNCTION(mhd, "MHD_", queue_response),
-        LIBRARY_FUNCTION(mhd, "MHD_", start_daemon),
-        LIBRARY_FUNCTION(mhd, "MHD_", stop_daemon),
+        LIBRARY_FUNCTION(mhd, MHD_, add_response_header),
+        LIBRARY_FUNCTION(mhd, MHD_, create_response_from_buffer),
+        LIBRARY_FUNCTION(mhd, MHD_, create_response_from_fd64),
+        LIBRARY_FUNCTION(mhd, MHD_, destroy_response),
+        LIBRARY_FUNCTION(mhd, MHD_, get_connection_info),
+        LIBRARY_FUNCTION(mhd, MHD_, queue_response),
+        LIBRARY_FUNCTION(mhd, MHD_, start_daemon),
+        LIBRARY_FUNCTION(mhd, MHD_, stop_daemon),
     };
     return library_load(SERVER_LIBRARY, functions, ARRAY_SIZE(functions))
                ? NULL

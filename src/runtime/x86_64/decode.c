@@ -14,20 +14,20 @@
 enum { MAX_CODE_SIZE = 4096 };
 
 static struct {
-    __typeof__(&cs_open) open;
-    __typeof__(&cs_option) option;
-    __typeof__(&cs_disasm) disasm;
-    __typeof__(&cs_free) free;
-    __typeof__(&cs_close) close;
+    LIBRARY_POINTER(cs_, open);
+    LIBRARY_POINTER(cs_, option);
+    LIBRARY_POINTER(cs_, disasm);
+    LIBRARY_POINTER(cs_, free);
+    LIBRARY_POINTER(cs_, close);
     bool is_loaded;
 } capstone;
 
 static void load_capstone(void)
 {
     const struct library_function functions[] = {
-        LIBRARY_FUNCTION(capstone, "cs_", open),   LIBRARY_FUNCTION(capstone, "cs_", option),
-        LIBRARY_FUNCTION(capstone, "cs_", disasm), LIBRARY_FUNCTION(capstone, "cs_", free),
-        LIBRARY_FUNCTION(capstone, "cs_", close),
+        LIBRARY_FUNCTION(capstone, cs_, open),   LIBRARY_FUNCTION(capstone, cs_, option),
+        LIBRARY_FUNCTION(capstone, cs_, disasm), LIBRARY_FUNCTION(capstone, cs_, free),
+        LIBRARY_FUNCTION(capstone, cs_, close),
     };
     capstone.is_loaded = library_load(CAPSTONE_LIBRARY, functions, ARRAY_SIZE(functions));
 }
