@@ -1,8 +1,10 @@
 // UTF-8, whatever the locale.
 #include "base/text.h"
 
+#include <ctype.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
 
@@ -95,4 +97,30 @@ bool text_ends_with(const char *text, const char *suffix)
 {
     size_t size = strlen(text), suffix_size = strlen(suffix);
     return size >= suffix_size && !strcmp(text + size - suffix_size, suffix);
+}
+
+size_t text_byte_order_mark(const char *text)
+{
+    static const char mark[] = "\xef\xbb\xbf";
+    return text_starts_with(text, mark) ? strlen(mark) : 0;
+}
+
+char *text_trim(char *text)
+{
+    text += strspn(text, " \t\r");
+    for (size_t size = strlen(text); size && strchr(" \t\r", text[size - 1]);)
+        text[--size] = '\0';
+    return text;
+}
+
+char *text_percent_decode(char *text)
+{
+    char *to = text;
+    for (const char *from = text; *from; from++) {
+        bool is_escape = *from == '%' && isxdigit((uint8_t)from[1]) && isxdigit((uint8_t)from[2]);
+        *to++ = is_escape ? strtol((char[]){ from[1], from[2], '\0' }, NULL, 16) : *from;
+        from += is_escape ? 2 : 0;
+    }
+    *to = '\0';
+    return text;
 }

@@ -27,3 +27,13 @@ static inline bool text_starts_with(const char *text, const char *prefix)
 }
 
 bool text_ends_with(const char *text, const char *suffix);
+
+/** The size of the UTF-8 byte-order mark that @p text begins with, or 0. */
+size_t text_byte_order_mark(const char *text);
+
+/** Cuts spaces, tabs and carriage returns off the end, and returns what follows those at the start.
+ */
+char *text_trim(char *text);
+
+/** Replaces each `%NN` by its byte, in place. Returns @p text. */
+char *text_percent_decode(char *text);

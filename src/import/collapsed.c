@@ -7,7 +7,6 @@
 #include "profile/frames.h"
 #include "record/stacks.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define KERNEL_MARK "_[k]"
 #define DIGITS "0123456789"
 
@@ -34,14 +33,6 @@ static void reader_deinit(struct reader *reader)
     key_set_deinit(&reader->thread_names);
     vec_deinit(&reader->line);
     vec_deinit(&reader->names);
-}
-
-static char *trim(char *text)
-{
-    text += strspn(text, " \t");
-    for (char *end = text + strlen(text); end > text && (end[-1] == ' ' || end[-1] == '\t');)
-        *--end = '\0';
-    return text;
 }
 
 /** Cuts the count off the end of @p line, which is trimmed. */
@@ -172,9 +163,7 @@ static void add_samples(struct reader *reader, uint64_t count)
 
 static struct cairn_error *read_line(struct reader *reader, char *line)
 {
-    if (text_starts_with(line, BYTE_ORDER_MARK)) // Files that were joined have it on any line.
-        line += strlen(BYTE_ORDER_MARK);
-    line = trim(line);
+    line = text_trim(line + text_byte_order_mark(line)); // Joined files have it on any line.
     if (!*line || !strcmp(line, "#") || text_starts_with(line, "# ")) // not Ruby's "#<..."
         return NULL;
 
@@ -184,7 +173,7 @@ static struct cairn_error *read_line(struct reader *reader, char *line)
         return err;
     reader->names.count = 0;
     for (char *name; (name = strsep(&line, ";"));)
-        if (*(name = trim(name)))
+        if (*(name = text_trim(name)))
             vec_push(&reader->names, name);
 
     if (!reader->names.count)

@@ -10,7 +10,6 @@
 
 #define EXPORTER "OTEL_EXPORTER_OTLP_"
 #define OWN_ENDPOINT EXPORTER "PROFILES_ENDPOINT"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define TOKEN_SYMBOLS "!#$%&'*+-.^_`|~" // with letters and digits, these make a header's name
 
 enum { DEFAULT_TIMEOUT_MS = 10000, MAX_HEADERS_SIZE = 64 * KIB };
@@ -38,26 +37,6 @@ void labels_deinit(struct labels *labels)
     vec_deinit(&labels->pairs);
 }
 
-static char *trimmed(char *text)
-{
-    text += strspn(text, " \t");
-    for (size_t size = strlen(text); size && strchr(" \t\r", text[size - 1]);)
-        text[--size] = '\0';
-    return text;
-}
-
-static char *percent_decoded(char *text)
-{
-    char *to = text;
-    for (const char *from = text; *from; from++) {
-        bool is_escape = *from == '%' && isxdigit((uint8_t)from[1]) && isxdigit((uint8_t)from[2]);
-        *to++ = is_escape ? strtol((char[]){ from[1], from[2], '\0' }, NULL, 16) : *from;
-        from += is_escape ? 2 : 0;
-    }
-    *to = '\0';
-    return text;
-}
-
 static bool is_header(const char *key, const char *value)
 {
     for (const char *at = key; *at; at++)
@@ -77,12 +56,12 @@ static size_t parse_list(const char *list, bool are_headers, struct labels *out)
     SCOPED_FREE char *copy = alloc_string(list ?: "");
     char *rest = copy;
     for (size_t number = 1; rest; number++) {
-        char *value = strsep(&rest, ","), *key = trimmed(strsep(&value, "="));
+        char *value = strsep(&rest, ","), *key = text_trim(strsep(&value, "="));
         if (!*key && !value)
             continue;
         if (!*key || !value)
             return number;
-        value = percent_decoded(trimmed(value));
+        value = text_percent_decode(text_trim(value));
         if (are_headers && !is_header(key, value))
             return number;
         add_pair(out, key, value);
@@ -104,15 +83,15 @@ struct cairn_error *settings_read_headers(const struct settings *settings, struc
         return error_create("%s is not a UTF-8 text of under %llu KiB", path,
                             MAX_HEADERS_SIZE / KIB);
 
-    char *rest = text + (text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+    char *rest = text + text_byte_order_mark(text);
     for (size_t number = 1; rest; number++) {
-        char *value = trimmed(strsep(&rest, "\n"));
+        char *value = text_trim(strsep(&rest, "\n"));
         if (!*value || *value == '#')
             continue;
-        char *key = trimmed(strsep(&value, ":"));
+        char *key = text_trim(strsep(&value, ":"));
         if (!value || !is_header(key, value))
             return error_create("line %zu of %s is not of the form 'Name: value'", number, path);
-        add_pair(out, key, trimmed(value));
+        add_pair(out, key, text_trim(value));
     }
     return NULL;
 }

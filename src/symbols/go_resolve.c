@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 
+#include "base/text.h"
 #include "symbols/go_file.h"
 
 enum { MAX_INLINE_DEPTH = 256, ROLE_SEARCH_FUNCTIONS = 8192 };
@@ -25,11 +26,6 @@ static uint8_t find_wrapper_role(const struct go_table *table)
     return highest;
 }
 
-static const char *after_prefix(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) ? NULL : text + strlen(prefix);
-}
-
 /** The script view has what a traceback prints, and the runtime's work that a program can avoid. */
 static uint32_t flags_of(const char *name)
 {
@@ -38,12 +34,12 @@ static uint32_t flags_of(const char *name)
         "growslice",      "newstack",      "gopanic",  "bgsweep",  "bgscavenge",
         "gcBgMarkWorker", "gcAssistAlloc", "schedule", "sysmon",
     };
-    const char *member = after_prefix(name, "runtime.");
-    if (!member)
-        return strchr(name, '.') && !after_prefix(name, "runtime/internal/") &&
-                       !after_prefix(name, "internal/runtime/")
+    if (!text_starts_with(name, "runtime."))
+        return strchr(name, '.') && !text_starts_with(name, "runtime/internal/") &&
+                       !text_starts_with(name, "internal/runtime/")
                    ? FUNCTION_SCRIPT
                    : 0;
+    const char *member = name + strlen("runtime.");
     for (size_t i = 0; i < ARRAY_SIZE(services); i++)
         if (!strcmp(member, services[i]))
             return FUNCTION_SCRIPT_RELEVANT;

@@ -118,11 +118,7 @@ static void begin_statement(struct parser *parser, size_t indent)
 
 struct python_outline python_outline_parse(const char *source)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    if (text_starts_with(source, byte_order_mark))
-        source += strlen(byte_order_mark);
-
-    struct parser parser = { .at = source, .line = 1 };
+    struct parser parser = { .at = source + text_byte_order_mark(source), .line = 1 };
     while (*parser.at) {
         size_t indent = take_indent(&parser);
         if (!strchr("#\r\n", *parser.at))

@@ -98,15 +98,6 @@ char *v8_script_path(const char *name)
     static const char scheme[] = "file://";
     if (!text_starts_with(name, scheme) || name[strlen(scheme)] != '/')
         return alloc_string(name);
-    char *path = alloc_string(name + strlen(scheme)), *out = path;
-    for (const char *at = path; *at && *at != '?' && *at != '#'; at++) {
-        if (at[0] == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
-            *out++ = (char)strtol((char[]){ at[1], at[2], '\0' }, NULL, 16);
-            at += 2;
-        } else {
-            *out++ = *at;
-        }
-    }
-    *out = '\0';
-    return path;
+    const char *path = name + strlen(scheme);
+    return text_percent_decode(alloc_format("%.*s", (int)strcspn(path, "?#"), path));
 }
