@@ -136,9 +136,7 @@ static struct cairn_error *load(struct request *request, enum side side, struct 
     if (request->options.is_script_view &&
         !stack_weights_reach(&weights, profile, SCRIPT_VIEW_FLAGS))
         return error_create("%s has no script frames to compare: leave out --script", name);
-    uint64_t lost = 0;
-    VEC_FOR_EACH (loss, &profile->losses)
-        lost += loss->weight;
+    uint64_t lost = profile_lost_weight(profile);
     if (lost > weights.sum / 100)
         cli_warn("%s has lost %.0f%% of its samples, which may pass for a change", name,
                  100.0 * lost / (lost + weights.sum));

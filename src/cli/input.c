@@ -80,14 +80,6 @@ static void warn_about_damage(const char *name, const struct profile_damage *dam
         cli_warn("%s goes on after the end of the recording: ignoring the rest", name);
 }
 
-static bool is_resolved(const struct profile *profile)
-{
-    VEC_FOR_EACH (location, &profile->locations)
-        if (!location->call_count)
-            return false;
-    return true;
-}
-
 static void warn_about_no_samples(const struct profile *profile, const struct filter *filter)
 {
     bool has_patterns = filter->processes.count || filter->containers.count ||
@@ -193,7 +185,7 @@ static struct cairn_error *read_or_skip(struct input_file *file)
 /** The recorder adds symbols last, so a recording that was cut off has none. Nor has libcairn's. */
 static struct profile *take_resolved(struct input *input, struct input_file *file)
 {
-    if (!is_resolved(file->profile))
+    if (!profile_is_resolved(file->profile))
         symbols_resolve(file->profile, NULL);
     input->is_own &= file->is_own;
     return TAKE(file->profile);

@@ -68,9 +68,7 @@ static void put_header(struct pprof *pprof)
 static void put_comments(struct pprof *pprof)
 {
     const struct profile *profile = pprof->profile;
-    uint64_t lost = 0;
-    VEC_FOR_EACH (loss, &profile->losses)
-        lost += loss->weight;
+    uint64_t lost = profile_lost_weight(profile);
     SCOPED_FREE char *losses = alloc_format("Lost samples: %" PRIu64, lost);
     if (lost)
         PUT_ROW(pprof, comment, (int64_t)flat_text(pprof->flat, losses));

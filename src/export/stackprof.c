@@ -202,9 +202,7 @@ static void write_deltas(struct exporter *exporter, uint64_t count)
 static void write_totals(struct exporter *exporter)
 {
     const struct profile *profile = exporter->profile;
-    uint64_t lost = 0;
-    VEC_FOR_EACH (loss, &profile->losses)
-        lost += loss->weight;
+    uint64_t lost = profile_lost_weight(profile);
     json_decimal(&exporter->json, "version", 12, 1);
     json_string(&exporter->json, "mode", profile_mode_name(profile->meta.mode));
     json_uint(&exporter->json, "interval", interval_us(profile));

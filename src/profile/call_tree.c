@@ -175,22 +175,32 @@ struct function_weights function_weights_of(const struct profile *profile, struc
     return function_weights_by_id(tree, shown_function_count(profile));
 }
 
-struct function_weights function_weights_by_id(struct call_tree *tree, size_t id_count)
+bool *call_tree_find_outermost(struct call_tree *tree, size_t id_count)
 {
-    struct function_weights functions = { 0 };
-    vec_resize(&functions.rows, id_count);
+    bool *is_outermost = alloc_zeroed(tree->nodes.count, sizeof(bool));
     SCOPED_FREE uint32_t *times_on_path = alloc_zeroed(id_count, sizeof(uint32_t));
-
     call_tree_link(tree, 0);
     const struct call_node *nodes = tree->nodes.items;
     for (uint32_t last = CALL_TREE_TOP, id; (id = call_tree_next(tree, last)); last = id) {
         for (; last != nodes[id].parent; last = nodes[last].parent)
             times_on_path[nodes[last].function]--;
+        is_outermost[id] = !times_on_path[nodes[id].function]++;
+    }
+    return is_outermost;
+}
+
+struct function_weights function_weights_by_id(struct call_tree *tree, size_t id_count)
+{
+    struct function_weights functions = { 0 };
+    vec_resize(&functions.rows, id_count);
+    SCOPED_FREE bool *is_outermost = call_tree_find_outermost(tree, id_count);
+    const struct call_node *nodes = tree->nodes.items;
+    for (uint32_t id = CALL_TREE_TOP; (id = call_tree_next(tree, id));) {
         struct function_weight *row = &functions.rows.items[nodes[id].function];
         row->function = nodes[id].function;
         row->self += nodes[id].self;
         row->self_waiting += nodes[id].self_waiting;
-        if (!times_on_path[row->function]++) {
+        if (is_outermost[id]) {
             row->total += nodes[id].total;
             row->total_waiting += nodes[id].total_waiting;
         }

@@ -65,6 +65,12 @@ void call_tree_link(struct call_tree *tree, uint64_t least_total);
 /** The linked node after @p node, depth first. It starts and ends at CALL_TREE_TOP. */
 uint32_t call_tree_next(const struct call_tree *tree, uint32_t node);
 
+/**
+ * By node: whether no caller of it has the same function, whose ids are less than @p id_count.
+ * Links all of the tree. The caller frees the result.
+ */
+bool *call_tree_find_outermost(struct call_tree *tree, size_t id_count);
+
 struct function_weight {
     uint32_t function; // a shown function
     uint64_t self;

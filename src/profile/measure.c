@@ -43,20 +43,6 @@ static void survey_deinit(struct survey *survey)
     free(survey->sums);
 }
 
-static bool *find_outermost(struct call_tree *tree, size_t id_count)
-{
-    bool *is_outermost = alloc_zeroed(tree->nodes.count, sizeof(bool));
-    SCOPED_FREE uint32_t *times_on_path = alloc_zeroed(id_count, sizeof(uint32_t));
-    call_tree_link(tree, 0);
-    const struct call_node *nodes = tree->nodes.items;
-    for (uint32_t last = CALL_TREE_TOP, id; (id = call_tree_next(tree, last)); last = id) {
-        for (; last != nodes[id].parent; last = nodes[last].parent)
-            times_on_path[nodes[last].function]--;
-        is_outermost[id] = !times_on_path[nodes[id].function]++;
-    }
-    return is_outermost;
-}
-
 /** Slices have about equal weights. Where waits count too, equal times give those. */
 static void plan_slices(struct survey *survey)
 {
@@ -217,7 +203,7 @@ struct function_measure *measure_functions(const struct profile *profile, const 
                                        .is_script_view = is_script_view };
     SCOPED_DEINIT(survey)
     struct survey survey = { profile, .tree = call_tree_of(profile, &weights, shape) };
-    survey.is_outermost = find_outermost(&survey.tree, id_count);
+    survey.is_outermost = call_tree_find_outermost(&survey.tree, id_count);
     survey.sums = alloc_zeroed(id_count, sizeof(*survey.sums));
     plan_slices(&survey);
     sum_slices(&survey);

@@ -195,6 +195,22 @@ void profile_resolve_location(struct profile *profile, uint32_t location, uint64
         vec_push(&profile->calls, calls[i]);
 }
 
+bool profile_is_resolved(const struct profile *profile)
+{
+    VEC_FOR_EACH (location, &profile->locations)
+        if (!location->call_count)
+            return false;
+    return true;
+}
+
+uint64_t profile_lost_weight(const struct profile *profile)
+{
+    uint64_t lost = 0;
+    VEC_FOR_EACH (loss, &profile->losses)
+        lost += loss->weight;
+    return lost;
+}
+
 void profile_add_note(struct profile *profile, const char *format, ...)
 {
     char text[1024];

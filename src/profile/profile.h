@@ -289,6 +289,12 @@ uint32_t profile_intern_call_location(struct profile *profile, struct profile_ca
 void profile_resolve_location(struct profile *profile, uint32_t location, uint64_t symbol_addr,
                               uint64_t symbol_size, const struct profile_call *calls, size_t count);
 
+/** Whether every location has been named. */
+bool profile_is_resolved(const struct profile *profile);
+
+/** The weight of the samples that were lost. */
+uint64_t profile_lost_weight(const struct profile *profile);
+
 /** Adds a note, unless the profile has the same one. */
 PRINTF_LIKE(2) void profile_add_note(struct profile *profile, const char *format, ...);
 

@@ -154,8 +154,7 @@ static void group_faults(struct quality *quality)
 struct quality quality_of(const struct profile *profile, const struct stack_weights *weights)
 {
     struct quality quality = { .samples = weights->sum };
-    VEC_FOR_EACH (loss, &profile->losses)
-        quality.lost += loss->weight;
+    quality.lost = profile_lost_weight(profile);
     for (uint32_t i = 0; i < profile->stacks.count; i++) {
         quality.stacks[walk_end_status(profile->stacks.items[i].end)] += weights->self[i];
         trust_add_node(&quality.trust, profile, i, weights->total[i]);

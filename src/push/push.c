@@ -147,14 +147,6 @@ static bool send_parts(struct push *push, struct spool_entry entry, const struct
     return entry.done >= profile->samples.count;
 }
 
-static bool is_fit_to_send(const struct profile *profile, const struct profile_damage *damage)
-{
-    VEC_FOR_EACH (location, &profile->locations)
-        if (!location->call_count)
-            return false;
-    return !damage->is_damaged && !damage->is_cut_off;
-}
-
 /** Takes over @p fd. */
 static bool send_entry(struct push *push, struct spool_entry entry, int fd)
 {
@@ -163,7 +155,7 @@ static bool send_entry(struct push *push, struct spool_entry entry, int fd)
     if (fd >= 0)
         error_destroy(profile_read(fd, &damage, &profile));
     fd_release(&fd);
-    if (!profile || !is_fit_to_send(profile, &damage)) {
+    if (!profile || damage.is_damaged || damage.is_cut_off || !profile_is_resolved(profile)) {
         if (!push->unreadable++)
             push->log("dropping a damaged profile from the spool %s", push->spool.path);
         return true;

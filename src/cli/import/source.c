@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/intake.h"
+#include "cli/cli.h"
 
 static bool try_to_map(struct import_source *source, int fd, size_t size)
 {
@@ -59,7 +60,7 @@ struct cairn_error *import_source_load(struct import_source *source, int fd)
                             "not supported, so record without these options");
 
     bool is_file = S_ISREG(status.st_mode);
-    source->is_own = is_file && status.st_uid == geteuid();
+    source->is_own = is_file && cli_is_own_user(status.st_uid);
     source->written_unix_ns = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec;
     if (is_file && try_to_map(source, fd, status.st_size))
         return NULL;
