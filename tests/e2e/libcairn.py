@@ -36,9 +36,7 @@ def record_with(recorder, work, command, **variables):
 
 
 def export_for_viewer(recording):
-    path = recording.path.with_suffix(".json")
-    cairn("export", recording.path, "-o", path)
-    return path
+    return recording.export(recording.path.with_suffix(".json"))
 
 
 def markers_by_name(recording):

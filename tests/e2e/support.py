@@ -189,6 +189,11 @@ class Recording:
     def stacks(self, *options):
         return Stacks.parse(cairn("export", "--format", "collapsed", *options, self.path).stdout)
 
+    def export(self, path, *options):
+        """Returns `path`, whose extension picks the format."""
+        cairn("export", self.path, "-o", path, *options)
+        return path
+
     def report(self, *options):
         return json.loads(cairn("report", "--json", *options, self.path).stdout)
 

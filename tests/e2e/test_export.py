@@ -19,9 +19,7 @@ from support import CAIRN, Recording, Stacks, cairn
 
 
 def export_firefox(recording, work, *options):
-    path = work / "profile.json.gz"
-    cairn("export", recording.path, "-o", path, *options)
-    return path
+    return recording.export(work / "profile.json.gz", *options)
 
 
 def sums_by_name(rows, self_key, total_key):

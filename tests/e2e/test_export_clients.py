@@ -44,13 +44,8 @@ def pprof_totals(path, *options):
     return +totals
 
 
-def exported(recording, path, *options):
-    cairn("export", recording.path, "-o", path, *options)
-    return path
-
-
 def test_pprof_finds_the_same_totals(two_processes, work):
-    path = exported(two_processes, work / "a.pb.gz")
+    path = two_processes.export(work / "a.pb.gz")
     report = two_processes.report()
     assert pprof_totals(path) == totals_of(report)
     top = pprof(path, "-top", "-unit=ns")
@@ -65,7 +60,7 @@ def test_pprof_finds_the_same_totals(two_processes, work):
 
 
 def test_pprof_finds_the_program_and_its_lines(two_processes, work):
-    path = exported(two_processes, work / "a.pb")
+    path = two_processes.export(work / "a.pb")
     notes = run(["readelf", "-n", two_processes.path.parent / "two_processes"]).stdout
     build_id = re.search(r"Build ID: (\w+)", notes)[1]
     assert f"File: two_processes\nBuild ID: {build_id}\n" in pprof(path, "-top")
@@ -77,7 +72,7 @@ def test_pprof_finds_the_program_and_its_lines(two_processes, work):
 
 def test_pprof_shows_what_is_missing(work):
     recording = Recording(recording_format.mixed_quality(work / "mixed.cairn"))
-    path = exported(recording, work / "a.pb.gz")
+    path = recording.export(work / "a.pb.gz")
     totals = pprof_totals(path)
     assert (totals["(truncated)", "total"], totals["(broken)", "total"]) == (7, 3)
     assert pprof(path, "-comments") == "Lost samples: 5\nProcess 11 could not be followed.\n"
@@ -88,7 +83,7 @@ def test_pprof_has_tags_and_leaves_names_alone(work):
     name = "ns::Box<int>::operator()"
     recording.sample(["main", name], 5, tag="checkout")
     recording.sample(["main", name], 2)
-    path = exported(Recording(recording.save(work / "tags.cairn")), work / "a.pb.gz")
+    path = Recording(recording.save(work / "tags.cairn")).export(work / "a.pb.gz")
     assert pprof_totals(path)[name, "self"] == 7
     assert pprof_totals(path, "-tagfocus=tag=checkout")[name, "self"] == 5
 
@@ -97,11 +92,11 @@ def test_both_formats_tell_running_from_waiting(work):
     recording = recording_format.Recording(is_wall=True)
     recording.sample(["main", "read"], 2)
     recording.sample(["main", "read"], 9, is_waiting=True)
-    path = exported(Recording(recording.save(work / "wall.cairn")), work / "a.pb.gz")
+    path = Recording(recording.save(work / "wall.cairn")).export(work / "a.pb.gz")
     assert re.search(r"Type: wall\n.* of 11ms total", pprof(path, "-top"), re.S)
     assert "of 2ms total" in pprof(path, "-top", "-sample_index=cpu")
     assert pprof_totals(path, "-tagfocus=state=waiting")["read", "self"] == 9
-    path = exported(Recording(work / "wall.cairn"), work / "a.speedscope.json")
+    path = Recording(work / "wall.cairn").export(work / "a.speedscope.json")
     assert speedscope_stacks(path) == {("main", "read"): 2, ("main", "read", "(waiting)"): 9}
 
 
@@ -122,17 +117,17 @@ def test_the_script_view_can_be_exported(work):
     script = recording.stacks("--script")
     assert script.having("spin").total > 0 == script.having("_start").total
 
-    path = exported(recording, work / "a.pb.gz", "--script")
+    path = recording.export(work / "a.pb.gz", "--script")
     totals = pprof_totals(path)
     assert totals["spin", "total"] == script.having("spin").total
     assert totals.keys() == totals_of(recording.report("--script")).keys()
-    path = exported(recording, work / "a.speedscope.json", "--script")
+    path = recording.export(work / "a.speedscope.json", "--script")
     assert speedscope_stacks(path) == pytest.approx(script.counts)
 
 
 @pytest.mark.parametrize("options", [(), ("--from", "1h")])
 def test_speedscope_file_holds_the_same_stacks(two_processes, work, options):
-    path = exported(two_processes, work / "a.speedscope.json", *options)
+    path = two_processes.export(work / "a.speedscope.json", *options)
     collapsed = cairn("export", "--format", "collapsed", *options, two_processes.path).stdout
     expected = Stacks.parse(collapsed.replace("_[k]", "")).counts
     assert speedscope_stacks(path) == pytest.approx(expected)
@@ -163,7 +158,7 @@ def test_speedscope_finds_the_same_totals(two_processes, work, browser):
     if not SPEEDSCOPE.exists():
         pytest.skip("this needs speedscope from scripts/install-test-tools")
     (work / "app").symlink_to(SPEEDSCOPE)
-    exported(two_processes, work / "a.speedscope.json")
+    two_processes.export(work / "a.speedscope.json")
     busiest = max(two_processes.report()["threads"], key=lambda thread: thread["samples"])
     expected = totals_of(two_processes.report("--thread", busiest["tid"]))
 

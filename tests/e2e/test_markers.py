@@ -30,8 +30,7 @@ def saved(file, work):
 
 
 def exported(recording, work, *options):
-    cairn("export", recording.path, "-o", work / "profile.json", *options)
-    return firefox_profile.load(work / "profile.json")
+    return firefox_profile.load(recording.export(work / "profile.json", *options))
 
 
 @pytest.fixture
