@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shutil
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +14,8 @@ from harness import Bench, Command, Word, find_tool, gperftools, require_program
 MOST_OF_PERF = 1 / 3
 MOST_ADDED_S = 0.02  # for some hundred libraries, and the samples of loading them
 NOBODY = "65534"
+CHROMIUM_FLAGS = """--headless --dump-dom --disable-gpu --disable-quic --no-first-run
+    --disable-background-networking --disable-component-update --disable-sync"""
 
 
 def compare_with_perf(bench: Bench, title: str, prefix: list[Word], folder: Path) -> None:
@@ -63,6 +67,26 @@ def compare_sizes(bench: Bench, engine: str, programs: dict[str, Command]) -> No
         )
 
 
+def show_page(bench: Bench, chromium: str) -> None:
+    """A whole run of the browser: how long it is held back, and whether its stacks are whole."""
+    page = bench.work / "page.html"
+    page.write_text("<script>document.write(Array.from(Array(1e5).keys()).length)</script>")
+    flags = [*CHROMIUM_FLAGS.split(), f"--user-data-dir={bench.work / 'browser'}"]
+    if os.geteuid() == 0:
+        flags.append("--no-sandbox")  # It refuses to start as root otherwise.
+    stamped = ["sh", "-c", 'date +%s.%N && "$@" >/dev/null && date +%s.%N', "sh"]
+    before = time.time()
+    output = bench.run([*bench.record("auto"), *stamped, chromium, *flags, page.as_uri()]).stdout
+    after = time.time()
+    start, end = map(float, output.split())
+    figure = f"{1e3 * (start - before):.0f} ms before it, {1e3 * (after - end):.0f} ms after"
+    bench.show("chromium, on a page", figure)
+    report = json.loads(bench.run([bench.cairn, "report", "--json", "bench.cairn"]).stdout)
+    stacks = report["stacks"]
+    walked = stacks["complete"] + stacks["truncated"] + stacks["broken"]
+    bench.show("  complete stacks", f"{stacks['complete'] / walked:.1%} of {walked}")
+
+
 def run(bench: Bench) -> None:
     if os.geteuid() == 0:
         compare_with_perf(bench, "as root", [], open_folder(bench, "root"))
@@ -83,3 +107,5 @@ def run(bench: Bench) -> None:
             programs[f"{name}, {binary.stat().st_size / 1e6:.0f} MB"] = [binary, "--version"]
     for engine in bench.engines():
         compare_sizes(bench, engine, programs)
+    if chromium := shutil.which("chromium"):
+        show_page(bench, chromium)
