@@ -253,3 +253,9 @@ def test_the_tables_are_what_the_script_derives(version):
     for source, options in ("layout.c", []), ("encoding.c", ["--encodings"]):
         derived = squeezed(run([*script, *options]).stdout)
         assert derived and derived in squeezed((ROOT / "src/runtime/ruby" / source).read_text())
+
+
+@pytest.mark.parametrize("level", ["-O1", "-O2"])
+def test_the_symbols_of_a_static_build_are_found_with_and_without_tail_calls(work, program, level):
+    recording = record(work, [program("ruby_impostor.c", level, "-rdynamic")])
+    assert "Ruby 3.1.2" in recording.notes() and "cannot find its interpreter" in recording.notes()

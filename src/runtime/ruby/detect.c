@@ -28,11 +28,23 @@ static uint64_t symbols_read_by(const struct code *code)
     return 0;
 }
 
+/** The function that a thin wrapper hands its work to, or 0. Below -O2 that is a plain call. */
+static uint64_t wrapped_by(const struct code *code)
+{
+    const struct instruction *call = code_find(code, INSTRUCTION_CALL, MEMORY_NONE);
+    return code_tail_jump(code) ?: call && call->has_immediate ? (uint64_t)call->immediate : 0;
+}
+
 static bool find_symbols(const struct runtime_file *file, struct ruby_facts *facts)
 {
-    SCOPED_DEINIT(code) struct code code = code_of(file, "rb_id2str");
-    SCOPED_DEINIT(code) struct code callee = code_at(file, code_tail_jump(&code));
-    facts->symbols = symbols_read_by(&code) ?: symbols_read_by(&callee);
+    enum { MAX_WRAPPERS = 3 };
+    uint64_t addr = 0;
+    find_exported(file, "rb_id2str", &addr);
+    for (int depth = 0; addr && !facts->symbols && depth <= MAX_WRAPPERS; depth++) {
+        SCOPED_DEINIT(code) struct code code = code_at(file, addr);
+        facts->symbols = symbols_read_by(&code);
+        addr = wrapped_by(&code);
+    }
     return facts->symbols;
 }
 
