@@ -3,7 +3,7 @@
 import pytest
 
 import firefox_profile
-from support import BUILD, ENGINES, ROOT, Recording, cairn, record, run
+from support import BUILD, ENGINES, ROOT, Recording, record, run
 
 INCLUDE = f"-I{ROOT / 'include'}"
 LINKAGES = {
