@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/scope.h"
+#include "base/thread.h"
 #include "cli/terminal.h"
 
 /** The terminal is the command's. Keep off it in the background, and while it draws a screen. */
@@ -54,12 +55,8 @@ static void *count_seconds(void *context)
 void activity_init(struct activity *activity, const char *name)
 {
     *activity = (struct activity){ .name = name };
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
     activity->has_thread = isatty(STDERR_FILENO) && !sem_init(&activity->end, 0, 0) &&
-                           !pthread_create(&activity->thread, NULL, count_seconds, activity);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+                           thread_start(&activity->thread, count_seconds, activity);
 }
 
 void activity_deinit(struct activity *activity)

@@ -3,11 +3,10 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <pthread.h>
-#include <signal.h>
 
 #include "base/clock.h"
 #include "base/random.h"
+#include "base/thread.h"
 #include "profile/reader.h"
 #include "push/http.h"
 #include "push/parts.h"
@@ -220,16 +219,10 @@ struct cairn_error *push_create(const struct push_options *options, struct push 
     push->request_bytes = push->settings.request_bytes;
     push->log("sending to %s, through the spool %s", push->settings.shown_url, push->spool.path);
 
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    errno = pthread_create(&push->thread, NULL, run_sender, push);
-    push->has_thread = !errno;
-    err = errno ? error_from_errno("cannot start a thread") : NULL;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!err)
-        *out = TAKE(push);
-    return err;
+    if (!(push->has_thread = thread_start(&push->thread, run_sender, push)))
+        return error_from_errno("cannot start a thread");
+    *out = TAKE(push);
+    return NULL;
 }
 
 void push_submit(struct push *push, const struct profile *profile)
