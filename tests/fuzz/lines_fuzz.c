@@ -17,7 +17,7 @@ static bool read_lines(struct elf_file *file)
         queries[i] = (struct line_query){ .elf_addr = 0x1000 + i * i };
     line_table_find(&table, 0x1000, queries, ARRAY_SIZE(queries));
     for (size_t i = 0; i < ARRAY_SIZE(queries); i++)
-        if (queries[i].is_found)
+        if (queries[i].is_found && queries[i].file < table.files.count)
             free(line_table_path(&table, queries[i].file));
     return queries[0].is_found;
 }

@@ -44,6 +44,11 @@ void fuzz_use_profile(struct profile *profile, uint8_t choice)
 
     static const struct export_format otlp = { .write = otlp_write };
     const struct export_format *format = export_format_at(choice & 7) ?: &otlp;
+    uint64_t weight = 0;
+    VEC_FOR_EACH (sample, &profile->samples)
+        weight += sample->weight;
+    if (format->write == stackprof_write && weight > 10000) // It writes a number for each.
+        return;
     SCOPED_DEINIT(export_bytes) struct export_bytes bytes = { 0 };
     assert_ok(export_to_memory(profile, format, &options, &bytes));
 }

@@ -21,6 +21,7 @@ bool fuzz_one(struct cursor input)
     struct outcome outcome = { 0 };
     fill(&outcome.walk, sizeof(outcome.walk), fuzz_part(&input));
     outcome.walk.depth = 0;
+    outcome.walk.rule.kind = RULE_UNKNOWN;
     outcome.walk.skip %= 16;
 
     world.function_count =
