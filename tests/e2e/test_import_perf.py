@@ -164,7 +164,10 @@ def test_kernel_frames_have_names(work):
     assert in_kernel.complete().having("__libc_start_main").total > 0.9 * in_kernel.total
 
 
-def test_a_file_that_was_cut_off_gives_what_is_whole(copies, work):
+def test_a_file_that_was_cut_off_gives_what_is_whole(program, work):
+    # On one processor, records are in the order of time, so the first half is the recursion.
+    pinned = ["taskset", "-c", min(os.sched_getaffinity(0)), program("two_processes.c", "-g")]
+    copies = perf_record(work, pinned, *DWARF, output="whole.data")
     data = copies.read_bytes()
     whole = imported(work, copies).stacks()
     start, size = struct.unpack_from("<QQ", data, 40)

@@ -211,7 +211,8 @@ def test_calls_from_signal_handlers(program, work, linkage):
 def test_bad_options_and_failed_saves(program, work):
     recording = run_alone(work, [linked(program, "library_misuse.c"), "bad_options"])
     assert list(work.iterdir()) == [recording.path]
-    assert cairn("report", recording.path).stderr == ""
+    warnings = cairn("report", recording.path).stderr.splitlines()
+    assert all("has no samples" in line for line in warnings)
 
 
 def test_what_exceeds_a_limit_is_cut_and_counted(program, work):

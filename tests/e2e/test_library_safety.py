@@ -22,7 +22,8 @@ SAFE_IN_POSIX = """clock_gettime getpid lstat memchr memcmp memcpy memmove memse
     raise rename sigaction stat strchr strcmp strcspn strlen strncmp strnlen strspn uname unlink
     write"""
 # In glibc these are system calls, or touch only constant data and the calling thread's own.
-SAFE_IN_GLIBC = """__clone __errno_location __stack_chk_fail _dl_find_object basename getauxval
+SAFE_IN_GLIBC = """memmem
+    __clone __errno_location __stack_chk_fail _dl_find_object basename getauxval
     gettid mmap munmap pthread_setcancelstate pthread_setspecific sched_yield sigabbrev_np
     strerrordesc_np syscall"""
 SAFE = set(SAFE_IN_POSIX.split() + SAFE_IN_GLIBC.split())

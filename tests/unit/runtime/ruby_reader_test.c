@@ -30,7 +30,7 @@ static bool is_in_heap(const struct capture_env *env, uint64_t addr, uint32_t si
 
 static bool capture_read(struct capture_env *env, uint64_t addr, void *out, uint32_t size)
 {
-    return is_in_heap(env, addr, size) && memcpy(out, AT(void, addr), size);
+    return addr && is_in_heap(env, addr, size) && memcpy(out, AT(void, addr), size);
 }
 
 static bool capture_emit(struct capture_env *env, uint8_t tag, uint32_t value, const void *bytes,
