@@ -271,7 +271,8 @@ void fixture_add_thread(struct profile *profile, uint32_t pid, const char *proce
     struct profile_process process = { .pid = pid,
                                        .name = profile_intern_string(profile, process_name) };
     size_t count = profile->processes.count;
-    if (!count || memcmp(&profile->processes.items[count - 1], &process, sizeof(process)))
+    const struct profile_process *last = count ? &profile->processes.items[count - 1] : NULL;
+    if (!last || last->pid != pid || last->name != process.name)
         vec_push(&profile->processes, process);
     struct profile_thread thread = { .process = profile->processes.count - 1,
                                      .tid = tid,
