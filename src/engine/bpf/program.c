@@ -54,6 +54,9 @@ static bool configure_scope(struct program *program, enum bpf_scope scope)
     if (may_allocate_on_demand() && (bpf_map__set_map_flags(runtimes, BPF_F_NO_PREALLOC) ||
                                      bpf_map__set_max_entries(runtimes, count)))
         return false;
+    // A wide scope takes a process in at its next sample, should there be no memory at its fork.
+    if (is_wide && may_allocate_on_demand() && bpf_map__set_map_flags(targets, BPF_F_NO_PREALLOC))
+        return false;
     return !bpf_map__set_max_entries(targets, count) &&
            !bpf_map__set_max_entries(map_named(program, "named"),
                                      scope == BPF_SCOPE_PIDS ? count : 1) &&
