@@ -39,7 +39,9 @@ def compare_hottest(bench: Bench, node: str) -> None:
     source = shutil.copy(LIBRARY / "_tsc.js", bench.work / "input.js")
     compiler: Command = [LIBRARY / "_tsc.js", "--allowJs", "--noCheck", "--outDir", "out", source]
     recorder = bench.record(bench.engines()[0])
-    bench.run([*recorder, node, "--cpu-prof", "--cpu-prof-name=v8.cpuprofile", *compiler])
+    # This input recurses to the very limit of V8's usual stack.
+    flags = ["--stack-size=4000", "--cpu-prof", "--cpu-prof-name=v8.cpuprofile"]
+    bench.run([*recorder, node, *flags, *compiler])
     theirs, ours = read_v8_profile(bench), read_recording(bench)
     for counts in theirs, ours:  # They name anonymous functions differently.
         for name in [name for name in counts if not name.isidentifier()]:
