@@ -31,7 +31,7 @@ def test_the_target_and_the_recording_survive(work, program, engine, seed):
         recorder.kill()
         # Only a target whose threads and children have all run to their end prints its times.
         output, complaints = recorder.communicate()
-        assert len(output.split()) == 2 and not complaints
+        assert len(output.split()) == 2 and not complaints, complaints
 
     cairn("report", cwd=work)
     if due > 0:

@@ -89,8 +89,9 @@ static void assert_same_profile(const struct profile *a, const struct profile *b
         const struct profile_thread *x = &a->threads.items[i], *y = &b->threads.items[i];
         assert_true(x->process == y->process && x->tid == y->tid && x->name == y->name);
         assert_true(x->start_ns == y->start_ns && x->end_ns == y->end_ns);
+        // Up to the padding at its end.
         assert_memory_equal(&a->processes.items[x->process], &b->processes.items[x->process],
-                            sizeof(struct profile_process));
+                            offsetof(struct profile_process, container) + sizeof(string_id));
     }
     assert_same(a, b, samples.count);
     for (size_t i = 0; i < a->samples.count; i++) {
