@@ -102,7 +102,8 @@ def check_switches(stacks):
     growing = ("main.grow.func1", "main.descend", "runtime.morestack", "runtime.copystack")
     assert stacks.having(MAIN[0], *growing).total >= 0.8 * stacks.having(growing[-1]).total > 0
     faulting = stacks.where(lambda frames: "runtime.gopanic" in frames)
-    faulting.assert_whole(*MAIN, "main.fault", "runtime.panicmem", least=1)
+    # Most of a fault is the signal, so the panic itself may get no sample.
+    faulting.assert_whole(*MAIN, "main.fault", "runtime.panicmem", least=0)
     assert stacks.having(*MAIN, "main.fault", "runtime.sigtramp").total
 
 

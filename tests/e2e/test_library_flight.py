@@ -159,7 +159,7 @@ def test_eight_writers_under_sampling_while_another_thread_saves(flight, work):
     assert len(list(work.iterdir())) > 10
     for path in work.iterdir():
         opened = cairn("report", "--json", path)
-        assert opened.stderr == "" and json.loads(opened.stdout)["stacks"]["broken"] == 0
+        assert not complaints(opened) and json.loads(opened.stdout)["stacks"]["broken"] == 0
     last = Recording(work / "last.cairn")
     assert 0 < marker_counts(last)["step"] < kept
     stack = markers_by_name(last)["step"]["stack"]
@@ -205,14 +205,13 @@ def test_calls_before_start_after_stop_and_after_fork(program, work, linkage):
 @for_each_linkage
 def test_calls_from_signal_handlers(program, work, linkage):
     recording = run_alone(work, [linked(program, "library_misuse.c", linkage), "handlers"])
-    assert cairn("report", recording.path).stderr == "" and marker_counts(recording)
+    assert not complaints(cairn("report", recording.path)) and marker_counts(recording)
 
 
 def test_bad_options_and_failed_saves(program, work):
     recording = run_alone(work, [linked(program, "library_misuse.c"), "bad_options"])
     assert list(work.iterdir()) == [recording.path]
-    warnings = cairn("report", recording.path).stderr.splitlines()
-    assert all("has no samples" in line for line in warnings)
+    assert not complaints(cairn("report", recording.path))
 
 
 def test_what_exceeds_a_limit_is_cut_and_counted(program, work):
@@ -222,3 +221,8 @@ def test_what_exceeds_a_limit_is_cut_and_counted(program, work):
     assert markers["long label"]["stack"][-1].startswith("é" * 127)
     assert list(markers["many fields"]["data"].values()).count("short") == 16
     assert list(markers["long fields"]["data"].values()).count("é" * 255) == 3
+
+
+def complaints(result):
+    """A file that was saved early may have no samples yet, which is no fault."""
+    return [line for line in result.stderr.splitlines() if "has no samples" not in line]
