@@ -94,23 +94,25 @@ def check_names_and_lines(recording):
 
 
 def check_switches(stacks):
-    stacks.assert_whole(*MAIN, "main.readClock", "time.now", least=5)
-    assert stacks.having("main.readClock", "time.now", "__vdso_clock_gettime").total
+    stacks.having("main.readClock").assert_whole(*MAIN, "time.now", "__vdso_clock_gettime")
+    stacks.assert_whole(*MAIN, "main.readClock", "time.now")
     stacks.assert_whole(
-        *MAIN, "main.readStatistics", "runtime.systemstack", "runtime.readmemstats_m", least=1
+        *MAIN, "main.readStatistics", "runtime.systemstack", "runtime.readmemstats_m"
     )
     growing = ("main.grow.func1", "main.descend", "runtime.morestack", "runtime.copystack")
     assert stacks.having(MAIN[0], *growing).total >= 0.8 * stacks.having(growing[-1]).total > 0
-    faulting = stacks.where(lambda frames: "runtime.gopanic" in frames)
-    # Most of a fault is the signal, so the panic itself may get no sample.
-    faulting.assert_whole(*MAIN, "main.fault", "runtime.panicmem", least=0)
-    assert stacks.having(*MAIN, "main.fault", "runtime.sigtramp").total
+    panic = ("runtime.sigpanic", "runtime.panicmem", "runtime.gopanic")
+    stacks.assert_whole(*MAIN, "main.faultSlowly", *panic, "main.tidyUp")
 
 
 def test_pure_go(shapes):
     check_names_and_lines(shapes)
     stacks = shapes.stacks().where(lambda frames: not frames[0].endswith("_[k]"))
     check_switches(stacks)
+    # A thread that faults every few microseconds stops for its tracer at the next fault, before the
+    # tracer can interrupt it anywhere else.
+    if shapes.report()["engine"] != "ptrace":
+        assert stacks.having(*MAIN, "main.fault", "runtime.sigtramp").total
     assert shapes.complete_share() >= 0.98
     assert stacks.where(lambda frames: frames[0] in ROOTS).total >= 0.98 * stacks.total
     trust = shapes.report()["trust"]
@@ -153,7 +155,9 @@ def test_a_damaged_table_costs_only_names(work, build):
     program.write_bytes(image)
     program.chmod(0o755)
 
-    recording = record(work, [program])
+    # The runtime goes by these names to tell where a signal must not preempt it. Its other uses of
+    # them are for panics, tracebacks and tools.
+    recording = record(work, [program], env=dict(GODEBUG="asyncpreemptoff=1"))
     assert recording.notes().count("its table of Go functions is damaged") == 1
     assert recording.complete_share() >= 0.98
     assert not recording.stacks().having("main.spin").total

@@ -80,7 +80,9 @@ func readClock() {
 // The runtime does this on the system stack.
 func readStatistics() {
 	var statistics runtime.MemStats
-	runtime.ReadMemStats(&statistics)
+	for i := 0; i < 100; i++ {
+		runtime.ReadMemStats(&statistics)
+	}
 }
 
 //go:noinline
@@ -113,6 +115,24 @@ func fault() {
 	sink += *nowhere
 }
 
+//go:noinline
+func tidyUp() {
+	for i := 0; i < 1000000; i++ {
+		sink += i
+	}
+}
+
+// Nearly all of a fault is its signal, so this one lingers in the panic that follows.
+//
+//go:noinline
+func faultSlowly() {
+	defer func() {
+		tidyUp()
+		_ = recover()
+	}()
+	sink += *nowhere
+}
+
 // A loop without calls yields only to a signal, which each collection sends.
 //
 //go:noinline
@@ -129,8 +149,16 @@ func preempt() {
 }
 
 func main() {
-	for _, work := range []func(){named, readClock, readStatistics, grow, collect, fault} {
+	for _, work := range []func(){named, readClock, collect, faultSlowly} {
 		repeat(work)
 	}
+	for i := 0; i < 4; i++ { // Only a small part of a fault is its handler.
+		repeat(fault)
+	}
+	// With more processors, most of the time of these would go to waking and stopping the others.
+	processors := runtime.GOMAXPROCS(1)
+	repeat(readStatistics)
+	repeat(grow)
+	runtime.GOMAXPROCS(processors)
 	preempt()
 }
