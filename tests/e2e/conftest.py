@@ -11,6 +11,8 @@ import pytest
 
 from support import ENGINES, compile_program, record, require_engine, require_root, wait_until
 
+HAS_FAILED = pytest.StashKey[bool]()
+
 
 @contextlib.contextmanager
 def scratch_folder():
@@ -83,6 +85,17 @@ def cgroup():
     wait_until(lambda: "populated 0" in (top / "cgroup.events").read_text())
     for folder in reversed(folders):
         folder.rmdir()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    item.stash[HAS_FAILED] = (yield).get_result().failed
+
+
+def pytest_runtest_teardown(item):
+    """A failure ends the fixtures of every scope, so that a second try judges a new recording."""
+    if item.stash[HAS_FAILED]:
+        item.session._setupstate.teardown_exact(None)
 
 
 def pytest_sessionfinish(session):
