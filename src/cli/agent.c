@@ -105,8 +105,6 @@ int agent_main(int argc, char **argv)
     struct cairn_error *err = agent_request_parse(argc, argv, &request);
     if (err)
         return cli_usage_error(argv[0], err);
-    if (request.wants_help)
-        return cli_print(agent_help);
 
     // Left to itself, glibc raises this at each large free(), and then keeps such blocks for good.
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);

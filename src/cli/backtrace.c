@@ -96,21 +96,11 @@ static int show(const char *path, bool wants_json)
 
 int backtrace_main(int argc, char **argv)
 {
-    enum { JSON = 256 };
-    static const struct option table[] = {
-        { "json", no_argument, NULL, JSON },
-        { "help", no_argument, NULL, 'h' },
-        { 0 },
-    };
-
     bool wants_json = false;
-    struct cairn_error *err = NULL;
-    for (int option; !err && (option = cli_next_option(argc, argv, ":h", table, &err)) != -1;) {
-        if (option == 'h')
-            return cli_print(help);
-        wants_json |= option == JSON;
-    }
-    if (!err && argc - optind != 1)
+    const struct cli_option options[] = { { "--json", .flag = &wants_json }, { 0 } };
+    struct cli_operands operands;
+    struct cairn_error *err = cli_parse_options(argc, argv, help, options, &operands);
+    if (!err && operands.count != 1)
         err = error_create("name one file, or - for standard input");
-    return err ? cli_usage_error(argv[0], err) : show(argv[optind], wants_json);
+    return err ? cli_usage_error(argv[0], err) : show(operands.words[0], wants_json);
 }

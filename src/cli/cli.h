@@ -1,9 +1,8 @@
-// What all subcommands share: messages, exit statuses and the parsing of options.
+// What all subcommands share: messages, exit statuses, and whom they run for.
 #pragma once
 
-#include <getopt.h>
 #include <pwd.h>
-#include <stdint.h>
+#include <stdbool.h>
 
 #include "base/error.h"
 
@@ -37,30 +36,3 @@ int cli_finish_output(void);
 
 /** Raises the limit on open files, for a command that keeps every module's file open. */
 void cli_allow_many_files(void);
-
-/**
- * getopt_long(), which says nothing itself: for a wrong option it returns '?' and sets @p err.
- *
- * @param letters As for getopt(), beginning with ":", or with "+:" to stop at the first operand.
- */
-int cli_next_option(int argc, char **argv, const char *letters, const struct option *options,
-                    struct cairn_error **err);
-
-// These parse all of @p text, the value of @p option, whose name is for the message.
-
-/** A whole number from @p least to @p most, in decimal digits. */
-MUST_USE struct cairn_error *cli_parse_number(const char *option, const char *text, uint64_t least,
-                                              uint64_t most, uint64_t *out);
-
-/** The value of --limit, where 0 stands for SIZE_MAX. */
-MUST_USE struct cairn_error *cli_parse_limit(const char *text, size_t *out);
-
-/** Seconds, such as "1.5", or a number with a unit: us, ms, s, m or h. Zero is accepted. */
-MUST_USE struct cairn_error *cli_parse_duration(const char *option, const char *text,
-                                                uint64_t *out_ns);
-
-/** A number from 0 to 100, with or without "%". */
-MUST_USE struct cairn_error *cli_parse_percent(const char *option, const char *text, double *out);
-
-/** A number of bytes above 0, or of K, M, G or T, each 1,024 times the last: "64M", "1.5GiB". */
-MUST_USE struct cairn_error *cli_parse_size(const char *option, const char *text, uint64_t *out);

@@ -1,5 +1,4 @@
 // cairn diff: shows what got slower or faster between two recordings.
-
 #include "cli/commands.h"
 #include "cli/diff/views.h"
 #include "cli/export.h"
@@ -38,8 +37,8 @@ struct request {
     const char *paths[SIDE_COUNT];
     struct compare_options options;
     const char *output;
-    bool wants_help, wants_json, has_threshold;
-    double threshold_percent;
+    bool wants_json;
+    double threshold_percent; // negative: none
     size_t limit;
 };
 
@@ -48,9 +47,10 @@ static void request_deinit(struct request *request)
     input_deinit(&request->input);
 }
 
-static struct cairn_error *take_operands(struct request *request, int count, char **words)
+static struct cairn_error *take_operands(struct request *request, struct cli_operands operands)
 {
-    if (count != SIDE_COUNT)
+    char **words = operands.words;
+    if (operands.count != SIDE_COUNT)
         return error_create("name two recordings: the one from before, and the one from after");
     if (!strcmp(words[0], "-") && !strcmp(words[1], "-"))
         return error_create("only one of the recordings can come from standard input");
@@ -58,60 +58,25 @@ static struct cairn_error *take_operands(struct request *request, int count, cha
         return error_create("-o writes a page, so '%s' should end in .html", request->output);
     for (enum side side = 0; side < SIDE_COUNT; side++)
         request->paths[side] = words[side];
-    return input_take_operands(&request->input, 1, words);
+    return input_take_operands(&request->input, (struct cli_operands){ words, 1 });
 }
 
 static struct cairn_error *parse_options(int argc, char **argv, struct request *request)
 {
-    enum { FAIL_OVER = INPUT_OPTION_END, ABSOLUTE, SCRIPT, MIN_PERCENT, JSON };
-    static const struct option table[] = {
-        { "fail-over", required_argument, NULL, FAIL_OVER },
-        { "absolute", no_argument, NULL, ABSOLUTE },
-        { "script", no_argument, NULL, SCRIPT },
-        { "min-percent", required_argument, NULL, MIN_PERCENT },
-        { "output", required_argument, NULL, 'o' },
-        { "json", no_argument, NULL, JSON },
-        { "limit", required_argument, NULL, 'n' },
-        { "help", no_argument, NULL, 'h' },
-        INPUT_OPTIONS,
+    const struct cli_option options[] = {
+        { "--fail-over", .percent = &request->threshold_percent },
+        { "--absolute", .flag = &request->options.is_absolute },
+        { "--script", .flag = &request->options.is_script_view },
+        { "--min-percent", .percent = &request->options.min_percent },
+        { "--output", 'o', .text = &request->output },
+        { "--json", .flag = &request->wants_json },
+        { "--limit", 'n', .limit = &request->limit },
+        INPUT_FILTER_OPTIONS(&request->input),
         { 0 },
     };
-
-    struct cairn_error *err = NULL;
-    for (int option; !err && (option = cli_next_option(argc, argv, ":o:n:h", table, &err)) != -1;) {
-        switch (option) {
-        case '?':
-            break;
-        case FAIL_OVER:
-            request->has_threshold = true;
-            err = cli_parse_percent("--fail-over", optarg, &request->threshold_percent);
-            break;
-        case ABSOLUTE:
-            request->options.is_absolute = true;
-            break;
-        case SCRIPT:
-            request->options.is_script_view = true;
-            break;
-        case MIN_PERCENT:
-            err = cli_parse_percent("--min-percent", optarg, &request->options.min_percent);
-            break;
-        case 'o':
-            request->output = optarg;
-            break;
-        case JSON:
-            request->wants_json = true;
-            break;
-        case 'n':
-            err = cli_parse_limit(optarg, &request->limit);
-            break;
-        case 'h':
-            request->wants_help = true;
-            return NULL;
-        default:
-            err = input_take_option(&request->input, option, optarg);
-        }
-    }
-    return err ? err : take_operands(request, argc - optind, argv + optind);
+    struct cli_operands operands;
+    return cli_parse_options(argc, argv, help, options, &operands)
+               ?: take_operands(request, operands);
 }
 
 /**
@@ -203,18 +168,19 @@ static int show(const struct request *request, const struct comparison *comparis
     else
         diff_write_text(stdout, &diff);
     int status = cli_finish_output();
-    return !status && request->has_threshold ? check_threshold(&diff, request->threshold_percent)
-                                             : status;
+    if (status || request->threshold_percent < 0)
+        return status;
+    return check_threshold(&diff, request->threshold_percent);
 }
 
 int diff_main(int argc, char **argv)
 {
-    SCOPED_DEINIT(request) struct request request = { .options.min_percent = DEFAULT_MIN_PERCENT };
+    SCOPED_DEINIT(request)
+    struct request request = { .options.min_percent = DEFAULT_MIN_PERCENT,
+                               .threshold_percent = -1 };
     struct cairn_error *err = parse_options(argc, argv, &request);
     if (err)
         return cli_usage_error(argv[0], err);
-    if (request.wants_help)
-        return cli_print(help);
 
     SCOPED(profile) struct profile *before = NULL;
     SCOPED(profile) struct profile *after = NULL;

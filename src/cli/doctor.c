@@ -3,6 +3,7 @@
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/doctor/trial.h"
+#include "cli/options.h"
 #include "cli/terminal.h"
 #include "engine/engine.h"
 #include "runtime/code.h"
@@ -139,20 +140,14 @@ int doctor_main(int argc, char **argv)
         trial_be_sampled();
         return EXIT_SUCCESS;
     }
-    static const struct option table[] = { { "json", no_argument, NULL, 'j' },
-                                           { "help", no_argument, NULL, 'h' },
-                                           { 0 } };
     bool wants_json = false;
-    struct cairn_error *err = NULL;
-    for (int option; (option = cli_next_option(argc, argv, ":h", table, &err)) != -1;) {
-        if (err)
-            return cli_usage_error(argv[0], err);
-        if (option == 'h')
-            return cli_print(help);
-        wants_json = true;
-    }
-    if (optind < argc)
-        return cli_usage_error(argv[0], error_create("'%s' is not an option", argv[optind]));
+    const struct cli_option options[] = { { "--json", .flag = &wants_json }, { 0 } };
+    struct cli_operands operands;
+    struct cairn_error *err = cli_parse_options(argc, argv, help, options, &operands);
+    if (!err && operands.count)
+        err = error_create("'%s' is not an option", operands.words[0]);
+    if (err)
+        return cli_usage_error(argv[0], err);
 
     SCOPED_DEINIT(findings) struct findings findings = examine();
     (wants_json ? write_json : print_text)(&findings);

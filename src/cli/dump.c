@@ -113,26 +113,17 @@ static int dump(const struct session_request *request, bool wants_json)
 
 int dump_main(int argc, char **argv)
 {
-    enum { JSON = SESSION_OPTION_END };
-    static const struct option table[] = {
-        { "pid", required_argument, NULL, 'p' },
-        { "json", no_argument, NULL, JSON },
-        { "max-depth", required_argument, NULL, SESSION_OPTION_MAX_DEPTH },
-        { "help", no_argument, NULL, 'h' },
-        { 0 },
-    };
-
     SCOPED_DEINIT(session_request) struct session_request request = session_request_default(1);
     bool wants_json = false;
-    struct cairn_error *err = NULL;
-    for (int option; !err && (option = cli_next_option(argc, argv, ":p:h", table, &err)) != -1;) {
-        if (option == 'h')
-            return cli_print(help);
-        wants_json |= option == JSON;
-        if (!err && option != JSON)
-            err = session_request_take(&request, option);
-    }
-    if (!err && (!request.pids.count || optind < argc))
+    const struct cli_option options[] = {
+        { "--pid", 'p', .take = session_take_pids, .context = &request },
+        { "--max-depth", .take = session_take_depth, .context = &request },
+        { "--json", .flag = &wants_json },
+        { 0 },
+    };
+    struct cli_operands operands;
+    struct cairn_error *err = cli_parse_options(argc, argv, help, options, &operands);
+    if (!err && (!request.pids.count || operands.count))
         err = error_create("name a running process with -p PID");
     return err ? cli_usage_error(argv[0], err) : dump(&request, wants_json);
 }

@@ -39,7 +39,6 @@ static const char help[] =
 
 struct request {
     struct input input;
-    bool wants_help;
     const char *output;
     const struct export_format *format;
     struct export_options options;
@@ -79,51 +78,20 @@ static struct cairn_error *choose_format(struct request *request, const char *na
 
 static struct cairn_error *parse_options(int argc, char **argv, struct request *request)
 {
-    enum { THREADS = INPUT_OPTION_END, SCRIPT, SOURCES, NO_SOURCES };
-    static const struct option table[] = {
-        { "format", required_argument, NULL, 'f' },
-        { "output", required_argument, NULL, 'o' },
-        { "threads", no_argument, NULL, THREADS },
-        { "script", no_argument, NULL, SCRIPT },
-        { "sources", no_argument, NULL, SOURCES },
-        { "no-sources", no_argument, NULL, NO_SOURCES },
-        { "help", no_argument, NULL, 'h' },
-        INPUT_OPTIONS,
+    const char *format = NULL;
+    const struct cli_option options[] = {
+        { "--format", 'f', .text = &format },
+        { "--output", 'o', .text = &request->output },
+        { "--threads", .flag = &request->options.adds_threads },
+        { "--script", .flag = &request->options.is_script_view },
+        INPUT_SOURCE_OPTIONS(&request->input),
+        INPUT_FILTER_OPTIONS(&request->input),
         { 0 },
     };
-
-    const char *format = NULL;
-    struct cairn_error *err = NULL;
-    for (int option; !err && (option = cli_next_option(argc, argv, ":f:o:h", table, &err)) != -1;) {
-        switch (option) {
-        case '?':
-            break;
-        case 'f':
-            format = optarg;
-            break;
-        case 'o':
-            request->output = optarg;
-            break;
-        case THREADS:
-            request->options.adds_threads = true;
-            break;
-        case SCRIPT:
-            request->options.is_script_view = true;
-            break;
-        case SOURCES:
-        case NO_SOURCES:
-            request->options.sources = option == SOURCES ? SOURCES_ALL : SOURCES_NONE;
-            break;
-        case 'h':
-            request->wants_help = true;
-            return NULL;
-        default:
-            err = input_take_option(&request->input, option, optarg);
-        }
-    }
-    if (!err)
-        err = input_take_operands(&request->input, argc - optind, argv + optind);
-    return err ? err : choose_format(request, format);
+    struct cli_operands operands;
+    return cli_parse_options(argc, argv, help, options, &operands)
+               ?: input_take_operands(&request->input, operands)
+               ?: choose_format(request, format);
 }
 
 static bool names_scripts(const struct profile *profile)
@@ -143,11 +111,9 @@ static void fit_options(struct request *request, const struct profile *profile)
     else if (options->is_script_view)
         input_check_script_view(profile);
 
-    enum source_policy wanted = options->sources;
-    options->sources = input_source_policy(&request->input, wanted);
-    if (options->sources != wanted && request->format->is_for_viewer && names_scripts(profile))
-        cli_say("not embedding scripts, as the recording is from another user or boot; if you "
-                "trust it, add --sources");
+    options->sources = input_source_policy(&request->input);
+    if (request->format->is_for_viewer && names_scripts(profile))
+        input_explain_sources(&request->input, "embedding scripts");
 }
 
 struct cairn_error *export_to_path(const struct profile *profile,
@@ -186,13 +152,10 @@ static struct cairn_error *run(struct request *request)
 
 int export_main(int argc, char **argv)
 {
-    SCOPED_DEINIT(request)
-    struct request request = { .output = "-", .options.sources = SOURCES_SAFE };
+    SCOPED_DEINIT(request) struct request request = { .output = "-" };
     struct cairn_error *err = parse_options(argc, argv, &request);
     if (err)
         return cli_usage_error(argv[0], err);
-    if (request.wants_help)
-        return cli_print(help);
 
     err = run(&request);
     return err ? cli_fail(err) : EXIT_SUCCESS;

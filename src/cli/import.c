@@ -33,39 +33,35 @@ static const char help[] =
 struct request {
     const char *input, *output;
     struct import_options options;
-    bool wants_help;
 };
+
+static struct cairn_error *take_rate(void *context, const char *value)
+{
+    struct request *request = context;
+    uint64_t rate_hz;
+    struct cairn_error *err = cli_parse_number("--rate", value, 1, NS_PER_S, &rate_hz);
+    if (!err)
+        request->options.period_ns = NS_PER_S / rate_hz;
+    return err;
+}
 
 static struct cairn_error *parse_options(int argc, char **argv, struct request *request)
 {
-    static const struct option table[] = {
-        { "output", required_argument, NULL, 'o' },
-        { "event", required_argument, NULL, 'e' },
-        { "rate", required_argument, NULL, 'r' },
-        { "help", no_argument, NULL, 'h' },
+    const struct cli_option options[] = {
+        { "--output", 'o', .text = &request->output },
+        { "--event", 'e', .text = &request->options.event },
+        { "--rate", 'r', .take = take_rate, .context = request },
         { 0 },
     };
-    uint64_t rate = 0;
-    struct cairn_error *err = NULL;
-    for (int option;
-         !err && (option = cli_next_option(argc, argv, ":o:e:r:h", table, &err)) != -1;) {
-        if (option == 'o')
-            request->output = optarg;
-        else if (option == 'e')
-            request->options.event = optarg;
-        else if (option == 'r')
-            err = cli_parse_number("--rate", optarg, 1, NS_PER_S, &rate);
-        else if (option == 'h')
-            request->wants_help = true;
-    }
-    if (err || request->wants_help)
+    struct cli_operands operands;
+    struct cairn_error *err = cli_parse_options(argc, argv, help, options, &operands);
+    if (err)
         return err;
-    if (argc - optind > 1)
+    if (operands.count > 1)
         return error_create("one file is enough, but '%s' follows '%s'; name the output with -o",
-                            argv[optind + 1], argv[optind]);
-    request->input = optind < argc ? argv[optind] : DEFAULT_INPUT;
+                            operands.words[1], operands.words[0]);
+    request->input = operands.count ? operands.words[0] : DEFAULT_INPUT;
     request->options.name = input_name(request->input);
-    request->options.period_ns = rate ? NS_PER_S / rate : 0;
     return NULL;
 }
 
@@ -127,8 +123,6 @@ int import_main(int argc, char **argv)
     struct cairn_error *err = parse_options(argc, argv, &request);
     if (err)
         return cli_usage_error(argv[0], err);
-    if (request.wants_help)
-        return cli_print(help);
 
     signal(SIGXFSZ, SIG_IGN);
     output_file_remove_if_killed();

@@ -20,53 +20,41 @@ void input_deinit(struct input *input)
     filter_deinit(&input->filter);
 }
 
-struct cairn_error *input_take_option(struct input *input, int option, const char *value)
+struct cairn_error *input_take_state(void *context, const char *value)
 {
-    struct filter *filter = &input->filter;
-    struct cairn_error *err = NULL;
-    switch (option) {
-    case OPTION_PROCESS:
-        vec_push(&filter->processes, value);
-        break;
-    case OPTION_CONTAINER:
-        vec_push(&filter->containers, value);
-        break;
-    case OPTION_THREAD:
-        vec_push(&filter->threads, value);
-        break;
-    case OPTION_FUNCTION:
-        vec_push(&filter->functions, value);
-        break;
-    case OPTION_TAG:
-        vec_push(&filter->tags, value);
-        break;
-    case OPTION_STATE:
-        filter->state = strcmp(value, "running") ? FILTER_WAITING : FILTER_RUNNING;
-        if (filter->state == FILTER_WAITING && strcmp(value, "waiting"))
-            err = error_create("there is no state '%s': use running or waiting", value);
-        break;
-    case OPTION_FROM:
-        err = moment_parse("--from", value, &input->from);
-        break;
-    case OPTION_TO:
-        err = moment_parse("--to", value, &input->to);
-        if (!err && input->to.kind == MOMENT_RELATIVE && !input->to.ns)
-            err = error_create("--to must be later than the start");
-        break;
-    default:
-        break;
-    }
+    struct input *input = context;
+    if (!strcmp(value, "running"))
+        input->filter.state = FILTER_RUNNING;
+    else if (!strcmp(value, "waiting"))
+        input->filter.state = FILTER_WAITING;
+    else
+        return error_create("there is no state '%s': use running or waiting", value);
+    return NULL;
+}
+
+struct cairn_error *input_take_from(void *context, const char *value)
+{
+    struct input *input = context;
+    return moment_parse("--from", value, &input->from);
+}
+
+struct cairn_error *input_take_to(void *context, const char *value)
+{
+    struct input *input = context;
+    struct cairn_error *err = moment_parse("--to", value, &input->to);
+    if (!err && input->to.kind == MOMENT_RELATIVE && !input->to.ns)
+        return error_create("--to must be later than the start");
     return err;
 }
 
-struct cairn_error *input_take_operands(struct input *input, int count, char **words)
+struct cairn_error *input_take_operands(struct input *input, struct cli_operands operands)
 {
     struct time_range range = moments_range(&input->from, &input->to, (struct time_range){ 0 });
     if (input->from.kind == input->to.kind && range.to_ns <= range.from_ns)
         return error_create("--to must be later than --from");
-    input->path = count ? words[0] : CLI_DEFAULT_FILE;
-    input->more_paths = words + 1;
-    input->more_count = MAX(count - 1, 0);
+    input->path = operands.count ? operands.words[0] : CLI_DEFAULT_FILE;
+    input->more_paths = operands.words + 1;
+    input->more_count = MAX(operands.count - 1, 0);
     return NULL;
 }
 
@@ -270,9 +258,19 @@ struct cairn_error *input_load(struct input *input, struct profile **out)
     return NULL;
 }
 
-enum source_policy input_source_policy(const struct input *input, enum source_policy wanted)
+enum source_policy input_source_policy(const struct input *input)
 {
-    return wanted == SOURCES_SAFE && !input->is_own ? SOURCES_NONE : wanted;
+    if (input->allows_sources)
+        return SOURCES_ALL;
+    return input->is_own && !input->forbids_sources ? SOURCES_SAFE : SOURCES_NONE;
+}
+
+void input_explain_sources(const struct input *input, const char *what)
+{
+    if (input_source_policy(input) == SOURCES_NONE && !input->forbids_sources)
+        cli_say("not %s, as the recording is from another user or boot; if you trust it, add "
+                "--sources",
+                what);
 }
 
 void input_check_samples(const struct input *input, const struct profile *profile)

@@ -3,6 +3,7 @@
 
 #include "cli/cli.h"
 #include "cli/moment.h"
+#include "cli/options.h"
 #include "profile/filter.h"
 #include "profile/source_file.h"
 
@@ -12,37 +13,33 @@ struct input {
     int more_count;
     struct moment from, to;
     struct filter filter; // gets its times from input_load()
+    bool allows_sources, forbids_sources;
 
-    /** Set by input_load(): all files belong to this user (or to sudo's), and were recorded in this
-     * boot. */
-    bool is_own;
-    bool has_samples; // set by input_load(): there were some before the filters
+    // Set by input_load().
+    bool is_own;      // all files belong to this user or to sudo's, and were recorded in this boot
+    bool has_samples; // there were some before the filters
 };
 
-/** A subcommand numbers its own long options from INPUT_OPTION_END. */
-enum {
-    OPTION_PROCESS = 256,
-    OPTION_CONTAINER,
-    OPTION_THREAD,
-    OPTION_FUNCTION,
-    OPTION_TAG,
-    OPTION_STATE,
-    OPTION_FROM,
-    OPTION_TO,
-    INPUT_OPTION_END
-};
-
+// Rows for a table of options.
 // clang-format off
-#define INPUT_OPTIONS                                         \
-    { "process", required_argument, NULL, OPTION_PROCESS },   \
-    { "container", required_argument, NULL, OPTION_CONTAINER }, \
-    { "thread", required_argument, NULL, OPTION_THREAD },     \
-    { "function", required_argument, NULL, OPTION_FUNCTION }, \
-    { "tag", required_argument, NULL, OPTION_TAG },           \
-    { "state", required_argument, NULL, OPTION_STATE },       \
-    { "from", required_argument, NULL, OPTION_FROM },         \
-    { "to", required_argument, NULL, OPTION_TO }
+#define INPUT_FILTER_OPTIONS(input)                                                                \
+    { "--process", .patterns = &(input)->filter.processes },                                       \
+    { "--container", .patterns = &(input)->filter.containers },                                    \
+    { "--thread", .patterns = &(input)->filter.threads },                                          \
+    { "--function", .patterns = &(input)->filter.functions },                                      \
+    { "--tag", .patterns = &(input)->filter.tags },                                                \
+    { "--state", .take = input_take_state, .context = (input) },                                   \
+    { "--from", .take = input_take_from, .context = (input) },                                     \
+    { "--to", .take = input_take_to, .context = (input) }
+
+#define INPUT_SOURCE_OPTIONS(input)                                                                \
+    { "--sources", .flag = &(input)->allows_sources, .opposite = &(input)->forbids_sources },      \
+    { "--no-sources", .flag = &(input)->forbids_sources, .opposite = &(input)->allows_sources }
 // clang-format on
+
+struct cairn_error *input_take_state(void *context, const char *value);
+struct cairn_error *input_take_from(void *context, const char *value);
+struct cairn_error *input_take_to(void *context, const char *value);
 
 #define INPUT_FILES_HELP "Several files, or a folder of them such as the agent's, are merged.\n"
 
@@ -61,11 +58,8 @@ enum {
 
 void input_deinit(struct input *input);
 
-/** Takes one of INPUT_OPTIONS, and ignores any other option. */
-MUST_USE struct cairn_error *input_take_option(struct input *input, int option, const char *value);
-
 /** Takes the words that follow the options: files and folders. */
-MUST_USE struct cairn_error *input_take_operands(struct input *input, int count, char **words);
+MUST_USE struct cairn_error *input_take_operands(struct input *input, struct cli_operands operands);
 
 /**
  * Loads, merges and filters the recordings, from standard input if the path is "-", and warns about
@@ -73,8 +67,11 @@ MUST_USE struct cairn_error *input_take_operands(struct input *input, int count,
  */
 MUST_USE struct cairn_error *input_load(struct input *input, struct profile **out);
 
-/** What remains of @p wanted for a loaded recording. Another's may name any of our files. */
-enum source_policy input_source_policy(const struct input *input, enum source_policy wanted);
+/** Which source files of a loaded recording may be passed on. Another's may name any of ours. */
+enum source_policy input_source_policy(const struct input *input);
+
+/** If that allows none only for want of --sources, says so. @p what is as in "serving files". */
+void input_explain_sources(const struct input *input, const char *what);
 
 /** Fails if writing to @p output, which is "-" for standard output, would destroy the input. */
 MUST_USE struct cairn_error *input_check_output(const struct input *input, const char *output);

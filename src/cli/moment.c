@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "cli/cli.h"
+#include "cli/options.h"
 
 enum { FIRST_YEAR = 70, LAST_YEAR = 300 }; // as struct tm counts them
 

@@ -130,14 +130,12 @@ int record_main(int argc, char **argv)
     struct cairn_error *err = record_request_parse(argc, argv, &request);
     if (err)
         return cli_usage_error(argv[0], err);
-    if (request.wants_help)
-        return cli_print(record_help);
 
     SCOPED_FREE char *saved_name = NULL;
     int status = run_request(&request, &saved_name);
     if (!request.opens_viewer || !saved_name)
         return status;
-    struct show_options options = { .opens_browser = true, .sources = SOURCES_SAFE, .out = stderr };
+    struct show_options options = { .out = stderr };
     if ((err = show_recording(&(struct input){ .path = saved_name }, &options)))
         cli_fail(err);
     return status || !err ? status : SESSION_EXIT_FAILURE;

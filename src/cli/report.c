@@ -16,6 +16,7 @@ static const char help[] =
     "      --script            Show only script frames, built-ins and the labels marked for it\n"
     "      --lines FUNCTION    Show the samples of each line of a function, with its source\n"
     "      --sources           Show any file as that source, even if the recording is not yours\n"
+    "      --no-sources        Show no source\n"
     "      --markers           Show all markers, with their durations, and all counters\n"
     "      --by-tag            Show the samples of each user tag apart\n"
     "      --trust             Show how frames were found, and where stacks are incomplete\n"
@@ -31,97 +32,49 @@ static const char help[] =
     "  cairn report --lines 'Report#run'\n"
     "  cairn report --json | jq .stacks\n";
 
-struct report_options {
+struct request {
     struct input input;
-    bool wants_help, wants_json;
+    bool wants_json;
     struct view_options view;
 };
 
-static void report_options_deinit(struct report_options *options)
+static void request_deinit(struct request *request)
 {
-    input_deinit(&options->input);
-    vec_deinit(&options->view.lines);
+    input_deinit(&request->input);
+    vec_deinit(&request->view.lines);
 }
 
-static struct cairn_error *parse_options(int argc, char **argv, struct report_options *options)
+static struct cairn_error *parse_options(int argc, char **argv, struct request *request)
 {
-    enum {
-        TREE = INPUT_OPTION_END,
-        INVERT,
-        SCRIPT,
-        LINES,
-        SOURCES,
-        MARKERS,
-        BY_TAG,
-        TRUST,
-        JSON,
-        MIN_PERCENT
-    };
-    static const struct option table[] = {
-        { "tree", no_argument, NULL, TREE },
-        { "invert", no_argument, NULL, INVERT },
-        { "script", no_argument, NULL, SCRIPT },
-        { "lines", required_argument, NULL, LINES },
-        { "sources", no_argument, NULL, SOURCES },
-        { "markers", no_argument, NULL, MARKERS },
-        { "by-tag", no_argument, NULL, BY_TAG },
-        { "trust", no_argument, NULL, TRUST },
-        { "json", no_argument, NULL, JSON },
-        { "limit", required_argument, NULL, 'n' },
-        { "min-percent", required_argument, NULL, MIN_PERCENT },
-        { "help", no_argument, NULL, 'h' },
-        INPUT_OPTIONS,
+    struct view_options *view = &request->view;
+    const struct cli_option options[] = {
+        { "--tree", .flag = &view->wants_tree },
+        { "--invert", .flag = &view->wants_inverted },
+        { "--script", .flag = &view->is_script_view },
+        { "--lines", .patterns = &view->lines },
+        { "--markers", .flag = &view->wants_markers },
+        { "--by-tag", .flag = &view->wants_tags },
+        { "--trust", .flag = &view->wants_trust },
+        { "--json", .flag = &request->wants_json },
+        { "--limit", 'n', .limit = &view->limit },
+        { "--min-percent", .percent = &view->min_percent },
+        { NULL, 'i', .refusal = "there is no option -i: use cairn report FILE" }, // perf's
+        INPUT_SOURCE_OPTIONS(&request->input),
+        INPUT_FILTER_OPTIONS(&request->input),
         { 0 },
     };
+    struct cli_operands operands;
+    struct cairn_error *err = cli_parse_options(argc, argv, help, options, &operands);
+    view->wants_tree |= view->wants_inverted;
+    return err ?: input_take_operands(&request->input, operands);
+}
 
-    struct cairn_error *err = NULL;
-    for (int option; !err && (option = cli_next_option(argc, argv, ":n:hi", table, &err)) != -1;) {
-        switch (option) {
-        case '?':
-            break;
-        case TREE:
-            options->view.wants_tree = true;
-            break;
-        case INVERT:
-            options->view.wants_tree = options->view.wants_inverted = true;
-            break;
-        case SCRIPT:
-            options->view.is_script_view = true;
-            break;
-        case LINES:
-            vec_push(&options->view.lines, optarg);
-            break;
-        case SOURCES:
-            options->view.sources = SOURCES_ALL;
-            break;
-        case MARKERS:
-            options->view.wants_markers = true;
-            break;
-        case BY_TAG:
-            options->view.wants_tags = true;
-            break;
-        case TRUST:
-            options->view.wants_trust = true;
-            break;
-        case JSON:
-            options->wants_json = true;
-            break;
-        case 'n':
-            err = cli_parse_limit(optarg, &options->view.limit);
-            break;
-        case MIN_PERCENT:
-            err = cli_parse_percent("--min-percent", optarg, &options->view.min_percent);
-            break;
-        case 'i': // perf's
-            return error_create("there is no option -i: use cairn report FILE");
-        case 'h':
-            options->wants_help = true;
-            return NULL;
-        default:
-            err = input_take_option(&options->input, option, optarg);
-        }
-    }
-    return err ? err : input_take_operands(&options->input, argc - optind, argv + optind);
+/** A report serves nobody else, but it is passed around, and another's recording may name a key. */
+static enum source_policy source_policy_of(const struct input *input)
+{
+    if (input->forbids_sources)
+        return SOURCES_NONE;
+    return input->is_own || input->allows_sources ? SOURCES_ALL : SOURCES_CODE;
 }
 
 /**
@@ -153,31 +106,26 @@ static struct cairn_error *prepare_lines(const struct profile *profile, struct v
 
 int report_main(int argc, char **argv)
 {
-    SCOPED_DEINIT(report_options)
-    struct report_options options = { .view = { .sources = SOURCES_CODE,
-                                                .min_percent = DEFAULT_MIN_PERCENT } };
-    struct cairn_error *err = parse_options(argc, argv, &options);
+    SCOPED_DEINIT(request) struct request request = { .view.min_percent = DEFAULT_MIN_PERCENT };
+    struct cairn_error *err = parse_options(argc, argv, &request);
     if (err)
         return cli_usage_error(argv[0], err);
-    if (options.wants_help)
-        return cli_print(help);
 
     SCOPED(profile) struct profile *profile = NULL;
-    err = input_load(&options.input, &profile);
+    err = input_load(&request.input, &profile);
     if (err)
         return cli_fail(err);
 
-    if (options.input.is_own) // Another's may name a key, and reports are passed around.
-        options.view.sources = SOURCES_ALL;
-    input_check_samples(&options.input, profile);
-    if (options.view.is_script_view)
+    request.view.sources = source_policy_of(&request.input);
+    input_check_samples(&request.input, profile);
+    if (request.view.is_script_view)
         input_check_script_view(profile);
-    err = options.view.lines.count ? prepare_lines(profile, &options.view) : NULL;
+    err = request.view.lines.count ? prepare_lines(profile, &request.view) : NULL;
     if (err)
         return cli_fail(err);
 
-    SCOPED_DEINIT(report) struct report report = report_of(profile, &options.view);
-    if (options.wants_json)
+    SCOPED_DEINIT(report) struct report report = report_of(profile, &request.view);
+    if (request.wants_json)
         view_json(stdout, &report);
     else
         view_text(stdout, &report);

@@ -131,20 +131,13 @@ static int finish(struct top *top)
 
 int top_main(int argc, char **argv)
 {
-    static const struct option table[] = { SESSION_OPTIONS,
-                                           { "help", no_argument, NULL, 'h' },
-                                           { 0 } };
     SCOPED_DEINIT(session_request)
     struct session_request request = session_request_default(DEFAULT_RATE_HZ);
-    struct cairn_error *err = NULL;
-    for (int option;
-         (option = cli_next_option(argc, argv, "+:" SESSION_LETTERS "h", table, &err)) != -1;) {
-        if (option == 'h')
-            return cli_print(help);
-        if (err || (err = session_request_take(&request, option)))
-            return cli_usage_error(argv[0], err);
-    }
-    if ((err = session_request_finish(&request, argv + optind)))
+    const struct cli_option options[] = { SESSION_OPTIONS(&request), { 0 } };
+    struct cli_operands command;
+    struct cairn_error *err = cli_parse_leading_options(argc, argv, help, options, &command)
+                                  ?: session_request_finish(&request, command.words);
+    if (err)
         return cli_usage_error(argv[0], err);
 
     SCOPED_DEINIT(top) struct top top = { .session.failure_status = EXIT_FAILURE };

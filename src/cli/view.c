@@ -21,49 +21,31 @@ static const char help[] =
     "  cairn view --no-open --port 8000 server.cairn\n"
     "  BROWSER=firefox cairn view build.cairn --process cc1plus\n";
 
-enum { NO_OPEN = INPUT_OPTION_END, PORT, SOURCES, NO_SOURCES };
-
-static struct cairn_error *take_option(struct input *input, struct show_options *options,
-                                       int option)
+static struct cairn_error *take_port(void *context, const char *value)
 {
+    struct show_options *show = context;
     uint64_t port = 0;
-    struct cairn_error *err = NULL;
-    if (option == NO_OPEN) {
-        options->opens_browser = false;
-    } else if (option == PORT) {
-        err = cli_parse_number("--port", optarg, 0, UINT16_MAX, &port);
-        options->port = port;
-    } else if (option == SOURCES || option == NO_SOURCES) {
-        options->sources = option == SOURCES ? SOURCES_ALL : SOURCES_NONE;
-    } else {
-        err = input_take_option(input, option, optarg);
-    }
+    struct cairn_error *err = cli_parse_number("--port", value, 0, UINT16_MAX, &port);
+    show->port = port;
     return err;
 }
 
 int view_main(int argc, char **argv)
 {
-    static const struct option table[] = {
-        { "no-open", no_argument, NULL, NO_OPEN },
-        { "port", required_argument, NULL, PORT },
-        { "sources", no_argument, NULL, SOURCES },
-        { "no-sources", no_argument, NULL, NO_SOURCES },
-        { "help", no_argument, NULL, 'h' },
-        INPUT_OPTIONS,
+    SCOPED_DEINIT(input) struct input input = { 0 };
+    struct show_options show = { .out = stdout };
+    const struct cli_option options[] = {
+        { "--no-open", .flag = &show.skips_browser },
+        { "--port", .take = take_port, .context = &show },
+        INPUT_SOURCE_OPTIONS(&input),
+        INPUT_FILTER_OPTIONS(&input),
         { 0 },
     };
-    SCOPED_DEINIT(input) struct input input = { 0 };
-    struct show_options options = { .opens_browser = true, .sources = SOURCES_SAFE, .out = stdout };
-
-    struct cairn_error *err = NULL;
-    for (int option; (option = cli_next_option(argc, argv, ":h", table, &err)) != -1;) {
-        if (option == 'h')
-            return cli_print(help);
-        if (err || (err = take_option(&input, &options, option)))
-            return cli_usage_error(argv[0], err);
-    }
-    if ((err = input_take_operands(&input, argc - optind, argv + optind)))
+    struct cli_operands operands;
+    struct cairn_error *err = cli_parse_options(argc, argv, help, options, &operands)
+                                  ?: input_take_operands(&input, operands);
+    if (err)
         return cli_usage_error(argv[0], err);
-    err = show_recording(&input, &options);
+    err = show_recording(&input, &show);
     return err ? cli_fail(err) : EXIT_SUCCESS;
 }

@@ -11,10 +11,8 @@ struct agent_request {
     const char *folder;  // or NULL
     uint64_t folder_size;
     struct push_options push;
-    bool wants_push, wants_help;
+    bool wants_push;
 };
-
-extern const char agent_help[];
 
 MUST_USE struct cairn_error *agent_request_parse(int argc, char **argv, struct agent_request *out);
 void agent_request_deinit(struct agent_request *request);

@@ -8,7 +8,7 @@
 
 enum { DEFAULT_RATE_HZ = 1000 };
 
-const char record_help[] =
+static const char help[] =
     "usage: cairn record [OPTIONS] -- COMMAND [ARGUMENTS]\n"
     "       cairn record [OPTIONS] (-p PID | --cgroup PATH | --all)\n"
     "\n"
@@ -31,60 +31,34 @@ const char record_help[] =
     "  cairn record -p \"$(pidof nginx)\" -d 30\n"
     "  sudo cairn record --rate 4000 --duration 10 -- ./benchmark\n";
 
-static struct cairn_error *take_option(struct record_request *request, int option)
-{
-    switch (option) {
-    case 'o':
-        request->output = optarg;
-        return strcmp(optarg, "-")
-                   ? NULL
-                   : error_create("standard output is the command's: give --output a file");
-    case 'O':
-        request->opens_viewer = true;
-        return NULL;
-    case 'v':
-        request->is_verbose = true;
-        return NULL;
-    case 'h':
-        request->wants_help = true;
-        return NULL;
-    // These three are perf's.
-    case 'F':
-        return error_create("there is no option -F: use --rate HZ");
-    case 'g':
-        return error_create("stacks are always recorded: leave out -g and --call-graph");
-    case 'a':
-        return error_create("there is no option -a: use --all");
-    default:
-        return session_request_take(&request->session, option);
-    }
-}
-
 struct cairn_error *record_request_parse(int argc, char **argv, struct record_request *request)
 {
-    static const struct option table[] = {
-        SESSION_OPTIONS,
-        { "output", required_argument, NULL, 'o' },
-        { "open", no_argument, NULL, 'O' },
-        { "verbose", no_argument, NULL, 'v' },
-        { "help", no_argument, NULL, 'h' },
-        { "call-graph", optional_argument, NULL, 'g' },
-        { 0 },
-    };
-    static const char letters[] = "+:" SESSION_LETTERS "o:vhFga";
     *request = (struct record_request){
         .output = CLI_DEFAULT_FILE,
         .session = session_request_default(DEFAULT_RATE_HZ),
     };
-
-    struct cairn_error *err = NULL;
-    for (int option; (option = cli_next_option(argc, argv, letters, table, &err)) != -1;)
-        if (err || (err = take_option(request, option)))
-            return err;
+    const struct cli_option options[] = {
+        SESSION_OPTIONS(&request->session),
+        { "--output", 'o', .text = &request->output },
+        { "--open", .flag = &request->opens_viewer },
+        { "--verbose", 'v', .flag = &request->is_verbose },
+        // These are perf's.
+        { NULL, 'F', .refusal = "there is no option -F: use --rate HZ" },
+        { NULL, 'a', .refusal = "there is no option -a: use --all" },
+        { "--call-graph", 'g',
+          .refusal = "stacks are always recorded: leave out -g and --call-graph" },
+        { 0 },
+    };
+    struct cli_operands command;
+    struct cairn_error *err = cli_parse_leading_options(argc, argv, help, options, &command);
+    if (err)
+        return err;
+    if (!strcmp(request->output, "-"))
+        return error_create("standard output is the command's: give --output a file");
     if (request->opens_viewer && export_format_for_path(request->output))
         return error_create("--open needs a recording, but %s names another format",
                             request->output);
-    return request->wants_help ? NULL : session_request_finish(&request->session, argv + optind);
+    return session_request_finish(&request->session, command.words);
 }
 
 void record_request_deinit(struct record_request *request)

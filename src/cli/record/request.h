@@ -6,14 +6,11 @@
 #include "cli/session/request.h"
 
 struct record_request {
-    bool wants_help;
     bool is_verbose;
     bool opens_viewer;
     const char *output;
     struct session_request session;
 };
-
-extern const char record_help[];
 
 /** Leaves @p request for record_request_deinit(), on failure too. */
 MUST_USE struct cairn_error *record_request_parse(int argc, char **argv,

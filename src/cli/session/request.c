@@ -1,8 +1,6 @@
 // Parses the options that choose a target and an engine.
 #include "cli/session/request.h"
 
-#include "cli/cli.h"
-
 enum { MAX_RATE_HZ = 20000 };
 
 struct session_request session_request_default(unsigned rate_hz)
@@ -19,10 +17,11 @@ void session_request_deinit(struct session_request *request)
 }
 
 /** Takes what `pgrep -d,`, `pidof` or plain `pgrep` prints. */
-static struct cairn_error *take_pids(struct session_request *request, const char *text)
+struct cairn_error *session_take_pids(void *context, const char *value)
 {
+    struct session_request *request = context;
     static const char separators[] = ", \n";
-    SCOPED_FREE char *copy = alloc_string(text);
+    SCOPED_FREE char *copy = alloc_string(value);
     char *rest, *word = strtok_r(copy, separators, &rest);
     if (!word)
         return error_create("--pid needs the id of a process");
@@ -37,46 +36,58 @@ static struct cairn_error *take_pids(struct session_request *request, const char
     return NULL;
 }
 
-struct cairn_error *session_request_take(struct session_request *request, int option)
+struct cairn_error *session_take_cgroup(void *context, const char *value)
 {
-    struct cairn_error *err = NULL;
-    uint64_t number;
-    switch (option) {
-    case 'p':
-        return take_pids(request, optarg);
-    case SESSION_OPTION_CGROUP:
-        if (request->cgroup)
-            return error_create("--cgroup takes one cgroup: give a parent of both");
-        request->cgroup = optarg;
-        return NULL;
-    case SESSION_OPTION_ALL:
-        request->is_all = true;
-        return NULL;
-    case 'r':
-        if (!(err = cli_parse_number("--rate", optarg, 1, MAX_RATE_HZ, &number)))
-            request->options.period_ns = NS_PER_S / number;
-        return err;
-    case 'd':
-        err = cli_parse_duration("--duration", optarg, &request->duration_ns);
-        return err || request->duration_ns ? err : error_create("--duration must be above 0");
-    case SESSION_OPTION_MAX_DEPTH:
-        if (!(err = cli_parse_number("--max-depth", optarg, 1, WALK_MAX_DEPTH, &number)))
-            request->options.max_depth = number;
-        return err;
-    case SESSION_OPTION_ENGINE:
-        request->engine = optarg;
-        return engine_exists(optarg)
-                   ? NULL
-                   : error_create("there is no engine '%s': use auto, bpf, signal or ptrace",
-                                  optarg);
-    case SESSION_OPTION_MODE:
-        request->options.is_wall = !strcmp(optarg, "wall");
-        return request->options.is_wall || !strcmp(optarg, "cpu")
-                   ? NULL
-                   : error_create("there is no mode '%s': use cpu or wall", optarg);
-    default:
-        return error_create("this option is not understood");
-    }
+    struct session_request *request = context;
+    if (request->cgroup)
+        return error_create("--cgroup takes one cgroup: give a parent of both");
+    request->cgroup = value;
+    return NULL;
+}
+
+struct cairn_error *session_take_rate(void *context, const char *value)
+{
+    struct session_request *request = context;
+    uint64_t rate_hz;
+    struct cairn_error *err = cli_parse_number("--rate", value, 1, MAX_RATE_HZ, &rate_hz);
+    if (!err)
+        request->options.period_ns = NS_PER_S / rate_hz;
+    return err;
+}
+
+struct cairn_error *session_take_duration(void *context, const char *value)
+{
+    struct session_request *request = context;
+    struct cairn_error *err = cli_parse_duration("--duration", value, &request->duration_ns);
+    return err || request->duration_ns ? err : error_create("--duration must be above 0");
+}
+
+struct cairn_error *session_take_engine(void *context, const char *value)
+{
+    struct session_request *request = context;
+    if (!engine_exists(value))
+        return error_create("there is no engine '%s': use auto, bpf, signal or ptrace", value);
+    request->engine = value;
+    return NULL;
+}
+
+struct cairn_error *session_take_mode(void *context, const char *value)
+{
+    struct session_request *request = context;
+    request->options.is_wall = !strcmp(value, "wall");
+    if (!request->options.is_wall && strcmp(value, "cpu"))
+        return error_create("there is no mode '%s': use cpu or wall", value);
+    return NULL;
+}
+
+struct cairn_error *session_take_depth(void *context, const char *value)
+{
+    struct session_request *request = context;
+    uint64_t depth;
+    struct cairn_error *err = cli_parse_number("--max-depth", value, 1, WALK_MAX_DEPTH, &depth);
+    if (!err)
+        request->options.max_depth = depth;
+    return err;
 }
 
 struct cairn_error *session_request_finish(struct session_request *request, char **words)

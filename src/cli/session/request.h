@@ -1,9 +1,8 @@
 // What to profile, and how: the options that `record` shares with other subcommands.
 #pragma once
 
-#include <getopt.h>
-
 #include "base/vec.h"
+#include "cli/options.h"
 #include "engine/engine.h"
 
 struct session_request {
@@ -18,28 +17,26 @@ struct session_request {
     bool is_all;
 };
 
-enum {
-    SESSION_OPTION_ENGINE = 256,
-    SESSION_OPTION_MODE,
-    SESSION_OPTION_MAX_DEPTH,
-    SESSION_OPTION_CGROUP,
-    SESSION_OPTION_ALL,
-    SESSION_OPTION_END, // A subcommand numbers its own options from here.
-};
-
-// For the arguments of cli_next_option(). The letters go after "+:".
-#define SESSION_LETTERS "p:r:d:"
+// Rows for a table of options.
 // clang-format off
-#define SESSION_OPTIONS                                                                            \
-    { "pid", required_argument, NULL, 'p' },                                                       \
-    { "cgroup", required_argument, NULL, SESSION_OPTION_CGROUP },                                  \
-    { "all", no_argument, NULL, SESSION_OPTION_ALL },                                              \
-    { "rate", required_argument, NULL, 'r' },                                                      \
-    { "duration", required_argument, NULL, 'd' },                                                  \
-    { "engine", required_argument, NULL, SESSION_OPTION_ENGINE },                                  \
-    { "mode", required_argument, NULL, SESSION_OPTION_MODE },                                      \
-    { "max-depth", required_argument, NULL, SESSION_OPTION_MAX_DEPTH }
+#define SESSION_OPTIONS(request)                                                                   \
+    { "--pid", 'p', .take = session_take_pids, .context = (request) },                             \
+    { "--cgroup", .take = session_take_cgroup, .context = (request) },                             \
+    { "--all", .flag = &(request)->is_all },                                                       \
+    { "--rate", 'r', .take = session_take_rate, .context = (request) },                            \
+    { "--duration", 'd', .take = session_take_duration, .context = (request) },                    \
+    { "--engine", .take = session_take_engine, .context = (request) },                             \
+    { "--mode", .take = session_take_mode, .context = (request) },                                 \
+    { "--max-depth", .take = session_take_depth, .context = (request) }
 // clang-format on
+
+struct cairn_error *session_take_pids(void *context, const char *value);
+struct cairn_error *session_take_cgroup(void *context, const char *value);
+struct cairn_error *session_take_rate(void *context, const char *value);
+struct cairn_error *session_take_duration(void *context, const char *value);
+struct cairn_error *session_take_engine(void *context, const char *value);
+struct cairn_error *session_take_mode(void *context, const char *value);
+struct cairn_error *session_take_depth(void *context, const char *value);
 
 /** For a subcommand's help. */
 #define SESSION_TARGET_HELP                                                                        \
@@ -65,9 +62,6 @@ enum {
 
 struct session_request session_request_default(unsigned rate_hz);
 void session_request_deinit(struct session_request *request);
-
-/** Takes one of SESSION_OPTIONS, with its value in `optarg`. */
-MUST_USE struct cairn_error *session_request_take(struct session_request *request, int option);
 
 /** Takes the words after the options, which end in NULL, and checks that there is one target. */
 MUST_USE struct cairn_error *session_request_finish(struct session_request *request, char **words);

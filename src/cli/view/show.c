@@ -68,13 +68,11 @@ struct cairn_error *show_recording(struct input *input, const struct show_option
     sigprocmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
 
-    struct lookup lookup = { profile, input_source_policy(input, options->sources) };
+    struct lookup lookup = { profile, input_source_policy(input) };
     SCOPED(server) struct server *server = NULL;
     if ((err = server_create(&lookup, options->port, &server)))
         return err;
-    if (lookup.sources != options->sources)
-        cli_say("not serving source files, as the recording is from another user or boot; if you "
-                "trust it, add --sources");
+    input_explain_sources(input, "serving source files");
     print_ssh_hint(server_port(server));
     cli_say("without the internet, use Cairn's own page: %s/", server_base_url(server));
     cli_say("serving %s until Ctrl-C; in the Firefox Profiler:", input_name(input->path));
@@ -82,6 +80,6 @@ struct cairn_error *show_recording(struct input *input, const struct show_option
     fprintf(options->out, "%s\n", url);
     fflush(options->out);
 
-    wait_for_end(&signals, options->opens_browser ? open_browser(server, url) : 0);
+    wait_for_end(&signals, options->skips_browser ? 0 : open_browser(server, url));
     return NULL;
 }

@@ -5,8 +5,7 @@
 
 struct show_options {
     uint16_t port; // 0: choose one
-    bool opens_browser;
-    enum source_policy sources;
+    bool skips_browser;
     FILE *out; // for the viewer's address
 };
 
