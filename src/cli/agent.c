@@ -1,5 +1,6 @@
 // cairn agent: profiles for as long as it runs, and hands over a profile at each interval.
 #include <malloc.h>
+#include <sys/prctl.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
@@ -40,6 +41,14 @@ static struct cairn_error *open_destinations(struct agent *agent)
     return err || !request->wants_push ? err : push_create(&request->push, &agent->push);
 }
 
+/** Only once the command is forked, or it would have to do without huge pages too. */
+static void spare_memory(void)
+{
+    // Left to itself, glibc raises this at each large free(), and then keeps such blocks for good.
+    mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+}
+
 static struct cairn_error *start(struct agent *agent)
 {
     const struct agent_request *request = agent->request;
@@ -54,12 +63,11 @@ static struct cairn_error *start(struct agent *agent)
         err = session_prepare(session) ?: open_destinations(agent);
     else if (!err)
         err = open_destinations(agent) ?: session_prepare(session);
-    if (err ||
-        (err =
-             courier_create(agent->archive, agent->push, request->interval_ns, &agent->courier)) ||
-        (err = session_create_recorder(session, options)))
+    if (err)
         return err;
-    return session_start(session);
+    spare_memory();
+    return courier_create(agent->archive, agent->push, request->interval_ns, &agent->courier)
+               ?: session_create_recorder(session, options) ?: session_start(session);
 }
 
 /** A cgroup is waited for while it is gone, as it is when its service restarts. */
@@ -106,8 +114,6 @@ int agent_main(int argc, char **argv)
     if (err)
         return cli_usage_error(argv[0], err);
 
-    // Left to itself, glibc raises this at each large free(), and then keeps such blocks for good.
-    mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
     SCOPED_DEINIT(agent) struct agent agent = { .request = &request };
     if ((err = start(&agent)))
         return request.session.command ? session_fail(&agent.session, err) : cli_fail(err);

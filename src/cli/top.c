@@ -65,7 +65,8 @@ static struct cairn_error *start(struct top *top, const struct session_request *
     err = session_prepare(&top->session);
     held_output_restore(&top->held);
     top->board = board_for(top->session.title);
-    top->names = symbols_cache_create(cut_interval_ns, MAX_UNPACKED_SIZE);
+    top->names =
+        symbols_cache_create((struct symbols_limits){ cut_interval_ns, MAX_UNPACKED_SIZE, 0 });
     struct recorder_options options = { .output_fd = -1,
                                         .on_sample = board_add_sample,
                                         .context = &top->board };

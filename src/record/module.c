@@ -8,6 +8,7 @@
 #include "symbols/debug_file.h"
 
 enum { SNAPSHOT_BUDGET = 256 * MIB, FRUGAL_SNAPSHOT_BUDGET = 2 * MIB, MAX_PROBED_ADDRS = 16384 };
+enum { BRIEF_IDLENESS = 2, MAX_IDLE_MODULES = 128 }; // An `idle_sweeps` of 1 means "in use".
 
 static void module_destroy(struct module *module)
 {
@@ -225,10 +226,29 @@ static void rest(struct module *module)
     }
 }
 
+/** Whether the file has no name, so that holding it takes up memory or a disk: a copy has none. */
+static bool is_costly(const struct module *module)
+{
+    struct stat status;
+    return module->file && module->file->fd >= 0 && !fstat(module->file->fd, &status) &&
+           !status.st_nlink;
+}
+
+/** A build may run thousands of new programs in a minute, and each of them only once. */
+static void age_modules(struct module_set *set, unsigned max_idle)
+{
+    size_t idle_count = 0;
+    for (size_t i = set->modules.count; i-- > 0;) {
+        struct module *module = set->modules.items[i];
+        if (++module->idle_sweeps >= BRIEF_IDLENESS &&
+            (is_costly(module) || ++idle_count > MAX_IDLE_MODULES))
+            module->idle_sweeps = max_idle + 1;
+    }
+}
+
 bool module_set_sweep(struct module_set *set, unsigned max_idle)
 {
-    VEC_FOR_EACH (module, &set->modules)
-        (*module)->idle_sweeps++;
+    age_modules(set, max_idle);
     VEC_FOR_EACH (entry, &set->modules) {
         const struct module *outer = *entry;
         if (outer->embedded)

@@ -68,7 +68,8 @@ struct module *module_set_fileless(struct module_set *set, enum module_kind kind
 
 /**
  * Frees the modules whose `idle_sweeps` has not been set to 0 since @p max_idle calls ago, and
- * gives back the pages of the others' files. Returns whether it has freed any.
+ * gives back the pages of the others' files. If it has not been since the last call, a module goes
+ * at once if it is a copy, is deleted, or is among too many. Returns whether it has freed any.
  */
 bool module_set_sweep(struct module_set *set, unsigned max_idle);
 

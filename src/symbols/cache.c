@@ -19,23 +19,21 @@ struct kept_module {
 };
 
 struct symbols_cache {
-    uint64_t lifetime_ns;
-    size_t unpacked_size;
+    struct symbols_limits limits;
     struct profile *young, *old;
     uint64_t young_since_ns;
     VEC(struct kept_module) modules; // the most recently used is last
     struct kernel_symbols kernel;
 };
 
-struct symbols_cache *symbols_cache_create(uint64_t lifetime_ns, size_t unpacked_size)
+struct symbols_cache *symbols_cache_create(struct symbols_limits limits)
 {
     struct symbols_cache *cache = alloc_zeroed(1, sizeof(*cache));
-    *cache = (struct symbols_cache){ .lifetime_ns = lifetime_ns,
-                                     .unpacked_size = unpacked_size,
+    *cache = (struct symbols_cache){ .limits = limits,
                                      .young = profile_create(),
                                      .old = profile_create(),
                                      .young_since_ns = clock_now_ns(),
-                                     .kernel.lifetime_ns = lifetime_ns };
+                                     .kernel.lifetime_ns = limits.lifetime_ns };
     return cache;
 }
 
@@ -126,6 +124,13 @@ static size_t rest(const struct kept_module *kept)
     return size;
 }
 
+/** MiniDebugInfo is small, but slow to unpack. */
+static bool is_worth_keeping(const struct symbols_cache *cache, const struct kept_module *kept)
+{
+    return kept->row.build_id.size && kept->file &&
+           (kept->size >= cache->limits.min_kept_size || kept->files.mini_debug);
+}
+
 static void trim_modules(struct symbols_cache *cache)
 {
     uint64_t now = clock_now_ns();
@@ -135,8 +140,8 @@ static void trim_modules(struct symbols_cache *cache)
         if (!kept->is_resting)
             kept->size = rest(kept);
         kept->is_resting = true;
-        if (!kept->row.build_id.size || !kept->file || size + kept->size > cache->unpacked_size ||
-            now - kept->used_ns > 2 * cache->lifetime_ns ||
+        if (!is_worth_keeping(cache, kept) || size + kept->size > cache->limits.unpacked_size ||
+            now - kept->used_ns > 2 * cache->limits.lifetime_ns ||
             cache->modules.count - i > MAX_KEPT_MODULES)
             drop_module(cache, i);
         else
@@ -178,7 +183,7 @@ struct module_files *symbols_cache_files(struct symbols_cache *cache, const stru
 
 bool symbols_cache_affords(const struct symbols_cache *cache, struct elf_file *file)
 {
-    return dwarf_file_unpacked_size(file) <= cache->unpacked_size;
+    return dwarf_file_unpacked_size(file) <= cache->limits.unpacked_size;
 }
 
 struct kernel_symbols *symbols_cache_kernel(struct symbols_cache *cache)
@@ -190,7 +195,7 @@ void symbols_cache_trim(struct symbols_cache *cache)
 {
     trim_modules(cache);
     uint64_t now = clock_now_ns();
-    if (now - cache->young_since_ns < cache->lifetime_ns &&
+    if (now - cache->young_since_ns < cache->limits.lifetime_ns &&
         cache->young->locations.count < MAX_LOCATIONS)
         return;
     profile_destroy(cache->old);

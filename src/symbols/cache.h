@@ -7,12 +7,15 @@
 
 struct symbols_cache;
 
-/**
- * @param lifetime_ns   What goes unused for one or two of these is forgotten.
- * @param unpacked_size The most bytes of compressed debug information to hold unpacked. A module
- *                      that has more by itself is named by its symbols alone.
- */
-struct symbols_cache *symbols_cache_create(uint64_t lifetime_ns, size_t unpacked_size);
+struct symbols_limits {
+    uint64_t lifetime_ns; // What goes unused for one or two of these is forgotten.
+
+    // Of compressed debug information, in unpacked bytes:
+    size_t unpacked_size; // the most to keep. A module that has more is named by its symbols alone.
+    size_t min_kept_size; // A module that has less is closed after each use.
+};
+
+struct symbols_cache *symbols_cache_create(struct symbols_limits limits);
 void symbols_cache_destroy(struct symbols_cache *cache);
 DEFINE_SCOPED(symbols_cache)
 

@@ -1,12 +1,12 @@
 // A short queue of periods, and the thread that empties it.
 #include "cli/agent/courier.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <malloc.h>
-#include <pthread.h>
 
 #include "base/clock.h"
+#include "base/library.h"
+#include "base/thread.h"
 #include "cli/cli.h"
 #include "symbols/cache.h"
 
@@ -14,6 +14,7 @@ enum {
     MAX_WAITING = 12,           // or those of max_waiting_ns, if they are more
     INTERVALS_PER_LIFETIME = 6, // of names
     MAX_UNPACKED_SIZE = 12 * MIB,
+    MIN_KEPT_SIZE = 4 * MIB, // Unpacking this much again takes about 10 ms.
     MAX_SAID_NOTES = 1024,
 };
 
@@ -86,6 +87,7 @@ static void *deliver_all(void *context)
     struct courier *courier = context;
     for (struct period *period; (period = await_period(courier));) {
         struct profile *profile = period->profile;
+        library_rest_all(); // before the step that takes the most memory
         period_resolve(period, courier->names);
         say_notes(courier, profile);
         if (courier->push)
@@ -116,13 +118,13 @@ struct cairn_error *courier_create(struct archive *archive, struct push *push, u
         .max_waiting = MAX(max_waiting_ns / interval_ns, MAX_WAITING),
         .archive = archive,
         .push = push,
-        .names = symbols_cache_create(INTERVALS_PER_LIFETIME * interval_ns, MAX_UNPACKED_SIZE),
+        .names = symbols_cache_create((struct symbols_limits){ INTERVALS_PER_LIFETIME * interval_ns,
+                                                               MAX_UNPACKED_SIZE, MIN_KEPT_SIZE }),
     };
-    int problem = pthread_create(&courier->thread, NULL, deliver_all, courier);
-    if (problem) {
+    if (!thread_start(&courier->thread, deliver_all, courier)) {
+        struct cairn_error *err = error_from_errno("cannot start a thread");
         destroy(courier);
-        errno = problem;
-        return error_from_errno("cannot start a thread");
+        return err;
     }
     *out = courier;
     return NULL;
