@@ -28,6 +28,8 @@ OFTEN = ["--rate", "10000"]
     [
         "waits",
         "transfers",
+        "batches",
+        "completions",
         "readers_leave",
         "descriptors",
         "signals",
@@ -39,6 +41,16 @@ def test_a_program_is_not_disturbed(work, program, mode):
     recording = record(work, [program("undisturbed.c"), mode], "ptrace", OFTEN)
     assert recording.stacks().having("main", mode).total > 0
     assert "could not be traced" not in recording.notes()
+
+
+def test_the_end_of_a_child_breaks_no_wait_of_another_thread(work, program):
+    recording = record(work, [program("undisturbed.c"), "children_end"], "ptrace", OFTEN)
+    assert "its child processes" in recording.notes() and recording.report()["lost"] > 0
+
+
+def test_a_parent_is_sampled_if_no_other_thread_could_suffer(work, program):
+    command = [program("undisturbed.c"), "works_between_children"]
+    record(work, command, "ptrace").assert_true_time("work")
 
 
 @pytest.mark.parametrize("mode", ["without_restarts", "without_sendto"])

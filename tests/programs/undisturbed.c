@@ -2,6 +2,7 @@
 // running.
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/aio_abi.h>
 #include <linux/bpf.h>
 #include <poll.h>
 #include <signal.h>
@@ -84,6 +85,75 @@ MODE(transfers)
     }
     close(ends[1]);
     await_success(child);
+}
+
+enum { BATCH_SIZE = 1000, BATCH_COUNT = 30 };
+
+static void pass_batches(int fd, bool is_sender)
+{
+    int numbers[BATCH_SIZE];
+    struct iovec parts[BATCH_SIZE];
+    struct mmsghdr messages[BATCH_SIZE];
+    for (int round = 0; round < BATCH_COUNT; round++) {
+        for (int i = 0; i < BATCH_SIZE; i++) {
+            numbers[i] = is_sender ? i : -1;
+            parts[i] = (struct iovec){ &numbers[i], sizeof(int) };
+            messages[i] = (struct mmsghdr){ .msg_hdr = { .msg_iov = &parts[i], .msg_iovlen = 1 } };
+        }
+        REQUIRE((is_sender ? sendmmsg(fd, messages, BATCH_SIZE, 0)
+                           : recvmmsg(fd, messages, BATCH_SIZE, 0, NULL)) == BATCH_SIZE);
+        for (int i = 0; i < BATCH_SIZE; i++)
+            REQUIRE(numbers[i] == i && messages[i].msg_len == sizeof(int));
+    }
+}
+
+static void *send_batches(void *fd)
+{
+    pass_batches(*(int *)fd, true);
+    return NULL;
+}
+
+/** A signal would make these return with fewer messages. */
+MODE(batches)
+{
+    int ends[2];
+    REQUIRE(!socketpair(AF_UNIX, SOCK_DGRAM, 0, ends));
+    work(0.01);
+    pthread_t sender = start_thread(send_batches, &ends[1]);
+    pass_batches(ends[0], false);
+    join_thread(sender);
+}
+
+enum { EVENTS_AT_ONCE = 4, EVENT_COUNT = 4000 };
+
+static void *submit_reads(void *context)
+{
+    int file = memfd_create("empty", 0);
+    for (int i = 0; i < EVENT_COUNT; i++) {
+        struct iocb request = { .aio_data = i, .aio_fildes = file };
+        while (syscall(SYS_io_submit, context, 1, &(struct iocb *){ &request }) != 1)
+            REQUIRE(errno == EAGAIN);
+        usleep(1);
+    }
+    return NULL;
+}
+
+/** A signal would make this return with fewer events than its minimum. */
+MODE(completions)
+{
+    struct io_event events[EVENTS_AT_ONCE];
+    aio_context_t context = 0;
+    REQUIRE(!syscall(SYS_io_setup, BATCH_SIZE, &context));
+    work(0.01);
+    pthread_t submitter = start_thread(submit_reads, (void *)context);
+    for (size_t done = 0; done < EVENT_COUNT; done += EVENTS_AT_ONCE) {
+        spin(3 * BRIEF_ROUNDS);
+        REQUIRE(syscall(SYS_io_getevents, context, (long)EVENTS_AT_ONCE, (long)EVENTS_AT_ONCE,
+                        events, NULL) == EVENTS_AT_ONCE);
+        for (size_t i = 0; i < EVENTS_AT_ONCE; i++)
+            REQUIRE(events[i].data == done + i);
+    }
+    join_thread(submitter);
 }
 
 static void *hang_up_on_data(void *fd)
@@ -221,6 +291,56 @@ MODE(signals)
             is_caught ? spin(BRIEF_ROUNDS) : wait_briefly();
     }
     REQUIRE(signals_seen == COUNT);
+}
+
+static atomic_bool has_made_children;
+
+/** Its first child lives long enough to be seen: nothing shows that a first fork is coming. */
+static void *make_children(void *unused)
+{
+    for (int round = 0; round < 300; round++) {
+        pid_t child = fork();
+        if (!child) {
+            usleep(round ? 0 : 200000);
+            _exit(0);
+        }
+        while (!waitpid(child, NULL, WNOHANG))
+            spin(BRIEF_ROUNDS);
+    }
+    has_made_children = true;
+    return unused;
+}
+
+/** The SIGCHLD for one thread, which the program ignores, does not end the wait of another. */
+MODE(children_end)
+{
+    int epoll_fd = epoll_create1(0);
+    work(0.01);
+    pthread_t parent = start_thread(make_children, NULL);
+    while (!has_made_children)
+        REQUIRE(!epoll_wait(epoll_fd, &(struct epoll_event){ 0 }, 1, 5));
+    join_thread(parent);
+}
+
+static void *wait_for_ever(void *unused)
+{
+    for (;;)
+        pause();
+    return unused;
+}
+
+/** No other thread could suffer from its children, so it can be sampled all the while. */
+MODE(works_between_children)
+{
+    start_thread(wait_for_ever, NULL);
+    work(0.1);
+    for (int round = 0; round < 30; round++) {
+        pid_t child = fork();
+        if (!child)
+            _exit(0);
+        work(0.01);
+        await_success(child);
+    }
 }
 
 static void *count_for_ever(void *counter)

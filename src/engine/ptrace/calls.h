@@ -19,6 +19,9 @@ bool call_was_waiting(pid_t tid, const struct user_regs_struct *regs);
 /** Whether that call was interrupted, and may have given up its work to begin it again. */
 bool call_starts_over(const struct user_regs_struct *regs);
 
+/** Whether that call has failed with EINTR. */
+bool call_has_failed(const struct user_regs_struct *regs);
+
 /**
  * Changes @p regs so that an interrupted call is made again, unless a handler runs. False if it was
  * not interrupted, or can be left to the kernel.
@@ -28,10 +31,13 @@ bool call_repeat(pid_t tid, struct user_regs_struct *regs);
 /** Whether a blocked thread waits in a call that is restarted with the time that it has left. */
 bool call_can_be_woken(pid_t tid);
 
+/** Whether a blocked thread's call would suffer from a signal without a handler, unless mended. */
+bool call_is_frail(pid_t tid);
+
 /** A blocking read or write that has returned early. The thread is made to do the rest. */
 struct transfer {
     struct user_regs_struct regs; // as the call has left them, but the result counts all so far
-    uint64_t size;                // that the program has asked for, if it gave one buffer
+    uint64_t size;                // that the program has asked for, in bytes, messages or events
     uint64_t vector, vector_count;
     uint64_t number, flags; // of the calls that do the rest
     struct stat file;

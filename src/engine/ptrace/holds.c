@@ -14,6 +14,7 @@
 
 enum {
     MAX_HOLDS = 1024,
+    CHECK_INTERVAL_NS = 100 * NS_PER_MS,
     SYSCALL_STOP = SIGTRAP | 0x80,
 
     // A main thread that ended while traced could not be let go before all others have ended.
@@ -102,17 +103,37 @@ static int seize(pid_t tid)
     return problem;
 }
 
-int holds_request(struct holds *holds, pid_t tid)
+int holds_request(struct holds *holds, pid_t pid, pid_t tid)
 {
     int problem = report_count || holds->list.count >= MAX_HOLDS ? EAGAIN : seize(tid);
     if (!problem)
-        vec_push(&holds->list, (struct hold){ .tid = tid });
+        vec_push(&holds->list, (struct hold){ .pid = pid, .tid = tid });
     return problem;
 }
 
-void holds_wait(struct pollfd *fd, uint64_t until_ns)
+static bool is_ours(pid_t tid)
+{
+    struct proc_stat stat;
+    return proc_status_number(tid, "TracerPid:") == getpid() && proc_read_stat(tid, &stat) &&
+           !proc_has_ended(&stat);
+}
+
+/**
+ * A main thread that we seized as it was ending reports nothing while others live, and nothing at
+ * all if one of them execs. That one takes the id of the process, long before it reports.
+ */
+static void forget_vanished(struct holds *holds, uint64_t now)
+{
+    if (now < holds->check_ns || report_count)
+        return;
+    holds->check_ns = now + CHECK_INTERVAL_NS;
+    vec_keep_if(&holds->list, hold, is_ours(hold->tid) || is_ours(hold->pid));
+}
+
+void holds_wait(struct holds *holds, struct pollfd *fd, uint64_t until_ns)
 {
     uint64_t now = clock_now_ns();
+    forget_vanished(holds, now);
     struct timespec left = clock_timespec(report_count || until_ns < now ? 0 : until_ns - now);
     sigset_t open = mask_of_all_but(SIGCHLD);
     fd->revents = 0;
@@ -193,7 +214,7 @@ static void take_exec(struct holds *holds, const struct stop *stop)
     forget(holds, stop->tid);
     if (privileges_were_withheld(stop->tid) && !ptrace(PTRACE_SYSCALL, stop->tid, NULL, NULL))
         vec_push(&holds->list,
-                 (struct hold){ stop->tid, .is_finishing = true, .is_in_exec = true });
+                 (struct hold){ stop->tid, stop->tid, .is_finishing = true, .is_in_exec = true });
     else
         detach(holds, stop);
 }
@@ -250,4 +271,13 @@ void holds_release(struct holds *holds, struct stop *stop)
     }
     if (!hold->is_finishing)
         detach(holds, stop);
+}
+
+void holds_release_all(struct holds *holds)
+{
+    while (holds->list.count) {
+        holds_wait(holds, &(struct pollfd){ .fd = -1 }, clock_now_ns() + CHECK_INTERVAL_NS);
+        for (struct stop stop; holds_next(holds, &stop);)
+            holds_release(holds, &stop);
+    }
 }

@@ -10,7 +10,7 @@
 #include "engine/ptrace/calls.h"
 
 struct hold {
-    pid_t tid;
+    pid_t pid, tid;
     bool is_finishing; // It runs, but is traced until its exec or `transfer` is done.
     bool is_in_exec;
     bool is_in_call;
@@ -20,6 +20,7 @@ struct hold {
 /** The threads that we trace. */
 struct holds {
     VEC(struct hold) list;
+    uint64_t check_ns; // when those that the kernel has taken from us are next looked for
 };
 
 /** A thread that stands still until holds_release(). */
@@ -36,10 +37,10 @@ void holds_init(struct holds *holds);
 struct hold *holds_find(const struct holds *holds, pid_t tid);
 
 /** Asks a thread to stop, without waiting. Gives 0 or an errno: EAGAIN if another has stopped. */
-int holds_request(struct holds *holds, pid_t tid);
+int holds_request(struct holds *holds, pid_t pid, pid_t tid);
 
 /** Sleeps until a thread stops, @p fd is ready, or the clock reaches @p until_ns. */
-void holds_wait(struct pollfd *fd, uint64_t until_ns);
+void holds_wait(struct holds *holds, struct pollfd *fd, uint64_t until_ns);
 
 /** Notices the threads that have stopped, without sleeping. Returns whether there is one. */
 bool holds_poll(void);
@@ -49,3 +50,9 @@ bool holds_next(struct holds *holds, struct stop *out);
 
 /** Lets the thread run on as if nothing had happened. */
 void holds_release(struct holds *holds, struct stop *stop);
+
+/**
+ * Releases every thread, however long it takes to stop or to finish its transfer. Even one in an
+ * uninterruptible sleep needs that: the request stays pending, and breaks the call's next wait.
+ */
+void holds_release_all(struct holds *holds);

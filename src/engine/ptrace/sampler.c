@@ -8,6 +8,7 @@
 
 #include "base/random.h"
 #include "engine/ptrace/mappings.h"
+#include "engine/ptrace/strays.h"
 
 enum {
     // Threads that have not run for this long are not looked at, unless there are only a few. The
@@ -227,6 +228,18 @@ static void note_refusal(struct sampler *sampler, struct target_thread *thread)
     link_send(sampler->targets->link, &(struct event){ .type = EVENT_NOTE, .text = note });
 }
 
+static void note_strays(struct sampler *sampler, struct target_thread *thread)
+{
+    if (sampler->has_noted_strays)
+        return;
+    sampler->has_noted_strays = true;
+    SCOPED_FREE char *note = alloc_format(
+        "Samples of %s (thread %d) are lost around the start and end of its child processes: to "
+        "stop it then could make another thread's call fail. The other engines have no such gaps.",
+        thread->name, thread->tid);
+    link_send(sampler->targets->link, &(struct event){ .type = EVENT_NOTE, .text = note });
+}
+
 static void ask(struct sampler *sampler, struct target_thread *thread, uint64_t due_ns,
                 uint64_t span_ns)
 {
@@ -237,7 +250,7 @@ static void ask(struct sampler *sampler, struct target_thread *thread, uint64_t 
     // A main thread that an exec has killed refuses too, but by then its id is its successor's.
     struct proc_stat stat;
     for (int tries = 0; tries < 2; tries++)
-        if (holds_request(sampler->holds, thread->tid) != EPERM ||
+        if (holds_request(sampler->holds, thread->process->pid, thread->tid) != EPERM ||
             !targets_read_stat(sampler->targets, thread, &stat) || stat.is_done_with_user_code)
             return;
     note_refusal(sampler, thread);
@@ -290,13 +303,19 @@ static void look(struct sampler *sampler, struct target_thread *thread, uint64_t
     if (!is_runnable) {
         thread->parked = thread->usage;
         thread->spared_cpu_ns = 0;
+        strays_see_sleep(thread, &stat, now);
         if (targets->options.is_wall)
             begin_wait(sampler, thread, due_ns);
         if (thread->needs_wait && targets->options.is_wall)
             target_watch(thread, now + TARGET_BRIEF_WATCH_NS);
     } else if (is_spared(thread)) {
         lose_open_time(sampler, thread, due_ns);
-    } else if (!hold && may_stop(thread, &stat, now) && clock_now_ns() - now < STALE_NS) {
+    } else if (hold || !may_stop(thread, &stat, now)) {
+        return;
+    } else if (strays_forbid_stop(thread, now)) {
+        note_strays(sampler, thread);
+        lose_open_time(sampler, thread, due_ns);
+    } else if (clock_now_ns() - now < STALE_NS) {
         ask(sampler, thread, due_ns, span_ns);
         sampler->expects_stop |= stat.processor != sched_getcpu();
     }
@@ -415,6 +434,7 @@ static void take_sample(struct sampler *sampler, struct target_thread *thread, s
     targets_read_usage(thread);
     thread->parked = thread->usage;
     notice_setback(thread, stop);
+    strays_see_stop(thread, stop);
 
     uint32_t running = period_of(sampler) ? weigh(sampler, thread, stop, age_ns) : 1;
     uint32_t waiting = period_of(sampler) && targets->options.is_wall

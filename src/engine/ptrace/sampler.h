@@ -8,7 +8,7 @@ struct sampler {
     struct targets *targets;
     struct holds *holds;
     uint64_t random;
-    bool has_noted_refusal;
+    bool has_noted_refusal, has_noted_strays;
     bool expects_stop; // of a thread on another processor
 };
 

@@ -130,7 +130,7 @@ static void begin_image(struct targets *targets, struct target *process,
     process->image = image_of(stat);
     process->start_ns = clock_now_ns();
     process->needs_scan = true;
-    process->unloads = 0;
+    process->unloads = process->probation_ns = 0;
     process->mappings.count = process->scan_cost_ns = 0;
     struct event event = { EVENT_EXEC, process->start_ns, process->pid, process->pid,
                            .text = stat->name };
@@ -151,7 +151,7 @@ static void notice_exec(struct targets *targets, struct target *process,
     targets_settle(targets, process);
     begin_image(targets, process, stat, NULL);
     VEC_FOR_EACH (entry, &process->threads) {
-        (*entry)->has_wait = false;
+        (*entry)->has_wait = (*entry)->is_frail = false;
         (*entry)->needs_wait = true;
         (*entry)->name[0] = '\0';
         target_watch(*entry, process->start_ns + TARGET_BRIEF_WATCH_NS);

@@ -42,6 +42,12 @@ struct target_thread {
     long setback_sleeps;
     uint64_t spared_cpu_ns; // There is no other stop before it has used this much.
 
+    // For strays.h.
+    uint64_t children_hash; // of their ids; 0: not read yet
+    uint64_t forking_ns;    // Until then it counts as one that makes children.
+    uint64_t sleeps_seen;
+    bool is_frail; // It has been seen in a call that a stray SIGCHLD would break.
+
     // In wall mode.
     uint64_t counted_ns; // Samples and waits cover its life up to here.
     bool has_wait;       // The recorder is repeating a stack.
@@ -60,6 +66,7 @@ struct target {
     VEC(struct target_thread *) threads;
     uint64_t watched_ns; // the latest of its threads'
     bool has_ended_threads;
+    uint64_t probation_ns; // Until then any of its threads may be frail. 0: it has had only one.
 
     clockid_t clock;
     int64_t explained_ns; // what that clock should show, by the threads' own counts

@@ -148,10 +148,10 @@ static void teach(struct tracer *tracer, const struct order *order)
     }
 }
 
-static bool has_holds(const struct tracer *tracer, bool is_finishing)
+static bool awaits_stop(const struct tracer *tracer)
 {
     VEC_FOR_EACH (hold, &tracer->holds.list)
-        if (hold->is_finishing == is_finishing)
+        if (!hold->is_finishing)
             return true;
     return false;
 }
@@ -159,8 +159,8 @@ static bool has_holds(const struct tracer *tracer, bool is_finishing)
 static void await_stops(struct tracer *tracer)
 {
     for (uint64_t end_ns = clock_now_ns() + PATIENCE_NS;
-         has_holds(tracer, false) && clock_now_ns() < end_ns;) {
-        holds_wait(&(struct pollfd){ .fd = -1 }, end_ns);
+         awaits_stop(tracer) && clock_now_ns() < end_ns;) {
+        holds_wait(&tracer->holds, &(struct pollfd){ .fd = -1 }, end_ns);
         sampler_collect(&tracer->sampler);
     }
 }
@@ -221,7 +221,7 @@ static void serve(struct tracer *tracer)
             continue;
         }
         uint64_t limit_ns = clock_now_ns() + (is_all_sent ? NS_PER_S : QUIET_TICK_NS);
-        holds_wait(&orders, MIN(tracer->next_tick_ns, limit_ns));
+        holds_wait(&tracer->holds, &orders, MIN(tracer->next_tick_ns, limit_ns));
         sampler_collect(&tracer->sampler);
 
         struct order order;
@@ -233,26 +233,6 @@ static void serve(struct tracer *tracer)
         uint64_t now = clock_now_ns();
         if (now >= tracer->next_tick_ns)
             tick(tracer, now);
-    }
-}
-
-/**
- * A thread that we have interrupted has to be mended, however long it takes to stop or to finish
- * its transfer. One in an uninterruptible sleep has noticed nothing, and the kernel lets it go.
- */
-static void let_go(struct holds *holds)
-{
-    for (bool is_needed = true; is_needed;) {
-        for (struct stop stop; holds_next(holds, &stop);)
-            holds_release(holds, &stop);
-        is_needed = false;
-        VEC_FOR_EACH (hold, &holds->list) {
-            struct proc_stat stat;
-            is_needed |= proc_read_stat(hold->tid, &stat) && !proc_has_ended(&stat) &&
-                         (hold->is_finishing || stat.state != 'D');
-        }
-        if (is_needed)
-            holds_wait(&(struct pollfd){ .fd = -1 }, clock_now_ns() + PATIENCE_NS);
     }
 }
 
@@ -271,6 +251,6 @@ void tracer_run(struct link *link, const struct engine_options *options, const c
     };
     holds_init(&tracer.holds);
     serve(&tracer);
-    let_go(&tracer.holds);
+    holds_release_all(&tracer.holds);
     _exit(EXIT_SUCCESS);
 }

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/aio_abi.h>
 #include <linux/major.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -39,16 +40,27 @@ static bool was_interrupted(const struct user_regs_struct *regs)
             problem == ERESTART_RESTARTBLOCK);
 }
 
-static bool has_zero_timeout(pid_t tid, const struct user_regs_struct *regs)
+static bool is_zero_time(pid_t tid, uint64_t addr)
 {
-    uint64_t number = regs->orig_rax, time[2];
-    if (number == SYS_poll)
-        return !(int)regs->rdx;
-    uint64_t addr = number == SYS_ppoll                              ? regs->rdx
-                    : number == SYS_select || number == SYS_pselect6 ? regs->r8
-                                                                     : 0;
+    uint64_t time[2];
     return addr && proc_read_memory(tid, addr, time, sizeof(time)) == sizeof(time) && !time[0] &&
            !time[1];
+}
+
+static bool has_zero_timeout(pid_t tid, const struct user_regs_struct *regs)
+{
+    switch (regs->orig_rax) {
+    case SYS_poll:
+        return !(int)regs->rdx;
+    case SYS_ppoll:
+        return is_zero_time(tid, regs->rdx);
+    case SYS_pselect6:
+    case SYS_recvmmsg:
+    case SYS_select:
+        return is_zero_time(tid, regs->r8);
+    default:
+        return false;
+    }
 }
 
 bool call_was_waiting(pid_t tid, const struct user_regs_struct *regs)
@@ -61,8 +73,12 @@ bool call_starts_over(const struct user_regs_struct *regs)
     return call_is_returning(regs) && (-regs->rax == EINTR || -regs->rax == ERESTARTSYS);
 }
 
-/** Such a filter may kill for any call that the program does not make itself. We have survived
- * ours. */
+bool call_has_failed(const struct user_regs_struct *regs)
+{
+    return call_is_returning(regs) && -regs->rax == EINTR;
+}
+
+/** Such a filter may kill for any call that the program does not make. We have survived ours. */
 static bool has_own_filter(pid_t tid)
 {
     if (proc_status_number(tid, "Seccomp:") <= 0)
@@ -92,14 +108,12 @@ static struct stat stat_descriptor(pid_t tid, uint64_t fd)
     return status;
 }
 
-bool call_can_be_woken(pid_t tid)
+/** Whether the kernel by itself goes on with the call, and with the time that it has left. */
+static bool is_resumed(pid_t tid, const struct proc_call *call)
 {
-    struct proc_call call;
-    if (!proc_read_call(tid, tid, &call))
-        return false;
-    const uint64_t *arguments = call.arguments;
-    switch (call.number) {
-    case SYS_clock_nanosleep: // call_repeat() would have the time of these begin again.
+    const uint64_t *arguments = call->arguments;
+    switch (call->number) {
+    case SYS_clock_nanosleep: // These need restart_syscall().
     case SYS_nanosleep:
         return !has_own_filter(tid);
     case SYS_futex:
@@ -115,16 +129,33 @@ bool call_can_be_woken(pid_t tid)
     case SYS_wait4:
     case SYS_waitid:
         return true;
-    case SYS_epoll_pwait:
-    case SYS_epoll_wait:
-        return (int)arguments[3] < 0;
-    case SYS_rt_sigtimedwait:
-        return !arguments[2];
     case SYS_read: // Sockets and terminals may have time limits.
         return S_ISFIFO(stat_descriptor(tid, arguments[0]).st_mode);
     default:
         return false;
     }
+}
+
+bool call_can_be_woken(pid_t tid)
+{
+    struct proc_call call;
+    if (!proc_read_call(tid, tid, &call))
+        return false;
+    switch (call.number) {
+    case SYS_epoll_pwait: // call_repeat() would have the time of these begin again.
+    case SYS_epoll_wait:
+        return (int)call.arguments[3] < 0;
+    case SYS_rt_sigtimedwait:
+        return !call.arguments[2];
+    default:
+        return is_resumed(tid, &call);
+    }
+}
+
+bool call_is_frail(pid_t tid)
+{
+    struct proc_call call;
+    return proc_read_call(tid, tid, &call) && call.number >= 0 && !is_resumed(tid, &call);
 }
 
 static bool is_blocking(pid_t tid, uint64_t fd)
@@ -153,6 +184,8 @@ static uint64_t socket_flags(const struct user_regs_struct *regs)
         return regs->rdx;
     case SYS_sendto:
     case SYS_recvfrom:
+    case SYS_sendmmsg:
+    case SYS_recvmmsg:
         return regs->r10;
     default:
         return 0;
@@ -166,6 +199,12 @@ static bool promises_all(pid_t tid, const struct user_regs_struct *regs, const s
     switch (regs->orig_rax) {
     case SYS_getrandom:
         return true;
+    case SYS_io_getevents: // Nothing tells whether a time limit has run out.
+        return !regs->r8;
+    case SYS_recvmmsg: // It leaves the time that is left in its limit.
+    case SYS_sendmmsg: // On a stream the last message may be done in part.
+        return !(flags & (MSG_DONTWAIT | MSG_WAITFORONE | MSG_ERRQUEUE | MSG_ZEROCOPY)) &&
+               !has_zero_timeout(tid, regs) && is_blocking(tid, fd) && !is_stream_socket(tid, fd);
     case SYS_read: // /dev/zero, /dev/urandom and their kin
     case SYS_readv:
         return S_ISCHR(file->st_mode) && major(file->st_rdev) == MEM_MAJOR &&
@@ -197,7 +236,12 @@ static bool find_buffers(struct transfer *transfer, pid_t tid)
         transfer->size = regs->rdx;
         return true;
     case SYS_getrandom:
+    case SYS_io_getevents:
         transfer->size = regs->rsi;
+        return true;
+    case SYS_recvmmsg:
+    case SYS_sendmmsg:
+        transfer->size = MIN((uint32_t)regs->rdx, IOV_MAX);
         return true;
     case SYS_sendfile:
         transfer->size = regs->r10;
@@ -241,7 +285,8 @@ static struct iovec find_rest(const struct transfer *transfer, pid_t tid)
 
 static struct stat file_of_call(pid_t tid, const struct user_regs_struct *regs)
 {
-    return regs->orig_rax == SYS_getrandom ? (struct stat){ 0 } : stat_descriptor(tid, regs->rdi);
+    bool has_file = regs->orig_rax != SYS_getrandom && regs->orig_rax != SYS_io_getevents;
+    return has_file ? stat_descriptor(tid, regs->rdi) : (struct stat){ 0 };
 }
 
 /** A vector is done a buffer at a time, which needs no change to the program's memory. */
@@ -295,6 +340,13 @@ bool transfer_next(const struct transfer *transfer, pid_t tid, struct user_regs_
     } else if (number == SYS_getrandom) {
         regs->rdi += done;
         regs->rsi = size;
+    } else if (number == SYS_io_getevents) {
+        regs->rsi = size;
+        regs->rdx -= done;
+        regs->r10 += done * sizeof(struct io_event);
+    } else if (number == SYS_recvmmsg || number == SYS_sendmmsg) {
+        regs->rsi += done * sizeof(struct mmsghdr);
+        regs->rdx = size;
     } else {
         regs->rsi = (uint64_t)rest.iov_base;
         regs->rdx = size;
