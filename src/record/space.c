@@ -11,6 +11,17 @@ static uint32_t new_generation(void)
     return ++last;
 }
 
+/** A copy of @p from, which has room for @p spare more at each end. */
+static struct mappings copy_mappings(const struct mappings *from, size_t spare)
+{
+    struct mappings copy = { .count = from->count, .capacity = from->count + 2 * spare };
+    copy.storage = alloc_resize(NULL, copy.capacity, sizeof(*copy.storage));
+    copy.items = copy.storage + spare;
+    if (from->count)
+        memcpy(copy.items, from->items, from->count * sizeof(*copy.items));
+    return copy;
+}
+
 void space_init(struct space *space, const struct space *parent)
 {
     *space = (struct space){ .generation = new_generation() };
@@ -18,13 +29,12 @@ void space_init(struct space *space, const struct space *parent)
         return;
     space->is_stale = parent->is_stale;
     space->root = root_share(parent->root);
-    VEC_FOR_EACH (mapping, &parent->mappings)
-        vec_push(&space->mappings, *mapping);
+    space->mappings = copy_mappings(&parent->mappings, 0);
 }
 
 void space_deinit(struct space *space)
 {
-    vec_deinit(&space->mappings);
+    free(space->mappings.storage);
     root_destroy(space->root);
 }
 
@@ -52,12 +62,22 @@ static bool is_same_code(const struct mapping *a, const struct mapping *b)
 static void splice_in(struct space *space, size_t first, size_t last, const struct mapping *pieces,
                       size_t count)
 {
-    size_t following = space->mappings.count - last;
-    vec_reserve(&space->mappings, first + count + following);
-    struct mapping *items = space->mappings.items;
-    memmove(items + first + count, items + last, following * sizeof(*items));
-    memcpy(items + first, pieces, count * sizeof(*items));
-    space->mappings.count = first + count + following;
+    struct mappings *all = &space->mappings;
+    size_t room_before = all->items - all->storage;
+    if (MIN(room_before, all->capacity - room_before - all->count) < count) {
+        SCOPED_FREE struct mapping *old_storage = all->storage;
+        *all = copy_mappings(all, all->count / 2 + count);
+    }
+
+    // Whichever side is shorter moves.
+    size_t following = all->count - last;
+    if (first < following)
+        all->items =
+            memmove(all->items + last - count - first, all->items, first * sizeof(*pieces));
+    else
+        memmove(all->items + first + count, all->items + last, following * sizeof(*pieces));
+    memcpy(all->items + first, pieces, count * sizeof(*pieces));
+    all->count = first + count + following;
     space->needs_teaching = true;
 }
 

@@ -15,10 +15,18 @@ struct mapping {
     uint64_t used_ns; // by a resumed walk
 };
 
+/** Sorted and disjoint. The kernel maps upwards or downwards, so there is room at both ends. */
+struct mappings {
+    struct mapping *items; // inside `storage`
+    size_t count;
+    struct mapping *storage;
+    size_t capacity;
+};
+
 struct space {
-    VEC(struct mapping) mappings; // sorted and disjoint
-    uint32_t generation;          // unique, and larger after any address has changed its meaning
-    uint64_t rescan_ns;           // of the last look at /proc
+    struct mappings mappings;
+    uint32_t generation; // unique, and larger after any address has changed its meaning
+    uint64_t rescan_ns;  // of the last look at /proc
     uint64_t rescan_cost_ns;
     bool is_stale;     // mappings may have come without our hearing of it
     struct root *root; // of the process, when we last looked

@@ -85,6 +85,11 @@ def test_forks_that_multiply_mappings(work):
     assert_refused(perf_file(work, mappings + forks), "too many mappings", "fewer processes")
 
 
+def test_many_mappings_in_descending_order_take_little_time(work):
+    mappings = [PerfData().map(2, 5, 0x2000 * i, "//anon") for i in range(250000, 0, -1)]
+    run([*CAPPED, *perf_file(work, mappings)])
+
+
 def test_many_build_ids_of_one_path_take_little_time(work):
     build_id = PerfData().add(PERF_BUILD_ID, bytes(4) + b"x" * 24 + text("/absent"))
     run([*CAPPED, *perf_file(work, [build_id] * 300000)])
