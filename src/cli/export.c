@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "base/key_set.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/output_file.h"
@@ -102,6 +103,25 @@ static bool names_scripts(const struct profile *profile)
     return false;
 }
 
+/** Names the first script that the policy keeps out of the export, although it could be read. */
+static void explain_withheld_script(const struct profile *profile)
+{
+    SCOPED_DEINIT(key_set) struct key_set files = { 0 };
+    VEC_FOR_EACH (function, &profile->functions)
+        if (function->flags & FUNCTION_SCRIPT && function->file)
+            key_set_add(&files, function->file);
+    VEC_FOR_EACH (file, &files.keys) {
+        SCOPED_DEINIT(source_file) struct source_file source;
+        SCOPED(error)
+        struct cairn_error *err =
+            source_file_init(&source, profile, profile_string(profile, *file), SOURCES_SAFE);
+        if (source.is_withheld) {
+            cli_say("not embedding every script: %s", error_message(err));
+            return;
+        }
+    }
+}
+
 /** Settles the options that depend on the recording. */
 static void fit_options(struct request *request, const struct profile *profile)
 {
@@ -112,8 +132,11 @@ static void fit_options(struct request *request, const struct profile *profile)
         input_check_script_view(profile);
 
     options->sources = input_source_policy(&request->input);
-    if (request->format->is_for_viewer && names_scripts(profile))
-        input_explain_sources(&request->input, "embedding scripts");
+    if (!request->format->is_for_viewer || !names_scripts(profile))
+        return;
+    input_explain_sources(&request->input, "embedding scripts");
+    if (options->sources == SOURCES_SAFE)
+        explain_withheld_script(profile);
 }
 
 struct cairn_error *export_to_path(const struct profile *profile,

@@ -13,6 +13,22 @@ static bool is_newer(const struct stat *status, const struct profile_meta *meta)
     return meta->start_unix_ns && status->st_mtime > (time_t)end_s;
 }
 
+/** Whether everyone may follow @p path to @p file, and read that. No link can mislead the walk. */
+static bool is_public(const char *path, const struct stat *file)
+{
+    SCOPED_FREE char *target = realpath(path, NULL);
+    SCOPED_FD int fd = open("/", O_PATH | O_CLOEXEC);
+    struct stat status;
+    for (char *rest = target ? target + 1 : NULL; rest;) {
+        SCOPED_FD int folder = fd_take(&fd);
+        if (fstat(folder, &status) || !(status.st_mode & S_IXOTH))
+            return false;
+        fd = openat(folder, strsep(&rest, "/"), O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    }
+    return !fstat(fd, &status) && status.st_dev == file->st_dev && status.st_ino == file->st_ino &&
+           status.st_mode & S_IROTH;
+}
+
 static struct cairn_error *read_text(struct source_file *source, const struct profile *profile,
                                      const char *path)
 {
@@ -45,7 +61,7 @@ static struct cairn_error *read_text(struct source_file *source, const struct pr
             vec_push(&source->line_starts, i);
     source->text = TAKE(text);
     source->is_newer = is_newer(&status, &profile->meta);
-    source->is_public = status.st_mode & S_IROTH;
+    source->is_public = is_public(path, &status);
     return NULL;
 }
 
@@ -75,7 +91,7 @@ static const char *reason_to_withhold(const struct source_file *source, const ch
         return "was changed after the recording";
     // A program can name any file as its source, and root may have recorded another user's.
     if (policy == SOURCES_SAFE && !source->is_public && geteuid() == 0)
-        return "is not readable by everyone";
+        return "or a folder above it is not open to everyone";
     return looks_like_source(path, source->text) ? NULL : "does not look like a source file";
 }
 
@@ -91,7 +107,7 @@ struct cairn_error *source_file_init(struct source_file *source, const struct pr
     if (!reason)
         return err;
     source_file_deinit(source);
-    *source = (struct source_file){ 0 };
+    *source = (struct source_file){ .is_withheld = true };
     return error_create("%s %s; to see it anyway, add --sources", path, reason);
 }
 

@@ -17,13 +17,14 @@ enum source_policy {
 struct source_file {
     char *text; // NULL if the file was not read
     VEC(uint32_t) line_starts;
-    bool is_newer;  // it was changed after the recording, so its lines may have moved
-    bool is_public; // its mode lets everyone read it
+    bool is_newer;    // it was changed after the recording, so its lines may have moved
+    bool is_public;   // its mode and those of its folders let everyone read it
+    bool is_withheld; // it could be read, but the policy does not allow it
 };
 
 /**
  * Reads @p path if @p policy allows it, and it is a regular file of at most SOURCE_MAX_SIZE bytes,
- * none of them zero. A failure leaves @p source empty.
+ * none of them zero. A failure leaves @p source without text.
  */
 MUST_USE struct cairn_error *source_file_init(struct source_file *source,
                                               const struct profile *profile, const char *path,

@@ -149,7 +149,7 @@ def test_scripts_of_an_own_recording_are_embedded(script, work):
 def test_foreign_and_outdated_recordings_embed_scripts_only_on_request(work, origin):
     recording = script_file(work, **origin)
     assert embedded(recording, work) is None
-    assert ("add --sources" in export_firefox(recording, work)[1]) == ("boot_id" in origin)
+    assert "add --sources" in export_firefox(recording, work)[1]
     assert embedded(recording, work, "--sources") == SOURCE
 
 

@@ -80,7 +80,7 @@ def naming(work, *paths, **origin):
 
 def test_the_real_client_gets_totals_source_and_assembly(two_processes, own, work):
     expected = {row["name"]: row for row in two_processes.report()["functions"]}["recurse"]
-    with viewing(own) as view:
+    with viewing(own, "--sources") as view:
         with firefox_profile.client(work / "served", view.url) as query:
             rows = query("thread", "functions", "--thread", "t-0", "--limit", "0")["functions"]
             row = next(row for row in rows if row["name"] == "recurse")
@@ -125,7 +125,7 @@ def test_bad_requests_are_answered_and_the_server_goes_on(two_processes, work):
 
 def test_only_files_that_the_profile_names_are_served(own):
     source = PROGRAMS / "two_processes.c"
-    with viewing(own) as view:
+    with viewing(own, "--sources") as view:
         assert view.ask("source", file=str(source)) == {"source": source.read_text()}
         for other in [PROGRAMS / "modes.h", f"{source}/../modes.h", "two_processes.c", ""]:
             assert "names no such" in view.ask("source", file=str(other))["error"]
@@ -151,6 +151,23 @@ def test_a_recording_that_passes_for_our_own_still_gets_only_source_code(work):
             assert "does not look like" in view.ask("source", file=f"{work}/{name}")["error"]
         texts = firefox_profile.sources_of(view.profile(work)).values()
     assert [text for text in texts if text] == ["#!/usr/bin/ruby\n"]
+
+
+def test_root_passes_on_only_what_everyone_can_reach(work):
+    require_root()
+    (work / "private" / "open").mkdir(parents=True)
+    names = ["public.rb", "mode.rb", "private/open/deep.rb"]
+    for name in names:
+        (work / name).write_text("text\n")
+    (work / "link.rb").symlink_to(work / "private/open/deep.rb")
+    (work / "mode.rb").chmod(0o640)
+    (work / "private").chmod(0o750)
+    path = naming(work, *[work / name for name in [*names, "link.rb"]])
+    with viewing(path) as view:
+        assert view.ask("source", file=f"{work}/public.rb") == {"source": "text\n"}
+        for name in [*names[1:], "link.rb"]:
+            assert "not open to everyone" in view.ask("source", file=f"{work}/{name}")["error"]
+    assert "add --sources" in cairn("export", path, "-o", work / "out.json").stderr
 
 
 def test_assembly_comes_only_from_the_code_that_ran(work):
