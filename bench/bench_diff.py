@@ -10,6 +10,7 @@ from harness import ROOT, WORKLOADS, Bench, Command, require_program
 
 MOST_FALSE_ALARMS = 0.05
 LEAST_FOUND = 0.9
+RUNS = 10
 
 
 def changed(bench: Bench, before: Path, after: Path) -> dict[str, str]:
@@ -20,6 +21,25 @@ def changed(bench: Bench, before: Path, after: Path) -> dict[str, str]:
         for row in rows
         if {row["self"]["verdict"], row["total"]["verdict"]} != {"noise"}
     }
+
+
+def compare_runs(bench: Bench) -> None:
+    """Each function runs once, so only several runs can show how far it varies."""
+    found = alarms = 0
+    for turn in range(bench.rounds):
+        before, again, after = (bench.work / f"runs-{turn}-{side}" for side in range(3))
+        for number, folder in itertools.product(range(RUNS), (before, again, after)):
+            percent = "10" if folder == after else "0"
+            bench.run(
+                [*bench.record("auto", "--rate", "4000"), "./planted", "1", "25000000", percent]
+            )
+            folder.mkdir(exist_ok=True)
+            (bench.work / "bench.cairn").rename(folder / f"{number}.cairn")
+        found += changed(bench, before, after).get("parse") == "slower"
+        alarms += bool(changed(bench, before, again))
+    figure = f"found in {found} of {bench.rounds}; false alarms: {alarms}"
+    is_met = found >= LEAST_FOUND * bench.rounds and alarms <= MOST_FALSE_ALARMS * bench.rounds
+    bench.show(f"10% planted in a phase, {RUNS} runs", figure, f"{LEAST_FOUND:.0%}", is_met)
 
 
 def run(bench: Bench) -> None:
@@ -46,3 +66,4 @@ def run(bench: Bench) -> None:
         figure = f"a false alarm in {alarms} of {len(pairs)} pairs"
         is_met = alarms <= MOST_FALSE_ALARMS * len(pairs)
         bench.show(name, figure, f"{MOST_FALSE_ALARMS:.0%}", is_met)
+    compare_runs(bench)

@@ -14,6 +14,9 @@ static const char help[] =
     "Shows which functions got slower or faster between two recordings. They are matched by\n"
     "name, and a change that noise can explain is marked with ~.\n"
     "\n"
+    "BEFORE and AFTER may be folders. With 5 or more runs of one command in each, the noise is\n"
+    "measured between the runs, which is the surest way.\n"
+    "\n"
     "Options:\n"
     "      --fail-over PERCENT\n"
     "                          Exit with 3 if a function is slower by more than this, in self or\n"
@@ -29,12 +32,13 @@ static const char help[] =
     "\n" INPUT_HELP "\n"
     "Examples:\n"
     "  cairn diff profile.cairn.old profile.cairn\n"
-    "  cairn diff main.cairn branch.cairn --fail-over 5 -o diff.html\n"
+    "  cairn diff main-runs/ branch-runs/ --fail-over 5 -o diff.html\n"
     "  cairn diff before.cairn after.cairn --script --thread 'worker-*'\n";
 
 struct request {
     struct input input; // its filters apply to both
     const char *paths[SIDE_COUNT];
+    struct runs runs[SIDE_COUNT];
     struct compare_options options;
     const char *output;
     bool wants_json;
@@ -45,6 +49,8 @@ struct request {
 static void request_deinit(struct request *request)
 {
     input_deinit(&request->input);
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        vec_deinit(&request->runs[side].starts_unix_ns);
 }
 
 static struct cairn_error *take_operands(struct request *request, struct cli_operands operands)
@@ -92,6 +98,8 @@ static struct cairn_error *load(struct request *request, enum side side, struct 
     err = err ?: input_load(&request->input, out);
     if (err)
         return err;
+    request->runs[side] = request->input.runs;
+    request->input.runs = (struct runs){ 0 };
     const struct profile *profile = *out;
     if (!profile->samples.count || !profile->meta.period_ns)
         return error_create("%s has no samples to compare: record for longer, or filter less",
@@ -189,7 +197,7 @@ int diff_main(int argc, char **argv)
     if (err)
         return cli_fail(err);
 
-    struct comparison comparison = { { before, after }, .options = request.options };
+    struct comparison comparison = { { before, after }, request.runs, .options = request.options };
     comparison.matching = matching_of(comparison.profiles);
     int status = show(&request, &comparison);
     matching_deinit(&comparison.matching);

@@ -18,6 +18,7 @@
 void input_deinit(struct input *input)
 {
     filter_deinit(&input->filter);
+    vec_deinit(&input->runs.starts_unix_ns);
 }
 
 struct cairn_error *input_take_state(void *context, const char *value)
@@ -179,20 +180,36 @@ static struct profile *take_resolved(struct input *input, struct input_file *fil
     return TAKE(file->profile);
 }
 
+/** Whether @p part can be taken for one more run of the command that @p merged has run. */
+static bool is_next_run(const struct profile *merged, const struct profile *part)
+{
+    return !merged ||
+           (part->meta.start_unix_ns >= merged->meta.start_unix_ns + merged->meta.duration_ns &&
+            !strcmp(profile_string(part, part->meta.command),
+                    profile_string(merged, merged->meta.command)));
+}
+
 static struct cairn_error *merge_files(struct input *input, struct input_files *list,
                                        struct time_range range, struct profile **out)
 {
     SCOPED_DEINIT(merger) struct merger merger = { 0 };
+    bool are_runs = !input->from.kind && !input->to.kind;
     VEC_FOR_EACH (file, &list->files) {
         if (file->span.to_ns <= range.from_ns || file->span.from_ns >= range.to_ns)
             continue;
         struct cairn_error *err = read_or_skip(file);
-        SCOPED(profile) struct profile *part = file->profile ? take_resolved(input, file) : NULL;
-        if (part && (err = merger_add(&merger, part)))
-            return error_wrap(err, "cannot add %s", input_name(file->path));
         if (err)
             return err;
+        if (!file->profile)
+            continue;
+        SCOPED(profile) struct profile *part = take_resolved(input, file);
+        are_runs = are_runs && part->meta.start_unix_ns && is_next_run(merger.profile, part);
+        vec_push(&input->runs.starts_unix_ns, part->meta.start_unix_ns);
+        if ((err = merger_add(&merger, part)))
+            return error_wrap(err, "cannot add %s", input_name(file->path));
     }
+    if (!are_runs)
+        vec_deinit(&input->runs.starts_unix_ns);
     *out = merger_finish(&merger);
     return NULL;
 }

@@ -5,6 +5,7 @@
 #include "cli/moment.h"
 #include "cli/options.h"
 #include "profile/filter.h"
+#include "profile/measure.h"
 #include "profile/source_file.h"
 
 struct input {
@@ -18,6 +19,7 @@ struct input {
     // Set by input_load().
     bool is_own;      // all files belong to this user or to sudo's, and were recorded in this boot
     bool has_samples; // there were some before the filters
+    struct runs runs; // none, unless the files are whole, of one command, and follow each other
 };
 
 // Rows for a table of options.

@@ -29,7 +29,8 @@ static struct ratio ratio_of(const struct measure sides[SIDE_COUNT])
     struct ratio ratio = { .log = log(sides[SIDE_AFTER].time_ns / sides[SIDE_BEFORE].time_ns) };
     for (const struct measure *side = sides; side < sides + SIDE_COUNT; side++) {
         double kernel_variance = pow(KERNEL_SCATTER * side->kernel_ns, 2) / SIDE_COUNT;
-        ratio.variance += (side->variance + kernel_variance) / pow(side->time_ns, 2);
+        double variance = fmax(side->variance + kernel_variance, side->share_variance);
+        ratio.variance += variance / pow(side->time_ns, 2);
         ratio.locality = fmax(ratio.locality, side->locality);
     }
     return ratio;
@@ -62,6 +63,7 @@ static struct drift fit_drift(const struct changes *changes)
             rest[side].time_ns += sides[side].time_ns;
             rest[side].kernel_ns += sides[side].kernel_ns;
             rest[side].variance += sides[side].variance;
+            rest[side].share_variance += sides[side].share_variance;
         }
     }
     if (has_ratio(rest))
@@ -70,8 +72,7 @@ static struct drift fit_drift(const struct changes *changes)
     return drift_of(ratios.items, MIN(ratios.count, MAX_RATIOS));
 }
 
-/** The distance from its mean, in standard deviations, that a normal variable exceeds by @p chance.
- */
+/** How many standard deviations from its mean a normal variable strays by @p chance. */
 static double normal_reach(double chance)
 {
     double low = 0, high = 10;
@@ -80,6 +81,12 @@ static double normal_reach(double chance)
         *(erfc(middle / M_SQRT2) > chance ? &low : &high) = middle;
     }
     return high;
+}
+
+/** The same for Student's t, from the normal @p reach. An approximation, slightly too high. */
+static double student_reach(double reach, double freedom)
+{
+    return sqrt(freedom * expm1(pow(reach * (8 * freedom + 3) / (8 * freedom + 1), 2) / freedom));
 }
 
 /** What all changes of a comparison are judged by. */
@@ -91,6 +98,8 @@ struct yardstick {
     double quantum_ns; // the time of a sample
     double parts_ns;   // how far the machine can move the sum of all functions
     double sampling_reach, crowd_reach;
+    const size_t *runs; // by side
+    bool is_absolute;
 };
 
 static bool is_candidate(const struct yardstick *yardstick, const struct change *change)
@@ -110,16 +119,20 @@ static double machine_noise(const struct yardstick *yardstick, const struct chan
 static struct yardstick yardstick_of(const struct comparison *comparison,
                                      const struct changes *changes)
 {
-    struct yardstick yardstick = { .drift = fit_drift(changes), .factor = 1 };
-    if (comparison->options.is_absolute)
+    struct yardstick yardstick = {
+        .drift = fit_drift(changes),
+        .runs = changes->runs,
+        .is_absolute = comparison->options.is_absolute,
+    };
+    if (yardstick.is_absolute)
         yardstick.drift.common = yardstick.drift.common_variance = 0;
     yardstick.factor = exp(yardstick.drift.common);
     yardstick.whole_ns =
         fmin(changes->time_ns[SIDE_BEFORE] * yardstick.factor, changes->time_ns[SIDE_AFTER]);
     yardstick.least_ns = yardstick.whole_ns * comparison->options.min_percent / 100;
-    yardstick.quantum_ns =
-        fmax((double)comparison->profiles[SIDE_BEFORE]->meta.period_ns * yardstick.factor,
-             (double)comparison->profiles[SIDE_AFTER]->meta.period_ns);
+    yardstick.quantum_ns = fmax(
+        changes->time_ns[SIDE_BEFORE] / (double)changes->samples[SIDE_BEFORE] * yardstick.factor,
+        changes->time_ns[SIDE_AFTER] / (double)changes->samples[SIDE_AFTER]);
 
     // A leaf's self and total are one test.
     size_t tests = 1, functions = 0;
@@ -137,6 +150,24 @@ static struct yardstick yardstick_of(const struct comparison *comparison,
     return yardstick;
 }
 
+/** Welch's test. @p common_variance is that of the common factor's part in the expected time. */
+static double run_noise(const struct yardstick *yardstick, const struct change *change,
+                        double common_variance)
+{
+    double sum = 0, squares = 0;
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        const struct measure *measure = &change->sides[side];
+        double variance = yardstick->is_absolute ? measure->run_variance : measure->share_variance;
+        variance *= side == SIDE_BEFORE ? pow(yardstick->factor, 2) : 1;
+        sum += variance;
+        squares += variance * variance / (double)(yardstick->runs[side] - 1);
+    }
+    if (!squares)
+        return 0;
+    return student_reach(yardstick->sampling_reach, sum * sum / squares) *
+           sqrt(sum + common_variance);
+}
+
 /** The terms treat both recordings alike, so that swapping them swaps the verdicts. */
 static double noise_of(const struct yardstick *yardstick, const struct change *change,
                        enum time_kind kind)
@@ -146,14 +177,19 @@ static double noise_of(const struct yardstick *yardstick, const struct change *c
     double smaller_ns = fmin(change->expected_ns, after->time_ns);
     double larger_ns = fmax(change->expected_ns, after->time_ns);
 
+    double common_variance = drift->common_variance * pow(smaller_ns, 2);
     double variance = before->variance * pow(yardstick->factor, 2) + after->variance +
-                      drift->common_variance * pow(smaller_ns, 2) + pow(yardstick->quantum_ns, 2);
+                      common_variance + pow(yardstick->quantum_ns, 2);
     double by_sampling = yardstick->sampling_reach * sqrt(variance);
 
     // A total is spread evenly even if its parts are not, so it also gets its share of their noise.
     double by_machine = machine_noise(yardstick, change);
     if (kind == TIME_TOTAL)
         by_machine = fmax(by_machine, yardstick->parts_ns * smaller_ns / yardstick->whole_ns);
+
+    // What follows are rules of thumb for what several runs would have shown.
+    if (yardstick->runs[SIDE_BEFORE] > 1)
+        return hypot(fmax(by_sampling, run_noise(yardstick, change, common_variance)), by_machine);
 
     // Small functions stray further than large ones, for their size.
     double by_crowd = yardstick->crowd_reach * fmin(drift->most_scatter, MOST_CROWD_SCATTER) *
@@ -194,13 +230,21 @@ static int compare_rows(const void *left, const void *right)
     return size_a != size_b ? COMPARE(size_b, size_a) : COMPARE(a->function, b->function);
 }
 
+static bool has_runs(const struct comparison *comparison)
+{
+    return MIN(comparison->runs[SIDE_BEFORE].starts_unix_ns.count,
+               comparison->runs[SIDE_AFTER].starts_unix_ns.count) >= COMPARE_LEAST_RUNS;
+}
+
 static void measure_side(struct changes *changes, const struct comparison *comparison,
                          enum side side)
 {
     const struct profile *profile = comparison->profiles[side];
+    const struct runs *runs = has_runs(comparison) ? &comparison->runs[side] : NULL;
+    changes->runs[side] = runs ? runs->starts_unix_ns.count : 1;
     SCOPED_FREE struct function_measure *measures =
         measure_functions(profile, comparison->matching.ids[side], changes->rows.count,
-                          comparison->options.is_script_view);
+                          comparison->options.is_script_view, runs);
     for (uint32_t id = 0; id < changes->rows.count; id++) {
         changes->rows.items[id].function = id;
         for (enum time_kind kind = 0; kind < TIME_KIND_COUNT; kind++)
@@ -208,7 +252,8 @@ static void measure_side(struct changes *changes, const struct comparison *compa
     }
     VEC_FOR_EACH (sample, &profile->samples)
         changes->samples[side] += sample->weight;
-    changes->time_ns[side] = (double)changes->samples[side] * (double)profile->meta.period_ns;
+    changes->time_ns[side] = (double)changes->samples[side] * (double)profile->meta.period_ns /
+                             (double)changes->runs[side];
 }
 
 struct changes changes_of(const struct comparison *comparison)

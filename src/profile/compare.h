@@ -5,6 +5,9 @@
 #include "profile/match.h"
 #include "profile/measure.h"
 
+/** Fewer on either side say too little about how runs vary, and are taken as one recording. */
+enum { COMPARE_LEAST_RUNS = 5 };
+
 enum verdict { VERDICT_NOISE, VERDICT_SLOWER, VERDICT_FASTER };
 
 /** In one kind of time of one function. */
@@ -32,12 +35,14 @@ struct compare_options {
 /** Two recordings of the same mode, with samples. All is borrowed but the matching. */
 struct comparison {
     const struct profile *profiles[SIDE_COUNT];
+    const struct runs *runs; // by side
     struct matching matching;
     struct compare_options options;
 };
 
 struct changes {
     uint64_t samples[SIDE_COUNT];
+    size_t runs[SIDE_COUNT]; // all times are means of so many
     double time_ns[SIDE_COUNT];
     double factor;  // by which all functions differ
     double scatter; // among the functions, beyond sampling: a relative standard deviation

@@ -5,6 +5,8 @@
 // - The function's share varies from one slice of the recording to the next. The largest steps are
 //   left out, since they are the program going from one phase to another. Steps that even out
 //   at once, as in a loop that the slices cut, do not add up and so do not count either.
+//
+// Several runs need no such estimate: they show how far a function's time varies.
 #include "profile/measure.h"
 
 #include <math.h>
@@ -13,7 +15,7 @@
 
 enum { SLICE_COUNT = 17, STEP_COUNT = SLICE_COUNT - 1, KEPT_STEPS = STEP_COUNT * 3 / 4 };
 
-enum { IN_KERNEL = SLICE_COUNT };
+enum { IN_KERNEL = SLICE_COUNT, IN_RUN, COLUMN_COUNT };
 
 /** The mean of the lower three quarters of the squares of a standard normal variable. */
 #define KEPT_MEAN_SQUARE 0.369
@@ -23,8 +25,11 @@ enum { IN_KERNEL = SLICE_COUNT };
 
 /** What is summed for each function, and for each kind of time. */
 struct sums {
-    double weights[SLICE_COUNT + 1]; // by slice, and then IN_KERNEL
-    double visits;                   // each counts the square of the weight of its first sample
+    double weights[COLUMN_COUNT]; // by slice, and then IN_KERNEL and IN_RUN
+    double visits;                // each counts the square of the weight of its first sample
+
+    // Over the runs: its weight in each, times itself and times that run's whole weight.
+    double run_squares, run_products;
 };
 
 struct survey {
@@ -34,6 +39,8 @@ struct survey {
     struct sums (*sums)[TIME_KIND_COUNT];
     uint64_t slice_starts_ns[SLICE_COUNT];
     double slice_weights[SLICE_COUNT];
+    size_t run_count;   // or 0
+    double run_squares; // of the runs' whole weights
 };
 
 static void survey_deinit(struct survey *survey)
@@ -111,6 +118,32 @@ static void sum_kernel(struct survey *survey)
     spread(survey, weights, IN_KERNEL);
 }
 
+static void sum_runs(struct survey *survey, const struct runs *runs, size_t id_count)
+{
+    const struct profile *profile = survey->profile;
+    const struct profile_sample *sample = profile->samples.items;
+    const struct profile_sample *end = sample + profile->samples.count;
+    survey->run_count = runs->starts_unix_ns.count;
+    for (size_t next = 1; next <= survey->run_count; next++) {
+        uint64_t end_ns = next < survey->run_count
+                              ? runs->starts_unix_ns.items[next] - profile->meta.start_unix_ns
+                              : UINT64_MAX;
+        SCOPED_FREE double *weights = alloc_zeroed(survey->tree.nodes.count, sizeof(double));
+        for (; sample < end && sample->time_ns < end_ns; sample++) // Merging has sorted them.
+            weights[survey->tree.node_of_stack[sample->stack]] += sample->weight;
+        double whole = spread(survey, weights, IN_RUN);
+        survey->run_squares += whole * whole;
+        for (size_t id = 0; id < id_count; id++) {
+            for (enum time_kind kind = 0; kind < TIME_KIND_COUNT; kind++) {
+                struct sums *sums = &survey->sums[id][kind];
+                sums->run_squares += pow(sums->weights[IN_RUN], 2);
+                sums->run_products += sums->weights[IN_RUN] * whole;
+                sums->weights[IN_RUN] = 0;
+            }
+        }
+    }
+}
+
 static void count_visits(struct survey *survey)
 {
     const struct call_node *nodes = survey->tree.nodes.items;
@@ -161,6 +194,34 @@ static double variance_by_running_sum(const double excess[SLICE_COUNT])
     return BRIDGE_FACTOR * (mean_square - mean * mean);
 }
 
+/** A visit that one sample has seen errs by about a sample, and a longer one by half as much. */
+static double variance_by_visits(const struct sums *sums, double weight)
+{
+    return sums->visits * (1 + fmin(1, sums->visits / weight)) / 2;
+}
+
+static struct measure measure_of_runs(const struct survey *survey, const struct sums *sums,
+                                      double weight, double whole)
+{
+    double count = (double)survey->run_count, share = weight / whole;
+    double off_mean = fmax(0, sums->run_squares - weight * weight / count);
+    double off_share = fmax(0, sums->run_squares - 2 * share * sums->run_products +
+                                   share * share * survey->run_squares);
+    // A function is part of the whole, so it strays further from the others than from its share.
+    double off_others = share < 1 ? fmin(off_share / pow(1 - share, 2), off_mean) : off_mean;
+
+    double unit_ns = (double)survey->profile->meta.period_ns / count;
+    double by_sampling =
+        profile_has_times(survey->profile) ? variance_by_visits(sums, weight) : weight;
+    return (struct measure){
+        .samples = (uint64_t)weight,
+        .time_ns = weight * unit_ns,
+        .variance = by_sampling * unit_ns * unit_ns,
+        .run_variance = off_mean * count / (count - 1) * unit_ns * unit_ns,
+        .share_variance = off_others * count / (count - 1) * unit_ns * unit_ns,
+    };
+}
+
 static struct measure measure_of(const struct survey *survey, const struct sums *sums)
 {
     double weight = 0, whole = 0;
@@ -170,6 +231,8 @@ static struct measure measure_of(const struct survey *survey, const struct sums 
     }
     if (!weight)
         return (struct measure){ 0 };
+    if (survey->run_count)
+        return measure_of_runs(survey, sums, weight, whole);
 
     double excess[SLICE_COUNT], displaced = 0;
     for (size_t i = 0; i < SLICE_COUNT; i++) {
@@ -178,9 +241,7 @@ static struct measure measure_of(const struct survey *survey, const struct sums 
     }
     double by_steps = variance_by_steps(excess);
     double by_slices = fmin(by_steps, variance_by_running_sum(excess));
-
-    // A visit that one sample has seen errs by about a sample, and a longer one by half as much.
-    double by_visits = sums->visits * (1 + fmin(1, sums->visits / weight)) / 2;
+    double by_visits = variance_by_visits(sums, weight);
     bool has_times = profile_has_times(survey->profile);
     double variance = has_times ? fmax(by_visits, by_slices) : weight;
     double displaced_by_chance = sqrt(fmax(by_visits, by_steps) * SLICE_COUNT / (2 * M_PI));
@@ -195,7 +256,8 @@ static struct measure measure_of(const struct survey *survey, const struct sums 
 }
 
 struct function_measure *measure_functions(const struct profile *profile, const uint32_t *ids,
-                                           size_t id_count, bool is_script_view)
+                                           size_t id_count, bool is_script_view,
+                                           const struct runs *runs)
 {
     SCOPED_DEINIT(stack_weights) struct stack_weights weights = stack_weights_of(profile);
     struct call_tree_options shape = { .fold_recursion = true,
@@ -209,6 +271,8 @@ struct function_measure *measure_functions(const struct profile *profile, const 
     sum_slices(&survey);
     sum_kernel(&survey);
     count_visits(&survey);
+    if (runs)
+        sum_runs(&survey, runs, id_count);
 
     struct function_measure *rows = alloc_zeroed(id_count, sizeof(*rows));
     for (size_t id = 0; id < id_count; id++)

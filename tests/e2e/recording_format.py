@@ -91,6 +91,11 @@ class Recording:
         extras = [self.string(tag) if tag else 0, int(is_waiting)] if tag or is_waiting else []
         self.add(SAMPLE, self.delta("time", self.time), 0, self.node_count - 1, weight, *extras)
 
+    def repeat(self, node):
+        """One more sample of a stack that is there already."""
+        self.time += MS
+        self.add(SAMPLE, self.delta("time", self.time), 0, node, 1)
+
     def end_chunk(self):
         self.chunks.append(chunk(bytes(self.records), sequence=len(self.chunks)))
         self.records.clear()
@@ -127,6 +132,5 @@ def steady(path, samples_per_round, rounds=400):
     firsts = {turns.index(node) for node in nodes.values()}
     rest = [node for at, node in enumerate(turns) if at not in firsts]
     for node in rest + turns * (rounds - 1):
-        recording.time += MS
-        recording.add(SAMPLE, recording.delta("time", recording.time), 0, node, 1)
+        recording.repeat(node)
     return recording.save(path)

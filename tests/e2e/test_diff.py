@@ -30,6 +30,21 @@ def drawn(path, shares, count, seed):
     return made.save(path)
 
 
+def phased_runs(folder, count, seed, machine=0.0, **more):
+    """Runs of four phases, which vary by 3% each, and `machine` together. `more` is by phase."""
+    folder.mkdir()
+    chance = random.Random(seed)
+    for number in range(1, count + 1):
+        made = recording_format.Recording(start_unix_ns=number * 10**10)
+        speed = chance.uniform(1 - machine, 1 + machine)
+        for name in EVEN:
+            made.sample(["main", name])
+            for _ in range(round(300 * speed * chance.gauss(1, 0.03) * more.get(name, 1))):
+                made.repeat(made.node_count - 1)
+        made.save(folder / f"{number}.cairn")
+    return folder
+
+
 def test_a_planted_slowdown_is_found_across_a_rebuild_and_a_change_of_rate(work):
     def recorded(name, percent, rate, *flags):
         program = compile_program(work, "planted.c", *flags, output=name)
@@ -86,6 +101,24 @@ def test_chance_among_many_functions_is_noise(work):
         assert found(before, after) == {}
     after = drawn(work / "slow.cairn", {**shares, "f3": 3 * shares["f3"]}, 4000, 4)
     assert list(found(paths[0], after)) == ["f3"]
+
+
+def test_runs_show_a_change_in_one_phase_on_an_unsteady_machine(work):
+    before = phased_runs(work / "before", 10, seed=1, machine=0.3)
+    again = phased_runs(work / "again", 10, seed=2, machine=0.3)
+    after = phased_runs(work / "after", 14, seed=3, machine=0.3, b=1.1)
+    assert found(before, after) == {"b": pytest.approx(10, abs=3)}
+    assert found(before, again) == found(before, again, "--absolute") == {}
+    assert "in the mean of 14 runs" in cairn("diff", before, after).stdout
+    assert diff(before, after, "--from", "1")["after"]["runs"] == 1
+
+
+def test_runs_are_compared_by_their_means(work):
+    before = phased_runs(work / "before", 6, seed=1)
+    assert found(before, phased_runs(work / "more", 12, seed=2), "--absolute") == {}
+    slower = phased_runs(work / "slower", 12, seed=3, **dict.fromkeys(EVEN, 1.2))
+    assert found(before, slower, "--absolute") == dict.fromkeys(EVEN, pytest.approx(20, abs=5))
+    assert diff(before, phased_runs(work / "few", 4, seed=4))["before"]["runs"] == 1
 
 
 def test_collapsed_stacks_have_the_noise_of_their_counts(work):

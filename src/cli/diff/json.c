@@ -7,6 +7,7 @@ static void write_side(struct json *json, const struct diff *diff, enum side sid
     json_begin_object(json, side == SIDE_BEFORE ? "before" : "after");
     json_string(json, "command", profile_string(profile, profile->meta.command));
     json_uint(json, "samples", diff->changes->samples[side]);
+    json_uint(json, "runs", diff->changes->runs[side]);
     json_real(json, "time_ns", diff->changes->time_ns[side]);
     json_end_object(json);
 }

@@ -40,10 +40,13 @@ static void print_heading(struct terminal *terminal, const struct diff *diff)
                 ? alloc_string("")
                 : alloc_format(" (%+.1f%%)",
                                100 * (changes->time_ns[side] / changes->time_ns[SIDE_BEFORE] - 1));
-        print_sentence(terminal, STYLE_PLAIN, "%s: %" PRIu64 " sample%s, %.2f s of %s time%s",
+        SCOPED_FREE char *runs = changes->runs[side] > 1
+                                     ? alloc_format(" in the mean of %zu runs", changes->runs[side])
+                                     : alloc_string("");
+        print_sentence(terminal, STYLE_PLAIN, "%s: %" PRIu64 " sample%s, %.2f s of %s time%s%s",
                        input_name(diff->paths[side]), changes->samples[side],
                        changes->samples[side] == 1 ? "" : "s", changes->time_ns[side] / NS_PER_S,
-                       is_wall ? "wall" : "CPU", growth);
+                       is_wall ? "wall" : "CPU", runs, growth);
     }
     double common_percent = 100 * (changes->factor - 1);
     if (!diff->comparison->options.is_absolute)
@@ -148,6 +151,20 @@ static double hottest_noise_percent(const struct diff *diff)
     return percent;
 }
 
+static void print_noise_hint(struct terminal *terminal, const struct diff *diff)
+{
+    double percent = hottest_noise_percent(diff);
+    if (percent < NOTABLE_NOISE_PERCENT)
+        return;
+    SCOPED_FREE char *remedy =
+        diff->changes->runs[SIDE_AFTER] > 1
+            ? alloc_string("More runs would narrow that.")
+            : alloc_format("Record %d or more runs of each version, and compare their folders.",
+                           COMPARE_LEAST_RUNS);
+    terminal_print_hint(terminal, "Noise hides changes of %.0f%% even in the hottest function. %s",
+                        percent, remedy);
+}
+
 void diff_write_text(FILE *out, const struct diff *diff)
 {
     struct terminal terminal = terminal_for(out);
@@ -163,11 +180,7 @@ void diff_write_text(FILE *out, const struct diff *diff)
                        slower == 1 ? "" : "s", faster);
     else
         print_sentence(&terminal, STYLE_BOLD, "No change beyond noise.");
-    if (hottest_noise_percent(diff) >= NOTABLE_NOISE_PERCENT)
-        terminal_print_hint(&terminal,
-                            "Noise hides changes of %.0f%% even in the hottest function. Record "
-                            "for longer, with many runs in each file, or on a quieter machine.",
-                            hottest_noise_percent(diff));
+    print_noise_hint(&terminal, diff);
     if (pooled_percent(diff) >= NOTABLE_PERCENT)
         terminal_print_hint(
             &terminal,

@@ -54,7 +54,12 @@
  * @property {"slower"|"faster"|"noise"} verdict
  *
  * @typedef {{func: number, self: Change, total: Change}} ChangeRow
- * @typedef {{factor: number, slower: number, faster: number, rows: ChangeRow[]}} Changes
+ * @typedef {object} Changes Their times are those of a mean run.
+ * @property {number} factor
+ * @property {number} run_ratio The number of runs after, over that before.
+ * @property {number} slower
+ * @property {number} faster
+ * @property {ChangeRow[]} rows
  *
  * @typedef {object} Data
  * @property {boolean} starts_in_script_view
