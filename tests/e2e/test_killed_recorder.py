@@ -33,7 +33,9 @@ def test_the_target_and_the_recording_survive(work, program, engine, seed):
         output, complaints = recorder.communicate()
         assert len(output.split()) == 2 and not complaints, complaints
 
-    cairn("report", cwd=work)
+    # The file gets its name only once the recorder has learned that the command could be run.
+    recording = Recording(work / "profile.cairn")
+    if recording.path.exists():
+        cairn("report", cwd=work)
     if due > 0:
-        recording = Recording(work / "profile.cairn")
         assert recording.report("--from", f"{due:.3f}")["samples"] > 0
