@@ -40,8 +40,14 @@ static inline bool engine_is_sparse(const struct engine_options *options)
 struct engine {
     const struct engine_type *type;
     int wake_fd;            // readable when a drain should not wait
-    pid_t tracer_pid;       // a process that needs the launched command's leave to trace it, or 0
     const char *why_chosen; // for the user, if "auto" has passed over an engine that works
+
+    /**
+     * Unless this is NULL, the command has to be forked by it: a process of the engine's comes
+     * between, as the parent. Returns 0 in the command's process, and -1 for a failure. When the
+     * command has ended, that parent sends its wait status to @p status_fd, and SIGCHLD to us.
+     */
+    int (*fork_command)(struct engine *engine, int status_fd);
 };
 
 #define CODE_GENERATED UINT32_MAX

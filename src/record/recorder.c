@@ -82,6 +82,14 @@ void recorder_destroy(struct recorder *recorder)
     free(recorder);
 }
 
+void recorder_skip_set_up(struct recorder *recorder)
+{
+    if (recorder->profile->threads.count)
+        return;
+    recorder->cut_ns = recorder->poll_ns = recorder->tasks.start_ns = clock_now_ns();
+    recorder->profile->meta.start_unix_ns = clock_read_ns(CLOCK_REALTIME);
+}
+
 struct cairn_error *recorder_poll(struct recorder *recorder)
 {
     uint64_t now = recorder->poll_ns = clock_now_ns();

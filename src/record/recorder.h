@@ -36,6 +36,9 @@ struct cairn_error *recorder_create(struct engine *engine, const struct recorder
 void recorder_destroy(struct recorder *recorder);
 DEFINE_SCOPED(recorder)
 
+/** Has the recording's time begin now, unless a sample has been taken in already. */
+void recorder_skip_set_up(struct recorder *recorder);
+
 /** Takes in what the engine has, and saves if that is due. After an error, only finish. */
 MUST_USE struct cairn_error *recorder_poll(struct recorder *recorder);
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from support import (
     record,
     record_command,
     require_engine,
+    require_namespaces,
     require_root,
     run,
     started,
@@ -132,3 +134,59 @@ def test_a_program_keeps_its_name_when_it_execs(work):
     recording = record(work, command, "ptrace", OFTEN)
     threads = recording.report("--function", "dash+*")["threads"]
     assert {thread["process"] for thread in threads if thread["samples"]} == {"dash"}
+
+
+@pytest.fixture
+def as_under_yama():
+    """Runs a command that is told of ptrace_scope 1, in a file of its own. Nothing enforces it."""
+    require_root()
+    require_namespaces(["unshare", "--mount"])
+    script = """mount -t tmpfs none /proc/sys/kernel && mkdir /proc/sys/kernel/yama &&
+        echo 1 >/proc/sys/kernel/yama/ptrace_scope && exec "$@" """
+    return ["unshare", "--mount", "sh", "-c", script, "sh"]
+
+
+def parent_of(pid):
+    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+
+
+def test_under_yama_the_tracer_is_the_ancestor_of_all(work, program, as_under_yama):
+    script = 'exec 3<&0; orphan=$("$0" <&3 >/dev/null & echo $!); echo $$ $orphan; cat; exit 7'
+    line = [*as_under_yama, *record_command(work, "ptrace"), "--", "sh", "-c", script]
+    path = work / "profile.cairn"
+    with started([*line, program("endless.c")], cwd=work) as recorder:
+        (tracer,) = {parent_of(int(pid)) for pid in recorder.stdout.readline().split()}
+        assert Path(f"/proc/{tracer}/comm").read_text() == "cairn-tracer\n"
+        assert os.getpgid(tracer) == os.getpgid(recorder.pid)
+        wait_until(lambda: Recording(path).report()["samples"] > 20)
+        recorder.communicate()
+    assert recorder.returncode == 7
+    assert Recording(path).stacks().having("main", "work").total > 0
+
+
+@pytest.mark.parametrize("ending", ["duration", "killed tracer", "signal"])
+def test_under_yama_the_command_keeps_its_status(work, as_under_yama, ending):
+    options = ["-d", "0.05"] if ending == "duration" else []
+    script = "echo $PPID; read -r line; cut -d' ' -f4 /proc/$$/stat; exit 7"
+    line = [*as_under_yama, *record_command(work, "ptrace"), *options, "--", "sh", "-c", script]
+    with started(line, cwd=work) as recorder:
+        parent = int(recorder.stdout.readline())
+        if ending == "signal":
+            recorder.terminate()
+            assert recorder.wait() == 128 + signal.SIGTERM
+            return
+        if ending == "duration":
+            assert any("waiting for the command" in line for line in recorder.stderr)
+        else:
+            os.kill(parent, signal.SIGKILL)
+            wait_until(lambda: ") Z" in Path(f"/proc/{parent}/stat").read_text())
+            parent = recorder.pid
+        assert int(recorder.communicate()[0]) == parent and recorder.returncode == 7
+
+
+def test_under_yama_a_command_that_cannot_run(work, as_under_yama):
+    script = work / "script"
+    script.write_text("#!/no/such/interpreter\n")
+    script.chmod(0o755)
+    result = record(work, [script], "ptrace", under=as_under_yama, status=127).result
+    assert "interpreter" in result.stderr

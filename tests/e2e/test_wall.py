@@ -108,6 +108,12 @@ def test_a_parent_that_waits_in_vfork(work, program):
     assert recording.report("--function", "in_vfork")["trust"]["scan"] == 0
 
 
+@pytest.mark.parametrize("engine", ALL_ENGINES, indirect=True)
+def test_a_thread_that_is_renamed_in_its_sleep(work, program, engine):
+    recording = record(work, [program("waiting.c"), "renames_a_sleeper"], engine, WALL)
+    assert "renamed" in [thread["name"] for thread in recording.report()["threads"]]
+
+
 def idlers(path):
     result = cairn("report", "--json", "--function", "idling", path, status=None)
     return [] if result.returncode else json.loads(result.stdout)["threads"]
@@ -135,6 +141,14 @@ def test_threads_that_sleep_through_an_attach(work, program, engine):
     assert len(idlers(path)) == 5
     assert recording.seconds("idling") > 5 * 0.3
     recording.stacks().assert_whole("start_thread", "idling")
+
+
+def test_threads_whose_listing_takes_long_are_seen(work, program):
+    path = work / "attached.cairn"
+    with started([program("waiting.c"), "idle", "2000"]) as target:
+        pid = target.stdout.readline().strip()
+        cairn("record", "--engine", "ptrace", *WALL, "-d", "0.3", "-o", path, "-p", pid)
+    assert len(idlers(path)) == 2000
 
 
 @pytest.mark.parametrize(

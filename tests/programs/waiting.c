@@ -140,6 +140,17 @@ MODE(idle)
     REQUIRE(read(STDIN_FILENO, &byte, 1) == 0);
 }
 
+MODE(renames_a_sleeper)
+{
+    sem_init(&arrivals, 0, 0);
+    sem_init(&never, 0, 0);
+    pthread_t sleeper = start_thread(idling, NULL);
+    REQUIRE(!sem_wait(&arrivals));
+    sleeping(100000);
+    REQUIRE(!pthread_setname_np(sleeper, "renamed"));
+    sleeping(400000);
+}
+
 /** The C library keeps the return address in a register meanwhile. */
 MODE(in_vfork)
 {

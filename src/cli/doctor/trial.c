@@ -66,7 +66,7 @@ static struct cairn_error *try_engine(struct trial *trial, const char *engine, e
     struct cairn_error *err = NULL;
     if (kind == TRIAL_LAUNCH)
         request.command = command;
-    else if (!(err = launch_prepare(&gate, program, command, environ, 0)))
+    else if (!(err = launch_prepare(&gate, program, command, environ, NULL)))
         vec_push(&request.pids, gate.pid);
     if (!err)
         err = record(trial, &request, &gate);

@@ -120,10 +120,9 @@ struct cairn_error *session_prepare(struct session *session)
         engine_create(session->request->engine, &session->options, &session->engine);
     if (!err && command) {
         dart_flag_init(&session->dart_flag, session->program, command);
-        err = launch_prepare(&session->launch, session->program,
-                             session->dart_flag.command ?: command,
-                             session->engine->type->environment(session->engine, session->program),
-                             session->engine->tracer_pid);
+        err = launch_prepare(
+            &session->launch, session->program, session->dart_flag.command ?: command,
+            session->engine->type->environment(session->engine, session->program), session->engine);
         session->dart_flag.pid = session->launch.pid;
     }
     if (err)
@@ -157,14 +156,22 @@ static struct cairn_error *start_command(struct session *session)
                    : NULL;
 }
 
+/** An engine begins to sample after it has attached, or after its first drain. */
+static struct cairn_error *attach(struct session *session)
+{
+    struct cairn_error *err = session->engine->type->attach(session->engine, &session->scope);
+    if (err)
+        return err;
+    recorder_skip_set_up(session->recorder);
+    err = recorder_poll(session->recorder);
+    recorder_skip_set_up(session->recorder);
+    return err;
+}
+
 struct cairn_error *session_start(struct session *session)
 {
     const struct session_request *request = session->request;
-    struct cairn_error *err = request->command
-                                  ? start_command(session)
-                                  : session->engine->type->attach(session->engine, &session->scope);
-    if (!err && !request->command) // Sampling may begin only after the processes are announced.
-        err = recorder_poll(session->recorder);
+    struct cairn_error *err = request->command ? start_command(session) : attach(session);
     session->end_ns = request->duration_ns ? clock_now_ns() + request->duration_ns : UINT64_MAX;
     return err;
 }

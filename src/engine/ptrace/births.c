@@ -40,12 +40,12 @@ static bool is_marked(const struct births *births, pid_t pid)
     return false;
 }
 
-/** A child whose parent has ended before we looked is known only by its environment. */
+/** An orphan that another has adopted before we looked is known only by its environment. */
 static bool is_descendant(const struct births *births, const struct targets *targets, pid_t pid)
 {
     struct proc_stat stat;
     return proc_read_stat(pid, &stat) &&
-           (targets_find(targets, stat.parent) ||
+           (targets_find(targets, stat.parent) || stat.parent == getpid() ||
             (key_set_find(&births->reapers, stat.parent) != INDEX_NONE && is_marked(births, pid)));
 }
 

@@ -14,11 +14,16 @@
 #include "engine/ptrace/tracer.h"
 #include "engine/signal/host.h"
 
-enum { PATIENCE_MS = 5000, BRIEF_PATIENCE_MS = 100, RETRY_MS = 10, YAMA_FORBIDS_ALL = 3 };
+enum { PATIENCE_MS = 5000, BRIEF_PATIENCE_MS = 100, RETRY_MS = 10 };
+
+enum { YAMA_ALLOWS_ANCESTORS = 1, YAMA_FORBIDS_ALL = 3 };
 
 struct ptrace_engine {
     struct engine base;
+    struct engine_options options;
     struct link link;
+    int tracer_fd; // its end of the link, until it is started
+    pid_t tracer_pid;
     uint64_t orders_given, reported_losses;
     bool has_lost_tracer;
     struct host host; // for programs that use libcairn; we can do without
@@ -90,25 +95,45 @@ static struct cairn_error *check_untraced(const struct engine_scope *scope)
     return err;
 }
 
-static struct cairn_error *start_tracer(struct ptrace_engine *engine,
-                                        const struct engine_options *options)
+static struct cairn_error *open_link(struct ptrace_engine *engine)
 {
-    SCOPED_FD int tracer_fd = -1;
-    struct cairn_error *err = link_init(&engine->link, options->max_depth, &tracer_fd);
-    if (err)
-        return err;
-    if (epoll_ctl(engine->base.wake_fd, EPOLL_CTL_ADD, engine->link.fd,
-                  &(struct epoll_event){ .events = EPOLLIN }))
+    struct cairn_error *err =
+        link_init(&engine->link, engine->options.max_depth, &engine->tracer_fd);
+    if (!err && epoll_ctl(engine->base.wake_fd, EPOLL_CTL_ADD, engine->link.fd,
+                          &(struct epoll_event){ .events = EPOLLIN }))
         return error_from_errno("cannot wait for its tracer");
+    return err;
+}
+
+/** Returns as fork() does. Each side keeps its own end of the link. */
+static pid_t fork_tracer(struct ptrace_engine *engine)
+{
+    engine->tracer_pid = fork();
+    if (!engine->tracer_pid) {
+        close(engine->link.fd);
+        engine->link.fd = engine->tracer_fd;
+    } else if (engine->tracer_pid > 0) {
+        fd_release(&engine->tracer_fd);
+    }
+    return engine->tracer_pid;
+}
+
+static _Noreturn void run_tracer(struct ptrace_engine *engine, struct tracer_child child)
+{
+    tracer_run(&engine->link, &engine->options, engine->host.entry, child);
+}
+
+static int fork_command(struct engine *base, int status_fd)
+{
+    struct ptrace_engine *engine = from_base(base);
+    if (fork_tracer(engine))
+        return engine->tracer_pid;
     pid_t pid = fork();
     if (pid < 0)
-        return error_from_errno("cannot start its tracer");
-    if (pid == 0) {
-        engine->link.fd = tracer_fd;
-        tracer_run(&engine->link, options, engine->host.entry);
-    }
-    engine->base.tracer_pid = pid;
-    return NULL;
+        _exit(EXIT_FAILURE);
+    if (pid > 0)
+        run_tracer(engine, (struct tracer_child){ pid, status_fd });
+    return 0;
 }
 
 static struct cairn_error *create(const struct engine_options *options, struct engine **out)
@@ -116,15 +141,22 @@ static struct cairn_error *create(const struct engine_options *options, struct e
     struct ptrace_engine *engine = alloc_zeroed(1, sizeof(*engine));
     SCOPED(engine) struct engine *base = &engine->base;
     *base = (struct engine){ .type = &ptrace_engine_type, .wake_fd = epoll_create1(EPOLL_CLOEXEC) };
-    engine->link.fd = -1;
+    engine->options = *options;
+    engine->link.fd = engine->tracer_fd = -1;
 
     struct cairn_error *err;
     if ((err = check_system()) || (err = check_untraced(options->scope)))
         return err;
     if (!options->scope)
         host_offer(&engine->host, options, base->wake_fd);
-    if ((err = start_tracer(engine, options)))
+    if ((err = open_link(engine)))
         return err;
+    if (!options->scope && read_yama_scope() == YAMA_ALLOWS_ANCESTORS)
+        base->fork_command = fork_command;
+    else if (fork_tracer(engine) < 0)
+        return error_from_errno("cannot start its tracer");
+    else if (!engine->tracer_pid)
+        run_tracer(engine, (struct tracer_child){ .status_fd = -1 });
     *out = TAKE(base);
     return NULL;
 }
@@ -133,9 +165,11 @@ static void destroy(struct engine *base)
 {
     struct ptrace_engine *engine = from_base(base);
     // The tracer stays for as long as a thread needs it, and then is left to itself.
-    if (base->tracer_pid && !shutdown(engine->link.fd, SHUT_RDWR))
-        for (int ms = 0; ms < BRIEF_PATIENCE_MS && !waitpid(base->tracer_pid, NULL, WNOHANG); ms++)
+    if (engine->tracer_pid > 0 && !shutdown(engine->link.fd, SHUT_RDWR))
+        for (int ms = 0; ms < BRIEF_PATIENCE_MS && !waitpid(engine->tracer_pid, NULL, WNOHANG);
+             ms++)
             poll(NULL, 0, 1);
+    fd_release(&engine->tracer_fd);
     link_deinit(&engine->link);
     host_deinit(&engine->host);
     fd_release(&base->wake_fd);
@@ -158,10 +192,11 @@ static struct cairn_error *start(struct ptrace_engine *engine, enum order_type t
         return NULL;
     long scope = read_yama_scope();
     if (scope)
-        return error_create("cannot trace process %d, because kernel.yama.ptrace_scope is %ld: run "
-                            "cairn as root%s",
-                            shared->problem_pid, scope,
-                            scope == 1 ? ", or start the program with cairn record" : "");
+        return error_create(
+            "cannot trace process %d, because kernel.yama.ptrace_scope is %ld: run "
+            "cairn as root%s",
+            shared->problem_pid, scope,
+            scope == YAMA_ALLOWS_ANCESTORS ? ", or start the program with cairn record" : "");
     return error_create("cannot trace process %d: a security module forbids it, or it is not "
                         "dumpable; run cairn as root",
                         shared->problem_pid);
@@ -204,7 +239,6 @@ static void stop(struct engine *base, const struct event_sink *sink)
     drain(base, sink);
     if (engine->host.session)
         host_stop(&engine->host, sink);
-    shutdown(engine->link.fd, SHUT_RDWR);
 }
 
 /** An order that finds no room is dropped: the recorder repeats it when a sample shows the need. */

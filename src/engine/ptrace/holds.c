@@ -58,9 +58,9 @@ static sigset_t mask_of_all_but(int number)
     return mask;
 }
 
-void holds_init(struct holds *holds)
+void holds_init(struct holds *holds, pid_t child)
 {
-    *holds = (struct holds){ 0 };
+    *holds = (struct holds){ .child = child };
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
@@ -230,6 +230,10 @@ static void finish_exec(struct holds *holds, struct stop *stop)
 static bool take_report(struct holds *holds, struct stop *stop)
 {
     if (!WIFSTOPPED(stop->status)) {
+        if (stop->tid == holds->child) {
+            holds->child = 0;
+            holds->child_status = stop->status;
+        }
         forget(holds, stop->tid);
         return false;
     }

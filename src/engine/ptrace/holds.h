@@ -1,7 +1,7 @@
 // Stops one thread for a moment. A thread is traced only from the request until it runs on, so at
 // all other times its signals, its execs and its own use of ptrace are none of our business.
 //
-// The calling process must have no children: it takes over SIGCHLD, and collects every status.
+// This blocks all signals of the calling process, and collects every status of a child.
 #pragma once
 
 #include <poll.h>
@@ -21,6 +21,8 @@ struct hold {
 struct holds {
     VEC(struct hold) list;
     uint64_t check_ns; // when those that the kernel has taken from us are next looked for
+    pid_t child;       // whose wait status is wanted; 0 once it is here
+    int child_status;
 };
 
 /** A thread that stands still until holds_release(). */
@@ -31,7 +33,7 @@ struct stop {
     struct user_regs_struct regs;
 };
 
-void holds_init(struct holds *holds);
+void holds_init(struct holds *holds, pid_t child);
 
 /** The hold on a thread, or NULL. */
 struct hold *holds_find(const struct holds *holds, pid_t tid);

@@ -321,9 +321,10 @@ static void look(struct sampler *sampler, struct target_thread *thread, uint64_t
     }
 }
 
-static bool is_dormant(const struct sampler *sampler, uint64_t watched_ns, uint64_t now)
+/** A watch lasts to the next tick at least, however late that comes. */
+static bool is_dormant(const struct sampler *sampler, uint64_t watched_ns)
 {
-    return sampler->targets->thread_count > FEW_THREADS && watched_ns < now;
+    return sampler->targets->thread_count > FEW_THREADS && watched_ns < sampler->last_tick_ns;
 }
 
 static void look_at_all(struct sampler *sampler, struct target *process, bool wants_dormant,
@@ -332,7 +333,7 @@ static void look_at_all(struct sampler *sampler, struct target *process, bool wa
     // Looking may add a thread. Threads that stop meanwhile are not kept waiting.
     for (size_t i = 0; i < process->threads.count; i++) {
         struct target_thread *thread = process->threads.items[i];
-        if (is_dormant(sampler, thread->watched_ns, due_ns) != wants_dormant)
+        if (is_dormant(sampler, thread->watched_ns) != wants_dormant)
             continue;
         if (sampler->holds->list.count) {
             holds_poll();
@@ -354,7 +355,7 @@ static bool tick_process(struct sampler *sampler, struct target *process, uint64
         cpu_ns = (int64_t)clock_read_ns(process->clock);
         cost_ns += clock_thread_cpu_ns();
     }
-    if (!is_dormant(sampler, process->watched_ns, due_ns))
+    if (!is_dormant(sampler, process->watched_ns))
         look_at_all(sampler, process, false, due_ns, span_ns);
 
     if (cpu_ns >= 0) {
@@ -370,7 +371,7 @@ static bool tick_process(struct sampler *sampler, struct target *process, uint64
         process->audit_ns = due_ns + MAX(AUDIT_INTERVAL_NS - SLACK_NS,
                                          MIN(cost_ns * AUDIT_SHARE, LONGEST_AUDIT_INTERVAL_NS));
     }
-    return !is_dormant(sampler, process->watched_ns, due_ns);
+    return !is_dormant(sampler, process->watched_ns);
 }
 
 bool sampler_tick(struct sampler *sampler, uint64_t due_ns, uint64_t span_ns)
@@ -378,6 +379,7 @@ bool sampler_tick(struct sampler *sampler, uint64_t due_ns, uint64_t span_ns)
     bool is_active = false;
     VEC_FOR_EACH (process, &sampler->targets->processes)
         is_active |= tick_process(sampler, *process, due_ns, span_ns);
+    sampler->last_tick_ns = due_ns;
 
     // A thread on another processor stops sooner than we could go to sleep and be woken.
     if (sampler->expects_stop && sampler->holds->list.count) {

@@ -8,6 +8,7 @@ struct sampler {
     struct targets *targets;
     struct holds *holds;
     uint64_t random;
+    uint64_t last_tick_ns;
     bool has_noted_refusal, has_noted_strays;
     bool expects_stop; // of a thread on another processor
 };

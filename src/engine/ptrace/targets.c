@@ -5,6 +5,9 @@
 
 enum { MAX_STALE_IDS = 1024, SPARE_DESCRIPTORS = 16 };
 
+// Reading the names of threads that wait takes at most this part of the time.
+enum { NAMES_SHARE = 200, NAMES_INTERVAL_NS = 10 * NS_PER_MS };
+
 struct target_thread *targets_find_thread(const struct targets *targets, pid_t tid)
 {
     uint32_t row = key_set_find(&targets->ids, tid);
@@ -201,6 +204,19 @@ bool targets_read_stat(struct targets *targets, struct target_thread *thread, st
         report(targets, &event);
     }
     return true;
+}
+
+void targets_read_names(struct targets *targets)
+{
+    uint64_t cpu_ns = clock_thread_cpu_ns();
+    for (size_t row = 0; row < targets->threads.count; row++) { // An exec may add one.
+        struct target_thread *thread = targets->threads.items[row];
+        struct proc_stat stat;
+        if (thread && thread->has_wait && thread->process->threads.count > 1)
+            targets_read_stat(targets, thread, &stat);
+    }
+    uint64_t cost_ns = clock_thread_cpu_ns() - cpu_ns;
+    targets->names_ns = clock_now_ns() + MAX(NAMES_INTERVAL_NS, cost_ns * NAMES_SHARE);
 }
 
 static void thread_destroy(struct target_thread *thread)

@@ -93,6 +93,7 @@ struct targets {
     VEC(struct target_thread *) threads; // by the rows of ids; NULL: ended
     size_t thread_count;
     int64_t unsampled_ns; // less than a period, left over from earlier processes
+    uint64_t names_ns;    // when the names of sleeping threads are next read
 };
 
 /** Whether the children of targets are targets. */
@@ -122,6 +123,9 @@ bool targets_read_usage(struct target_thread *thread);
 /** Reports a new name or an exec. False, and it is marked, if the thread has ended. */
 bool targets_read_stat(struct targets *targets, struct target_thread *thread,
                        struct proc_stat *out);
+
+/** Reports the new names of threads that wait: one may be named by another. */
+void targets_read_names(struct targets *targets);
 
 /** Whether there has been an exec that is not reported yet. */
 bool targets_has_execed(struct target_thread *thread);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -25,6 +26,7 @@ enum {
 struct tracer {
     struct link *link;
     const char *mark;
+    int status_fd; // for the status of the child, until that is sent
     struct targets targets;
     struct births births;
     struct holds holds;
@@ -54,15 +56,28 @@ static void ask_for_promptness(void)
     prctl(PR_SET_TIMERSLACK, 1);
 }
 
-/** Keeps clear of the terminal's signals, and holds no pipe open that others wait on. */
-static void stand_apart(struct link *link)
+/** Holds no pipe open that others wait on. Its own two take the first places after the streams. */
+static void close_inherited(int *link_fd, int *status_fd)
 {
-    setsid();
+    enum { LINK_FD = STDERR_FILENO + 1, STATUS_FD };
+    int copy = fcntl(*status_fd, F_DUPFD, STATUS_FD);
+    *link_fd = dup2(*link_fd, LINK_FD);
+    *status_fd = dup2(copy, STATUS_FD);
+    closefrom(copy < 0 ? STATUS_FD : STATUS_FD + 1);
+    SCOPED_FD int null_fd = open("/dev/null", O_RDWR);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        dup2(null_fd, fd);
+}
+
+static void stand_apart(struct link *link, struct tracer_child *child)
+{
+    // Job control goes by the group and the session of a parent, so one has to stay in ours.
+    if (child->pid)
+        prctl(PR_SET_CHILD_SUBREAPER, 1); // Orphans remain its descendants.
+    else
+        setsid();
     prctl(PR_SET_NAME, "cairn-tracer");
-    link->fd = dup2(link->fd, STDIN_FILENO);
-    closefrom(STDOUT_FILENO);
-    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
-        open("/dev/null", O_WRONLY);
+    close_inherited(&link->fd, &child->status_fd);
     struct rlimit limit;
     if (!getrlimit(RLIMIT_NOFILE, &limit))
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
@@ -83,6 +98,8 @@ static void tick(struct tracer *tracer, uint64_t now)
     bool is_active = sampler_tick(&tracer->sampler, due_ns, periods * nominal_ns);
     targets_sweep(&tracer->targets, since_ns);
     cost_ns = clock_thread_cpu_ns() - cost_ns;
+    if (tracer->targets.options.is_wall && now >= tracer->targets.names_ns)
+        targets_read_names(&tracer->targets);
 
     uint64_t pause_ns = is_active ? MIN(cost_ns * BUSY_FACTOR, 10 * QUIET_TICK_NS) : QUIET_TICK_NS;
     tracer->last_tick_ns = due_ns;
@@ -128,6 +145,8 @@ static void start(struct tracer *tracer, const struct order *order)
         catch_up(tracer);
     }
     tracer->last_tick_ns = clock_now_ns();
+    VEC_FOR_EACH (thread, &tracer->targets.threads)
+        (*thread)->counted_ns = tracer->last_tick_ns;
     if (period_ns && !tracer->link->shared->problem)
         tracer->next_tick_ns = tracer->last_tick_ns + period_ns;
 }
@@ -181,6 +200,7 @@ static void stop(struct tracer *tracer)
 {
     tracer->next_tick_ns = UINT64_MAX;
     await_stops(tracer);
+    targets_read_names(&tracer->targets);
     VEC_FOR_EACH (process, &tracer->targets.processes)
         targets_settle(&tracer->targets, *process);
 }
@@ -209,11 +229,22 @@ static void obey(struct tracer *tracer, const struct order *order)
     tracer->orders_done++;
 }
 
+static void report_child(struct tracer *tracer)
+{
+    const struct holds *holds = &tracer->holds;
+    if (tracer->status_fd < 0 || holds->child)
+        return;
+    if (write(tracer->status_fd, &holds->child_status, sizeof(holds->child_status)) > 0)
+        kill(getppid(), SIGCHLD);
+    fd_release(&tracer->status_fd);
+}
+
 /** Returns when the recorder is gone. */
 static void serve(struct tracer *tracer)
 {
     struct link *link = tracer->link;
     for (struct pollfd orders = { .fd = link->fd, .events = POLLIN };;) {
+        report_child(tracer);
         bool is_all_sent = link_flush(link);
         if (is_all_sent && link->shared->orders_done != tracer->orders_done) {
             link->shared->orders_done = tracer->orders_done;
@@ -236,12 +267,14 @@ static void serve(struct tracer *tracer)
     }
 }
 
-void tracer_run(struct link *link, const struct engine_options *options, const char *mark)
+void tracer_run(struct link *link, const struct engine_options *options, const char *mark,
+                struct tracer_child child)
 {
-    stand_apart(link);
+    stand_apart(link, &child);
     struct tracer tracer = {
         .link = link,
         .mark = mark,
+        .status_fd = child.status_fd,
         .targets = { .options = *options,
                      .link = link,
                      .outside = outside_create(options->max_depth) },
@@ -249,7 +282,7 @@ void tracer_run(struct link *link, const struct engine_options *options, const c
         .dither.random = clock_now_ns(),
         .next_tick_ns = UINT64_MAX,
     };
-    holds_init(&tracer.holds);
+    holds_init(&tracer.holds, child.pid);
     serve(&tracer);
     holds_release_all(&tracer.holds);
     _exit(EXIT_SUCCESS);

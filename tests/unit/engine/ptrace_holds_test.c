@@ -46,7 +46,7 @@ static void test_a_call_is_mended_however_late_it_stops(void **state)
     int asked[2];
     assert_false(pipe(asked) || pipe(pipe_ends) ||
                  socketpair(AF_UNIX, SOCK_STREAM, 0, socket_ends));
-    // The tracer can have no other children, and under Yama it has to be the writer's parent.
+    // Under Yama the tracer has to be the writer's parent.
     pid_t tracer = fork();
     if (!tracer) {
         pid_t writer = fork();
@@ -54,7 +54,7 @@ static void test_a_call_is_mended_however_late_it_stops(void **state)
             write_to_locked_pipe();
         await_state(writer, 'D');
         struct holds holds;
-        holds_init(&holds);
+        holds_init(&holds, 0);
         bool has_asked = !holds_request(&holds, writer, writer) && write(asked[1], "", 1) == 1;
         holds_release_all(&holds);
         _exit(!has_asked);
