@@ -25,6 +25,12 @@ target_compile_options(libcairn PRIVATE ${library_flags})
 target_link_options(libcairn PRIVATE -fno-sanitize=all
     LINKER:-z,now,-z,nodelete,-z,defs,--version-script=${version_script})
 
+set(direct_source ${PROJECT_SOURCE_DIR}/${target_folder}/wrap_past_sanitizers.c)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${direct_source})
+file(STRINGS ${direct_source} direct_calls REGEX "^DIRECT")
+list(TRANSFORM direct_calls REPLACE "^DIRECT.([a-z_]+),.*" "LINKER:--wrap=\\1")
+target_link_options(libcairn PRIVATE ${direct_calls})
+
 # The static library is one object, in which all but the API is local: nothing can clash with a
 # program's own names, and the constructors are always linked.
 set(whole_object ${PROJECT_BINARY_DIR}/libcairn.o)

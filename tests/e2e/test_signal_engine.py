@@ -103,6 +103,16 @@ def test_sanitized_programs(work, program, sanitizer):
         recording.stacks().assert_whole(function)
 
 
+def test_thread_sanitizer_takes_no_samples_for_races(work, program):
+    """The threads write their samples to the same places in the queue, one after the other."""
+    command = [program("waiting.c", "-fsanitize=thread"), "crowd"]
+    if run(command, status=None).returncode:
+        pytest.skip("the thread sanitizer does not work on this kernel")
+    recording = record(work, command, options=FAST)
+    assert "Sanitizer" not in recording.result.stderr
+    assert recording.stacks().having("computing").total
+
+
 @pytest.mark.parametrize("penalty", ["refuse", "kill"])
 def test_timers_serve_where_perf_events_are_forbidden(work, program, sandbox, penalty):
     under = [sandbox, "around", penalty]
