@@ -38,3 +38,18 @@ void json_real(struct json *json, const char *key, double value);
 
 void json_bool(struct json *json, const char *key, bool value);
 void json_null(struct json *json, const char *key);
+
+// These write null for what is not known.
+
+static inline void json_string_unless_empty(struct json *json, const char *key, const char *bytes)
+{
+    json_string(json, key, *bytes ? bytes : NULL);
+}
+
+static inline void json_uint_if(struct json *json, const char *key, bool is_known, uint64_t value)
+{
+    if (is_known)
+        json_uint(json, key, value);
+    else
+        json_null(json, key);
+}

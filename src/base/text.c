@@ -8,6 +8,8 @@
 #include <string.h>
 #include <wchar.h>
 
+#include "base/scope.h"
+
 struct character {
     uint32_t code; // 0: the byte is not UTF-8
     size_t size;
@@ -91,6 +93,16 @@ size_t text_fit(const char *printable, size_t width)
         size += character.size;
     }
     return size;
+}
+
+void text_join(char **list, const char *separator, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    SCOPED_FREE char *item = alloc_vformat(format, args);
+    va_end(args);
+    SCOPED_FREE char *before = *list;
+    *list = before ? alloc_format("%s%s%s", before, separator, item) : TAKE(item);
 }
 
 bool text_ends_with(const char *text, const char *suffix)

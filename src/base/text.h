@@ -28,6 +28,9 @@ static inline bool text_starts_with(const char *text, const char *prefix)
 
 bool text_ends_with(const char *text, const char *suffix);
 
+/** Adds an item to @p list, which is NULL at first, and which the caller frees. */
+PRINTF_LIKE(3) void text_join(char **list, const char *separator, const char *format, ...);
+
 /** The size of the UTF-8 byte-order mark that @p text begins with, or 0. */
 size_t text_byte_order_mark(const char *text);
 

@@ -70,7 +70,7 @@ static void print_json(const struct listing *listing)
     struct json json = { .out = stdout, .line_depth = 2 };
     json_begin_object(&json, NULL);
     listing_write(&json, listing);
-    listing_write_notes(&json, listing->profile);
+    quality_write_notes(&json, listing->profile);
     json_end_object(&json);
 }
 

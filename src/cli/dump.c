@@ -93,7 +93,7 @@ static void print_json(const struct snapshot *snapshot)
         json_end_object(&json);
     }
     json_end_array(&json);
-    listing_write_notes(&json, snapshot->profile);
+    quality_write_notes(&json, snapshot->profile);
     json_end_object(&json);
 }
 

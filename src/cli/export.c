@@ -1,9 +1,8 @@
 // cairn export: converts a recording for other tools.
 #include "cli/export.h"
 
-#include <signal.h>
-
 #include "base/key_set.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/output_file.h"
@@ -53,11 +52,9 @@ static void request_deinit(struct request *request)
 /** An error that states @p problem, and names the formats that there are. */
 static struct cairn_error *list_formats(const char *problem)
 {
-    SCOPED_FREE char *names = alloc_string(export_format_at(0)->name);
-    for (size_t i = 1; export_format_at(i); i++) {
-        SCOPED_FREE char *before = names;
-        names = alloc_format("%s|%s", before, export_format_at(i)->name);
-    }
+    SCOPED_FREE char *names = NULL;
+    for (size_t i = 0; export_format_at(i); i++)
+        text_join(&names, "|", "%s", export_format_at(i)->name);
     return error_create("%s: use --format %s", problem, names);
 }
 
@@ -143,8 +140,6 @@ struct cairn_error *export_to_path(const struct profile *profile,
                                    const struct export_format *format,
                                    const struct export_options *options, const char *path)
 {
-    // With this ignored, the write fails, and the failure is reported. SIGPIPE ends us quietly.
-    signal(SIGXFSZ, SIG_IGN);
     output_file_remove_if_killed();
 
     SCOPED(output_file) struct output_file *file = NULL;

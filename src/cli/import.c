@@ -1,6 +1,4 @@
 // cairn import: makes a recording of another tool's file.
-#include <signal.h>
-
 #include "cli/commands.h"
 #include "cli/import/source.h"
 #include "cli/input.h"
@@ -14,8 +12,8 @@
 static const char help[] =
     "usage: cairn import [FILE] [-o OUT] [OPTIONS]\n"
     "\n"
-    "Makes a recording of a perf.data file or of collapsed stacks, which may be gzipped. FILE "
-    "is\n" DEFAULT_INPUT " by default, and - is standard input.\n"
+    "Makes a recording of a perf.data file or of collapsed stacks, which may be gzipped.\n"
+    "FILE is " DEFAULT_INPUT " by default, and - is standard input.\n"
     "\n"
     "Options:\n"
     "  -o, --output OUT  Save to this file instead of " CLI_DEFAULT_FILE
@@ -124,7 +122,6 @@ int import_main(int argc, char **argv)
     if (err)
         return cli_usage_error(argv[0], err);
 
-    signal(SIGXFSZ, SIG_IGN);
     output_file_remove_if_killed();
     cli_allow_many_files();
     err = run(&request);

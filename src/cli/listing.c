@@ -86,14 +86,11 @@ static void write_frame(struct json *json, const struct profile *profile, const 
     json_string(json, "name", frame->function.name);
     json_string(json, "kind", shown_function_kind(&frame->function));
     json_bool(json, "inlined", frame->is_inlined);
-    json_string(json, "file", *frame->file ? frame->file : NULL);
-    if (frame->line)
-        json_uint(json, "line", frame->line);
-    else
-        json_null(json, "line");
+    json_string_unless_empty(json, "file", frame->file);
+    json_uint_if(json, "line", frame->line, frame->line);
 
     if (frame->location->module == PROFILE_NONE) {
-        json_string(json, "category", *frame->function.category ? frame->function.category : NULL);
+        json_string_unless_empty(json, "category", frame->function.category);
     } else {
         const struct build_id *id = &profile->modules.items[frame->location->module].build_id;
         char hex[BUILD_ID_HEX_SIZE];
@@ -121,12 +118,4 @@ void listing_warn_of_notes(const struct profile *profile)
     fflush(stdout);
     VEC_FOR_EACH (note, &profile->notes)
         cli_warn("%s", profile_string(profile, *note));
-}
-
-void listing_write_notes(struct json *json, const struct profile *profile)
-{
-    json_begin_array(json, "notes");
-    VEC_FOR_EACH (note, &profile->notes)
-        json_string(json, NULL, profile_string(profile, *note));
-    json_end_array(json);
 }

@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 #include "cli/terminal.h"
-#include "profile/profile.h"
+#include "profile/quality.h"
 
 /** All locations of the profile are resolved. */
 struct listing {
@@ -18,6 +18,5 @@ void listing_print(struct terminal *terminal, const struct listing *listing);
 /** Writes the members "status", "end" and "frames" of an object. */
 void listing_write(struct json *json, const struct listing *listing);
 
-// The profile's notes: as warnings, or as the member "notes".
+/** Prints the profile's notes as warnings. */
 void listing_warn_of_notes(const struct profile *profile);
-void listing_write_notes(struct json *json, const struct profile *profile);

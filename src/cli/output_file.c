@@ -25,6 +25,7 @@ static void remove_and_die(int number)
 
 void output_file_remove_if_killed(void)
 {
+    signal(SIGXFSZ, SIG_IGN);
     for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++) {
         struct sigaction before;
         if (!sigaction(fatal_signals[i], NULL, &before) && before.sa_handler == SIG_DFL)

@@ -26,7 +26,8 @@ DEFINE_SCOPED(output_file)
 
 /**
  * From now on, SIGHUP, SIGINT, SIGQUIT and SIGTERM remove the newest file that is not committed
- * before they end the process. For a command that does not handle them itself.
+ * before they end the process, and a file that grows too large fails the write. For a command that
+ * does not handle them itself.
  */
 void output_file_remove_if_killed(void);
 

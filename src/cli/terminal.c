@@ -113,13 +113,13 @@ void terminal_print_wrapped(struct terminal *terminal, enum style style, const c
     }
 }
 
-void terminal_print_hint(struct terminal *terminal, const char *format, ...)
+void terminal_print_line(struct terminal *terminal, enum style style, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    SCOPED_FREE char *hint = alloc_vformat(format, args);
+    SCOPED_FREE char *bytes = alloc_vformat(format, args);
     va_end(args);
-    terminal_print_wrapped(terminal, STYLE_DIM, hint);
+    terminal_print_wrapped(terminal, style, bytes);
     terminal_end_line(terminal);
 }
 

@@ -34,8 +34,12 @@ void terminal_print_name(struct terminal *terminal, enum style style, const char
 /** Adds the words of @p bytes, and indents further lines as far as the first word. */
 void terminal_print_wrapped(struct terminal *terminal, enum style style, const char *bytes);
 
+/** Like terminal_print_wrapped(), and ends the line. */
+PRINTF_LIKE(3)
+void terminal_print_line(struct terminal *terminal, enum style style, const char *format, ...);
+
 /** Prints a whole line that says what else there is to see. */
-PRINTF_LIKE(2) void terminal_print_hint(struct terminal *terminal, const char *format, ...);
+#define terminal_print_hint(terminal, ...) terminal_print_line(terminal, STYLE_DIM, __VA_ARGS__)
 
 enum { TERMINAL_DURATION_WIDTH = 9 };
 

@@ -19,12 +19,13 @@ enum {
 };
 
 static const struct export_format formats[] = {
-    { "firefox", ".json", true, true, firefox_write },
-    { "collapsed", ".folded", false, false, collapsed_write },
-    { "html", ".html", false, false, html_write },
-    { "pprof", ".pb", true, false, pprof_write },
-    { "speedscope", ".speedscope.json", false, false, speedscope_write },
-    { "stackprof", ".stackprof.json", false, false, stackprof_write },
+    { "html", ".html", .write = html_write },
+    { "firefox", ".json", .is_usually_compressed = true, .is_for_viewer = true,
+      .write = firefox_write },
+    { "collapsed", ".folded", .write = collapsed_write },
+    { "pprof", ".pb", .is_usually_compressed = true, .write = pprof_write },
+    { "speedscope", ".speedscope.json", .write = speedscope_write },
+    { "stackprof", ".stackprof.json", .write = stackprof_write },
 };
 
 const struct export_format *export_format_at(size_t index)

@@ -87,11 +87,11 @@ static void write_extra(struct json *json, const struct profile *profile,
     json_end_array(json);
 }
 
-struct time_range {
+struct extent {
     int64_t first_us, last_us;
 };
 
-static void range_add(struct time_range *range, int64_t time_us)
+static void extent_add(struct extent *range, int64_t time_us)
 {
     range->first_us = MIN(range->first_us, time_us);
     range->last_us = MAX(range->last_us, time_us);
@@ -100,18 +100,18 @@ static void range_add(struct time_range *range, int64_t time_us)
 /** Left to itself, the viewer shows the time of the samples only, and hides what lies outside. */
 static void write_time_range(struct json *json, const struct profile *profile, uint64_t interval_ns)
 {
-    struct time_range range = { INT64_MAX, 0 };
+    struct extent range = { INT64_MAX, 0 };
     VEC_FOR_EACH (sample, &profile->samples) {
-        range_add(&range, sample->time_ns / NS_PER_US);
-        range_add(&range, sample_last_ns(sample, profile->meta.period_ns) / NS_PER_US);
+        extent_add(&range, sample->time_ns / NS_PER_US);
+        extent_add(&range, sample_last_ns(sample, profile->meta.period_ns) / NS_PER_US);
     }
     VEC_FOR_EACH (loss, &profile->losses)
-        range_add(&range, loss->time_ns / NS_PER_US);
+        extent_add(&range, loss->time_ns / NS_PER_US);
     VEC_FOR_EACH (reading, &profile->readings)
-        range_add(&range, reading->time_ns / NS_PER_US);
+        extent_add(&range, reading->time_ns / NS_PER_US);
     VEC_FOR_EACH (marker, &profile->markers) {
-        range_add(&range, marker->time_ns / (int64_t)NS_PER_US);
-        range_add(&range, marker_end_ns(marker) / (int64_t)NS_PER_US);
+        extent_add(&range, marker->time_ns / (int64_t)NS_PER_US);
+        extent_add(&range, marker_end_ns(marker) / (int64_t)NS_PER_US);
     }
     // A microsecond to spare, because the viewer's sums of time deltas are not exact.
     int64_t first_us = MIN(range.first_us, range.last_us);

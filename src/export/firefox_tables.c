@@ -20,15 +20,13 @@ static uint64_t *find_module_bases(const struct profile *profile)
     uint64_t *bases = alloc_zeroed(profile->modules.count, sizeof(*bases));
     for (size_t i = 0; i < profile->modules.count; i++) {
         const struct profile_module *module = &profile->modules.items[i];
-        bool is_file = module->kind == MODULE_ELF || module->kind == MODULE_MISSING;
-        bases[i] = is_file ? module->base_addr : UINT64_MAX;
+        bases[i] = module_has_file_addresses(module) ? module->base_addr : UINT64_MAX;
     }
     VEC_FOR_EACH (location, &profile->locations) {
         if (location->module == PROFILE_NONE)
             continue;
-        enum module_kind kind = profile->modules.items[location->module].kind;
         uint64_t start = location->symbol_addr ? location->symbol_addr : location->address;
-        if (kind == MODULE_KERNEL || kind == MODULE_ANONYMOUS)
+        if (!module_has_file_addresses(&profile->modules.items[location->module]))
             bases[location->module] = MIN(bases[location->module], start);
     }
     return bases;

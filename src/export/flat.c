@@ -3,12 +3,6 @@
 
 #include "base/text.h"
 
-/** Other addresses mean nothing after the run, and would give away where the kernel is loaded. */
-static bool has_lasting_addresses(const struct profile_module *module)
-{
-    return module->kind == MODULE_ELF || module->kind == MODULE_MISSING;
-}
-
 /** Readers take the first mapping for the program. That is the busiest file that is no library. */
 static void choose_main_module(struct flat *flat)
 {
@@ -19,7 +13,7 @@ static void choose_main_module(struct flat *flat)
     for (uint32_t stack = 0; stack < profile->stacks.count; stack++) {
         uint32_t module = stack_location(profile, stack)->module;
         if (weights.total[stack] <= best_weight || module == PROFILE_NONE ||
-            !has_lasting_addresses(&profile->modules.items[module]))
+            !module_has_file_addresses(&profile->modules.items[module]))
             continue;
         const char *name = profile_module_name(profile, module);
         if (*name != '[' && !text_ends_with(name, ".so") && !strstr(name, ".so.")) {
@@ -129,8 +123,10 @@ struct flat_location flat_location(struct flat *flat, uint32_t row)
         return (struct flat_location){ 0 };
 
     uint32_t mapping = key_set_add(&flat->modules, location->module);
-    uint64_t address =
-        has_lasting_addresses(&profile->modules.items[location->module]) ? location->address : 0;
+    // Other addresses would give away where the kernel is loaded.
+    uint64_t address = module_has_file_addresses(&profile->modules.items[location->module])
+                           ? location->address
+                           : 0;
     vec_resize(&flat->module_ends, flat->modules.keys.count);
     flat->module_ends.items[mapping] = MAX(flat->module_ends.items[mapping], address + 1);
     return (struct flat_location){ mapping + 1, address };
@@ -144,7 +140,7 @@ struct flat_mapping flat_mapping(struct flat *flat, uint32_t row)
                                         flat, profile_string(flat->profile, module->path)) };
     build_id_to_hex(&module->build_id, mapping.build_id);
     vec_resize(&flat->module_ends, flat->modules.keys.count);
-    if (has_lasting_addresses(module)) {
+    if (module_has_file_addresses(module)) {
         mapping.start = module->base_addr;
         mapping.limit = MAX(flat->module_ends.items[row], module->base_addr + module->file_size);
     }

@@ -137,9 +137,7 @@ static void write_fault_group(struct json *json, const struct profile *profile,
 {
     bool has_module = faults->module != PROFILE_NONE;
     json_begin_object(json, NULL);
-    json_string(json, "kind",
-                fault_is_guess(faults) ? "guessed"
-                                       : stack_status_name(walk_end_status(faults->end)));
+    json_string(json, "kind", fault_kind(faults));
     json_string(json, "module", has_module ? profile_module_name(profile, faults->module) : "");
     json_uint(json, "count", faults->group_weight);
     json_string(json, "reason", fault_reason(faults));
@@ -159,24 +157,14 @@ static void write_quality(struct json *json, const struct part *part)
 {
     SCOPED_DEINIT(quality) struct quality quality = quality_of(part->profile, &part->weights);
     json_uint(json, "total", quality.samples);
-    json_uint(json, "lost", quality.lost);
     json_uint(json, "vouched", quality.vouched);
-    json_begin_object(json, "stacks");
-    for (enum stack_status status = 0; status < STACK_STATUS_COUNT; status++)
-        json_uint(json, stack_status_name(status), quality.stacks[status]);
-    json_end_object(json);
-    json_begin_object(json, "trust");
-    for (enum trust trust = 0; trust < TRUST_COUNT; trust++)
-        json_uint(json, trust_name(trust), quality.trust.frames[trust]);
-    json_end_object(json);
+    quality_write(json, &quality);
 
     json_begin_array(json, "faults");
-    const struct fault *faults = quality.faults.items;
-    for (size_t first = 0, end = 0, groups = 0; first < quality.faults.count && groups < MAX_FAULTS;
-         first = end, groups++) {
-        while (end < quality.faults.count && faults_share_group(&faults[first], &faults[end]))
-            end++;
-        write_fault_group(json, part->profile, &faults[first], end - first);
+    for (size_t first = 0, groups = 0; first < quality.faults.count && groups++ < MAX_FAULTS;) {
+        size_t end = quality_group_end(&quality, first);
+        write_fault_group(json, part->profile, &quality.faults.items[first], end - first);
+        first = end;
     }
     json_end_array(json);
 }
@@ -192,10 +180,7 @@ static void write_recording(struct json *json, const struct part *part)
     json_decimal(json, "period", profile->meta.period_ns, 3);
     json_uint(json, "duration", profile->meta.duration_ns / NS_PER_US + 1);
     write_quality(json, part);
-    json_begin_array(json, "notes");
-    VEC_FOR_EACH (note, &profile->notes)
-        json_string(json, NULL, profile_string(profile, *note));
-    json_end_array(json);
+    quality_write_notes(json, profile);
     write_threads(json, profile);
     write_markers(json, profile);
     write_samples(json, part);

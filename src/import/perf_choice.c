@@ -71,8 +71,7 @@ static char *list_events(const struct perf_file *file, const struct perf_source 
             count++ > MAX_LISTED_EVENTS)
             continue;
         SCOPED_FREE char *name = count > MAX_LISTED_EVENTS ? alloc_string("...") : name_of(source);
-        SCOPED_FREE char *before = list;
-        list = alloc_format("%s%s%s", before ?: "", before ? ", " : "", name);
+        text_join(&list, ", ", "%s", name);
     }
     return list;
 }

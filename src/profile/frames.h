@@ -52,6 +52,12 @@ enum { SCRIPT_VIEW_FLAGS = FUNCTION_SCRIPT | FUNCTION_SCRIPT_RELEVANT };
 bool stack_weights_reach(const struct stack_weights *weights, const struct profile *profile,
                          uint32_t flags);
 
+/** Whether the module's addresses are those of a file, which mean something after the run. */
+static inline bool module_has_file_addresses(const struct profile_module *module)
+{
+    return module->kind == MODULE_ELF || module->kind == MODULE_MISSING;
+}
+
 static inline const struct profile_location *stack_location(const struct profile *profile,
                                                             uint32_t stack)
 {

@@ -126,6 +126,11 @@ bool *quality_guessed_nodes(const struct profile *profile, const struct stack_we
     return is_guessed;
 }
 
+static bool faults_share_group(const struct fault *a, const struct fault *b)
+{
+    return group_of(a) == group_of(b);
+}
+
 static int compare_faults(const void *left, const void *right)
 {
     const struct fault *a = left, *b = right;
@@ -180,9 +185,41 @@ const char *stack_status_name(enum stack_status status)
     return names[status];
 }
 
-bool faults_share_group(const struct fault *a, const struct fault *b)
+const char *fault_kind(const struct fault *fault)
 {
-    return group_of(a) == group_of(b);
+    return fault_is_guess(fault) ? "guessed" : stack_status_name(walk_end_status(fault->end));
+}
+
+size_t quality_group_end(const struct quality *quality, size_t first)
+{
+    const struct fault *faults = quality->faults.items;
+    size_t end = first;
+    while (end < quality->faults.count && faults_share_group(&faults[first], &faults[end]))
+        end++;
+    return end;
+}
+
+void quality_write(struct json *json, const struct quality *quality)
+{
+    static const enum trust order[] = { TRUST_CTX, TRUST_CFI, TRUST_FP, TRUST_SCAN, TRUST_NONE };
+    json_uint(json, "lost", quality->lost);
+    json_begin_object(json, "trust");
+    json_uint(json, "total", trust_total(&quality->trust));
+    for (size_t i = 0; i < ARRAY_SIZE(order); i++)
+        json_uint(json, trust_name(order[i]), quality->trust.frames[order[i]]);
+    json_end_object(json);
+    json_begin_object(json, "stacks");
+    for (enum stack_status status = 0; status < STACK_STATUS_COUNT; status++)
+        json_uint(json, stack_status_name(status), quality->stacks[status]);
+    json_end_object(json);
+}
+
+void quality_write_notes(struct json *json, const struct profile *profile)
+{
+    json_begin_array(json, "notes");
+    VEC_FOR_EACH (note, &profile->notes)
+        json_string(json, NULL, profile_string(profile, *note));
+    json_end_array(json);
 }
 
 const char *fault_reason(const struct fault *fault)

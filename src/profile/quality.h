@@ -1,6 +1,7 @@
 // How good a profile's stacks are, and which code is to blame where they are not.
 #pragma once
 
+#include "base/json.h"
 #include "profile/frames.h"
 #include "profile/trust.h"
 
@@ -42,7 +43,17 @@ static inline bool fault_is_guess(const struct fault *fault)
     return fault->guess != TRUST_NONE;
 }
 
-bool faults_share_group(const struct fault *a, const struct fault *b);
+/** "guessed", "truncated" or "broken". */
+const char *fault_kind(const struct fault *fault);
+
+/** The position after the group of faults that begins at @p first. */
+size_t quality_group_end(const struct quality *quality, size_t first);
+
+/** Writes the keys "lost", "trust" and "stacks". */
+void quality_write(struct json *json, const struct quality *quality);
+
+/** Writes the key "notes". */
+void quality_write_notes(struct json *json, const struct profile *profile);
 
 /** What happened, for people. */
 const char *fault_reason(const struct fault *fault);

@@ -229,7 +229,7 @@ def test_a_full_disk_is_a_failure(two_processes):
         ("report --from 25:00", "by the clock"),
         ("report --to 2026-02-30", "by the clock"),
         ("report --from 2026-01-02 --to 2026-01-01", "later than"),
-        ("export", "--format firefox|collapsed"),
+        ("export", "--format html|firefox|collapsed"),
         ("export --format svg", "no format 'svg'"),
         ("export -o out.txt", "does not give a format"),
     ],

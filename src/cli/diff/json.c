@@ -29,8 +29,8 @@ void diff_write_json(FILE *out, const struct diff *diff)
         const struct shown_function *function = diff_function(diff, &changes->rows.items[i]);
         json_begin_object(&json, NULL);
         json_string(&json, "name", function->name);
-        json_string(&json, "module", *function->module_name ? function->module_name : NULL);
-        json_string(&json, "file", *function->file ? function->file : NULL);
+        json_string_unless_empty(&json, "module", function->module_name);
+        json_string_unless_empty(&json, "file", function->file);
         json_string(&json, "kind", shown_function_kind(function));
         function_change_write(&json, &changes->rows.items[i]);
         json_end_object(&json);

@@ -18,17 +18,6 @@ enum {
     MOST_PERCENT = 900, // more is shown as a factor
 };
 
-PRINTF_LIKE(3)
-static void print_sentence(struct terminal *terminal, enum style style, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    SCOPED_FREE char *text = alloc_vformat(format, args);
-    va_end(args);
-    terminal_print_wrapped(terminal, style, text);
-    terminal_end_line(terminal);
-}
-
 static void print_heading(struct terminal *terminal, const struct diff *diff)
 {
     const struct changes *changes = diff->changes;
@@ -43,17 +32,19 @@ static void print_heading(struct terminal *terminal, const struct diff *diff)
         SCOPED_FREE char *runs = changes->runs[side] > 1
                                      ? alloc_format(" in the mean of %zu runs", changes->runs[side])
                                      : alloc_string("");
-        print_sentence(terminal, STYLE_PLAIN, "%s: %" PRIu64 " sample%s, %.2f s of %s time%s%s",
-                       input_name(diff->paths[side]), changes->samples[side],
-                       changes->samples[side] == 1 ? "" : "s", changes->time_ns[side] / NS_PER_S,
-                       is_wall ? "wall" : "CPU", runs, growth);
+        terminal_print_line(
+            terminal, STYLE_PLAIN, "%s: %" PRIu64 " sample%s, %.2f s of %s time%s%s",
+            input_name(diff->paths[side]), changes->samples[side],
+            changes->samples[side] == 1 ? "" : "s", changes->time_ns[side] / NS_PER_S,
+            is_wall ? "wall" : "CPU", runs, growth);
     }
     double common_percent = 100 * (changes->factor - 1);
     if (!diff->comparison->options.is_absolute)
-        print_sentence(terminal, fabs(common_percent) < NOTABLE_PERCENT ? STYLE_DIM : STYLE_PLAIN,
-                       "Changes leave out %+.1f%% that all functions have in common; --absolute "
-                       "counts it.",
-                       common_percent);
+        terminal_print_line(
+            terminal, fabs(common_percent) < NOTABLE_PERCENT ? STYLE_DIM : STYLE_PLAIN,
+            "Changes leave out %+.1f%% that all functions have in common; --absolute "
+            "counts it.",
+            common_percent);
 }
 
 static char *change_text(const struct change *change)
@@ -113,7 +104,7 @@ static void print_table(struct terminal *terminal, const struct diff *diff, enum
             continue;
         if (!count) {
             terminal_end_line(terminal);
-            print_sentence(terminal, STYLE_BOLD, "%s", titles[standing]);
+            terminal_print_line(terminal, STYLE_BOLD, "%s", titles[standing]);
             terminal_print(terminal, STYLE_DIM, "%8s %7s", "Change", "Noise");
             if (terminal->width >= LEAST_WIDTH_FOR_TIMES)
                 terminal_print(terminal, STYLE_DIM, " %*s %*s", TERMINAL_DURATION_WIDTH, "Before",
@@ -125,7 +116,7 @@ static void print_table(struct terminal *terminal, const struct diff *diff, enum
             print_row(terminal, diff, row);
     }
     if (count > limit)
-        terminal_print_hint(terminal, "%zu more; --limit 0 shows all", count - limit);
+        terminal_print_hint(terminal, "%zu more; --limit 0 shows all.", count - limit);
 }
 
 /** The percentage of the later recording's time that could not be matched function by function. */
@@ -176,10 +167,10 @@ void diff_write_text(FILE *out, const struct diff *diff)
     size_t slower = changes_count(diff->changes, VERDICT_SLOWER);
     size_t faster = changes_count(diff->changes, VERDICT_FASTER);
     if (slower || faster)
-        print_sentence(&terminal, STYLE_BOLD, "%zu function%s slower, %zu faster.", slower,
-                       slower == 1 ? "" : "s", faster);
+        terminal_print_line(&terminal, STYLE_BOLD, "%zu function%s slower, %zu faster.", slower,
+                            slower == 1 ? "" : "s", faster);
     else
-        print_sentence(&terminal, STYLE_BOLD, "No change beyond noise.");
+        terminal_print_line(&terminal, STYLE_BOLD, "No change beyond noise.");
     print_noise_hint(&terminal, diff);
     if (pooled_percent(diff) >= NOTABLE_PERCENT)
         terminal_print_hint(

@@ -11,7 +11,6 @@ enum { FRAMES_PER_LOG_LINE = 5000, STATUS_INTERVAL_NS = 500 * NS_PER_MS, STATUS_
 
 struct progress progress_begin(const char *engine, bool is_verbose)
 {
-
     uint64_t now = clock_now_ns();
     return (struct progress){
         .engine = engine,

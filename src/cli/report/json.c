@@ -1,56 +1,23 @@
-// The report for programs. docs/command-line.md lists the keys; they are only ever added to.
+// The report for programs. docs/reports.md lists the keys; they are only ever added to.
 #include "base/json.h"
 #include "cli/report/views.h"
 #include "profile/source_file.h"
-
-static const char *unless_empty(const char *text)
-{
-    return *text ? text : NULL;
-}
-
-static void write_if(struct json *json, const char *key, bool is_known, uint64_t value)
-{
-    if (is_known)
-        json_uint(json, key, value);
-    else
-        json_null(json, key);
-}
 
 static void write_function(struct json *json, const struct report *report, uint32_t id)
 {
     struct shown_function function = shown_function(report->profile, id);
     json_string(json, "name", function.name);
-    json_string(json, "module", unless_empty(function.module_name));
-}
-
-static void write_quality(struct json *json, const struct quality *quality)
-{
-    static const enum trust order[] = { TRUST_CTX, TRUST_CFI, TRUST_FP, TRUST_SCAN, TRUST_NONE };
-
-    json_uint(json, "samples", quality->samples);
-    json_uint(json, "lost", quality->lost);
-    json_begin_object(json, "trust");
-    json_uint(json, "total", trust_total(&quality->trust));
-    for (size_t i = 0; i < ARRAY_SIZE(order); i++)
-        json_uint(json, trust_name(order[i]), quality->trust.frames[order[i]]);
-    json_end_object(json);
-    json_decimal(json, "mean_depth", 1000 * trust_mean_depth(&quality->trust), 3);
-
-    json_begin_object(json, "stacks");
-    for (enum stack_status status = 0; status < STACK_STATUS_COUNT; status++)
-        json_uint(json, stack_status_name(status), quality->stacks[status]);
-    json_end_object(json);
+    json_string_unless_empty(json, "module", function.module_name);
 }
 
 static void write_faults(struct json *json, const struct report *report)
 {
     json_begin_array(json, "faults");
     VEC_FOR_EACH (fault, &report->quality.faults) {
-        bool is_guess = fault_is_guess(fault);
         json_begin_object(json, NULL);
-        json_string(json, "kind",
-                    is_guess ? "guessed" : stack_status_name(walk_end_status(fault->end)));
-        json_string(json, "cause", is_guess ? trust_name(fault->guess) : walk_end_name(fault->end));
+        json_string(json, "kind", fault_kind(fault));
+        json_string(json, "cause",
+                    fault_is_guess(fault) ? trust_name(fault->guess) : walk_end_name(fault->end));
         write_function(json, report, fault->function);
         json_uint(json, "count", fault->weight);
         json_string(json, "reason", fault_reason(fault));
@@ -95,10 +62,10 @@ static void write_functions(struct json *json, const struct report *report, size
         json_uint(json, "total", row->total);
         json_uint(json, "self_waiting", row->self_waiting);
         json_uint(json, "total_waiting", row->total_waiting);
-        json_string(json, "file", unless_empty(function.file));
-        write_if(json, "line", function.line, function.line);
+        json_string_unless_empty(json, "file", function.file);
+        json_uint_if(json, "line", function.line, function.line);
         json_string(json, "kind", shown_function_kind(&function));
-        json_string(json, "category", unless_empty(function.category));
+        json_string_unless_empty(json, "category", function.category);
         json_end_object(json);
     }
     json_end_array(json);
@@ -139,8 +106,8 @@ static void write_line_rows(struct json *json, const struct report *report, uint
         SCOPED_FREE char *text = source_file_line(&source, rows[i].line);
         json_begin_object(json, NULL);
         write_function(json, report, function);
-        json_string(json, "file", unless_empty(file));
-        write_if(json, "line", rows[i].line, rows[i].line);
+        json_string_unless_empty(json, "file", file);
+        json_uint_if(json, "line", rows[i].line, rows[i].line);
         json_uint(json, "self", rows[i].self);
         json_uint(json, "total", rows[i].total);
         json_lines(json, "text", text);
@@ -170,7 +137,7 @@ static void write_tags(struct json *json, const struct report *report, size_t li
     json_begin_array(json, "tags");
     VEC_FOR_EACH (tally, &report->tallies.tags) {
         json_begin_object(json, NULL);
-        json_string(json, "name", unless_empty(profile_string(report->profile, tally->tag)));
+        json_string_unless_empty(json, "name", profile_string(report->profile, tally->tag));
         json_uint(json, "samples", tally->weight);
         if (report->options->wants_tags) {
             SCOPED_DEINIT(tag_report) struct tag_report tagged;
@@ -192,11 +159,11 @@ static void write_markers(struct json *json, const struct report *report)
         json_uint(json, "intervals", tally->intervals);
         json_uint(json, "unmatched", tally->unmatched);
         json_uint(json, "total_ns", tally->total_ns);
-        write_if(json, "min_ns", tally->intervals, tally->min_ns);
-        write_if(json, "p50_ns", tally->intervals, tally->p50_ns);
-        write_if(json, "p90_ns", tally->intervals, tally->p90_ns);
-        write_if(json, "p99_ns", tally->intervals, tally->p99_ns);
-        write_if(json, "max_ns", tally->intervals, tally->max_ns);
+        json_uint_if(json, "min_ns", tally->intervals, tally->min_ns);
+        json_uint_if(json, "p50_ns", tally->intervals, tally->p50_ns);
+        json_uint_if(json, "p90_ns", tally->intervals, tally->p90_ns);
+        json_uint_if(json, "p99_ns", tally->intervals, tally->p99_ns);
+        json_uint_if(json, "max_ns", tally->intervals, tally->max_ns);
         json_end_object(json);
     }
     json_end_array(json);
@@ -210,8 +177,8 @@ static void write_counters(struct json *json, const struct report *report)
         const struct profile_counter *counter = &profile->counters.items[tally->counter];
         json_begin_object(json, NULL);
         json_string(json, "name", profile_string(profile, counter->name));
-        json_string(json, "category", unless_empty(profile_string(profile, counter->category)));
-        json_string(json, "unit", unless_empty(profile_string(profile, counter->unit)));
+        json_string_unless_empty(json, "category", profile_string(profile, counter->category));
+        json_string_unless_empty(json, "unit", profile_string(profile, counter->unit));
         json_uint(json, "pid", profile->processes.items[counter->process].pid);
         json_uint(json, "count", tally->count);
         json_int(json, "min", tally->min);
@@ -230,22 +197,19 @@ void view_json(FILE *out, const struct report *report)
     json_begin_object(&json, NULL);
     json_string(&json, "engine", profile_string(profile, profile->meta.engine));
     json_string(&json, "command", profile_string(profile, profile->meta.command));
-    json_string(&json, "host", unless_empty(profile_string(profile, profile->meta.host)));
-    json_string(&json, "service", unless_empty(profile_string(profile, profile->meta.service)));
+    json_string_unless_empty(&json, "host", profile_string(profile, profile->meta.host));
+    json_string_unless_empty(&json, "service", profile_string(profile, profile->meta.service));
     json_string(&json, "mode", profile_mode_name(profile->meta.mode));
     json_uint(&json, "period_ns", profile->meta.period_ns);
     json_uint(&json, "start_unix_ms", profile->meta.start_unix_ns / NS_PER_MS);
     json_uint(&json, "duration_ns", profile->meta.duration_ns);
-    write_quality(&json, &report->quality);
+    json_uint(&json, "samples", report->quality.samples);
+    quality_write(&json, &report->quality);
+    json_decimal(&json, "mean_depth", 1000 * trust_mean_depth(&report->quality.trust), 3);
     json_uint(&json, "running", report->weights.sum - report->weights.sum_waiting);
     json_uint(&json, "waiting", report->weights.sum_waiting);
     write_faults(&json, report);
-
-    json_begin_array(&json, "notes");
-    VEC_FOR_EACH (note, &profile->notes)
-        json_string(&json, NULL, profile_string(profile, *note));
-    json_end_array(&json);
-
+    quality_write_notes(&json, profile);
     write_threads(&json, report);
     write_code(&json, report, limit);
     write_tags(&json, report, limit);

@@ -11,7 +11,7 @@ enum {
     NUMBER_WIDTH = 5,
 };
 
-struct listing {
+struct excerpt {
     struct terminal *terminal;
     const struct report *report;
     struct source_file source;
@@ -30,50 +30,50 @@ static void print_text(struct terminal *terminal, char *text)
 }
 
 /** A line that has no samples has a total of 0. */
-static void print_line(struct listing *listing, struct line_weight row)
+static void print_line(struct excerpt *excerpt, struct line_weight row)
 {
-    struct terminal *terminal = listing->terminal;
+    struct terminal *terminal = excerpt->terminal;
     if (row.total)
-        view_weights(terminal, listing->report, row.self, row.total);
+        view_weights(terminal, excerpt->report, row.self, row.total);
     else
-        terminal_move_to(terminal, weights_width(terminal, listing->report));
+        terminal_move_to(terminal, weights_width(terminal, excerpt->report));
     if (row.line)
         terminal_print(terminal, STYLE_DIM, "%*u", NUMBER_WIDTH, row.line);
     else
         terminal_print(terminal, STYLE_DIM, "%*s", NUMBER_WIDTH, "?");
 
-    SCOPED_FREE char *text = source_file_line(&listing->source, row.line);
+    SCOPED_FREE char *text = source_file_line(&excerpt->source, row.line);
     if (text && *text) {
         terminal_print(terminal, STYLE_PLAIN, "  ");
         print_text(terminal, text);
     }
     terminal_end_line(terminal);
-    listing->last_line = row.line;
+    excerpt->last_line = row.line;
 }
 
 /** Prints the lines from @p first to before @p end that the file has. */
-static void print_context(struct listing *listing, uint64_t first, uint64_t end)
+static void print_context(struct excerpt *excerpt, uint64_t first, uint64_t end)
 {
-    end = MIN(end, listing->source.line_starts.count + 1);
+    end = MIN(end, excerpt->source.line_starts.count + 1);
     for (uint64_t line = first; line < end; line++)
-        print_line(listing, (struct line_weight){ .line = line });
+        print_line(excerpt, (struct line_weight){ .line = line });
 }
 
 /** Prints what comes between the last line and @p line. */
-static void bridge_to(struct listing *listing, uint32_t line)
+static void bridge_to(struct excerpt *excerpt, uint32_t line)
 {
-    uint64_t next = listing->last_line + 1ULL;
-    if (listing->last_line && line - next <= MAX_GAP) {
-        print_context(listing, next, line);
+    uint64_t next = excerpt->last_line + 1ULL;
+    if (excerpt->last_line && line - next <= MAX_GAP) {
+        print_context(excerpt, next, line);
         return;
     }
-    if (listing->last_line && listing->source.text) {
-        print_context(listing, next, next + CONTEXT_LINES);
-        terminal_move_to(listing->terminal, weights_width(listing->terminal, listing->report));
-        terminal_print(listing->terminal, STYLE_DIM, "%*s", NUMBER_WIDTH, "...");
-        terminal_end_line(listing->terminal);
+    if (excerpt->last_line && excerpt->source.text) {
+        print_context(excerpt, next, next + CONTEXT_LINES);
+        terminal_move_to(excerpt->terminal, weights_width(excerpt->terminal, excerpt->report));
+        terminal_print(excerpt->terminal, STYLE_DIM, "%*s", NUMBER_WIDTH, "...");
+        terminal_end_line(excerpt->terminal);
     }
-    print_context(listing, MAX(line, CONTEXT_LINES + 1) - CONTEXT_LINES, line);
+    print_context(excerpt, MAX(line, CONTEXT_LINES + 1) - CONTEXT_LINES, line);
 }
 
 /** Prints @p rows, which are all in one file. */
@@ -82,10 +82,10 @@ static void print_file(struct terminal *terminal, const struct report *report,
 {
     const struct profile_function *function = &report->profile->functions.items[rows->function];
     const char *path = profile_string(report->profile, rows->file);
-    struct listing listing = { .terminal = terminal, .report = report };
+    struct excerpt excerpt = { .terminal = terminal, .report = report };
     SCOPED(error)
     struct cairn_error *err =
-        source_file_init(&listing.source, report->profile, path, report->options->sources);
+        source_file_init(&excerpt.source, report->profile, path, report->options->sources);
 
     view_weight_headings(terminal, report);
     terminal_print(terminal, STYLE_BOLD, "%*s  %s", NUMBER_WIDTH, "Line",
@@ -94,18 +94,18 @@ static void print_file(struct terminal *terminal, const struct report *report,
 
     // Lines come in order, after the one that is not known.
     if (!rows->line) {
-        print_line(&listing, *rows++);
+        print_line(&excerpt, *rows++);
         count--;
     }
-    if (count && listing.source.text && function->file == rows->file && function->line &&
+    if (count && excerpt.source.text && function->file == rows->file && function->line &&
         function->line < rows->line)
-        print_line(&listing, (struct line_weight){ .line = function->line });
+        print_line(&excerpt, (struct line_weight){ .line = function->line });
     for (size_t i = 0; i < count; i++) {
-        bridge_to(&listing, rows[i].line);
-        print_line(&listing, rows[i]);
+        bridge_to(&excerpt, rows[i].line);
+        print_line(&excerpt, rows[i]);
     }
     if (count)
-        print_context(&listing, listing.last_line + 1ULL, listing.last_line + 1ULL + CONTEXT_LINES);
+        print_context(&excerpt, excerpt.last_line + 1ULL, excerpt.last_line + 1ULL + CONTEXT_LINES);
 
     bool has_module = function->module != PROFILE_NONE;
     if (!*path && has_module &&
@@ -115,10 +115,10 @@ static void print_file(struct terminal *terminal, const struct report *report,
         terminal_print_hint(terminal, "Native code has lines only with debug information (-g).");
     else if (*path && err)
         terminal_print_hint(terminal, "No source text: %s.", error_message(err));
-    else if (listing.source.is_newer)
+    else if (excerpt.source.is_newer)
         terminal_print_hint(
             terminal, "The file was changed after the recording, so its lines may have moved.");
-    source_file_deinit(&listing.source);
+    source_file_deinit(&excerpt.source);
 }
 
 void view_lines(struct terminal *terminal, const struct report *report,

@@ -29,12 +29,10 @@ static void print_heading(struct terminal *terminal, const struct report *report
 
     uint64_t samples = report->quality.samples;
     SCOPED_FREE char *time = describe_time(report);
-    SCOPED_FREE char *line =
-        alloc_format("%" PRIu64 " sample%s, %s%s; recorded for %.2f s%s%s", samples,
-                     samples == 1 ? "" : "s", time, where, (double)meta->duration_ns / NS_PER_S,
-                     meta->engine ? " with engine " : "", profile_string(profile, meta->engine));
-    terminal_print_wrapped(terminal, STYLE_PLAIN, line);
-    terminal_end_line(terminal);
+    terminal_print_line(terminal, STYLE_PLAIN,
+                        "%" PRIu64 " sample%s, %s%s; recorded for %.2f s%s%s", samples,
+                        samples == 1 ? "" : "s", time, where, (double)meta->duration_ns / NS_PER_S,
+                        meta->engine ? " with engine " : "", profile_string(profile, meta->engine));
 }
 
 const char *view_why_empty(const struct profile *profile)

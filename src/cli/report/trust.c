@@ -1,6 +1,7 @@
 // The views of stack quality.
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "cli/report/views.h"
 
 #define NOTABLE_GUESSED_PERCENT 0.5
@@ -26,36 +27,32 @@ static double lost_percent(const struct quality *quality)
     return honest_percent(quality->lost, quality->samples + quality->lost);
 }
 
+static void print_stacks_in_brief(struct terminal *terminal, const struct quality *quality)
+{
+    SCOPED_FREE char *line = NULL;
+    for (enum stack_status status = 0; status < STACK_STATUS_COUNT; status++)
+        if (status == STACK_COMPLETE || quality->stacks[status])
+            text_join(&line, ", ", "%.1f%% %s",
+                      honest_percent(quality->stacks[status], quality->samples),
+                      status_words[status]);
+    uint64_t frames = trust_total(&quality->trust);
+    uint64_t guessed =
+        quality->trust.frames[TRUST_FP] + quality->trust.frames[TRUST_SCAN] - quality->vouched;
+    bool has_notable_guesses = percent_of(guessed, frames) >= NOTABLE_GUESSED_PERCENT;
+    if (has_notable_guesses)
+        text_join(&line, "; ", "%.1f%% of the frames were guessed",
+                  honest_percent(guessed, frames));
+    if (has_notable_guesses || quality->stacks[STACK_TRUNCATED] || quality->stacks[STACK_BROKEN])
+        text_join(&line, "; ", "`cairn report --trust` says why");
+    terminal_print(terminal, STYLE_PLAIN, "Stacks: ");
+    terminal_print_line(terminal, STYLE_PLAIN, "%s", line);
+}
+
 void view_quality(struct terminal *terminal, const struct report *report)
 {
     const struct quality *quality = &report->quality;
-    if (quality->samples) {
-        SCOPED_FREE char *line = NULL;
-        size_t size;
-        FILE *text = open_memstream(&line, &size);
-        if (!text)
-            return;
-        for (enum stack_status status = 0; status < STACK_STATUS_COUNT; status++)
-            if (status == STACK_COMPLETE || quality->stacks[status])
-                fprintf(text, "%s%.1f%% %s", status == STACK_COMPLETE ? "" : ", ",
-                        honest_percent(quality->stacks[status], quality->samples),
-                        status_words[status]);
-        uint64_t guessed =
-            quality->trust.frames[TRUST_FP] + quality->trust.frames[TRUST_SCAN] - quality->vouched;
-        bool has_notable_guesses =
-            percent_of(guessed, trust_total(&quality->trust)) >= NOTABLE_GUESSED_PERCENT;
-        if (has_notable_guesses)
-            fprintf(text, "; %.1f%% of the frames were guessed",
-                    honest_percent(guessed, trust_total(&quality->trust)));
-        if (has_notable_guesses || quality->stacks[STACK_TRUNCATED] ||
-            quality->stacks[STACK_BROKEN])
-            fputs("; `cairn report --trust` says why", text);
-        fclose(text);
-
-        terminal_print(terminal, STYLE_PLAIN, "Stacks: ");
-        terminal_print_wrapped(terminal, STYLE_PLAIN, line);
-        terminal_end_line(terminal);
-    }
+    if (quality->samples)
+        print_stacks_in_brief(terminal, quality);
     if (quality->lost) {
         terminal_print(terminal, STYLE_ALERT, "Lost: %" PRIu64 " samples (%.1f%%)", quality->lost,
                        lost_percent(quality));
@@ -86,13 +83,12 @@ static void print_group_title(struct terminal *terminal, const struct report *re
     uint64_t whole = is_guess ? trust_total(&quality->trust) : quality->samples;
     const char *guess_word = fault->guess == TRUST_FP ? "guessed (FP)" : "guessed (SCAN)";
     bool has_module = fault->module != PROFILE_NONE;
-    SCOPED_FREE char *title = alloc_format(
-        "%" PRIu64 " %s%s (%.1f%%) %s%s%s", fault->group_weight, is_guess ? "frame" : "stack",
-        fault->group_weight == 1 ? "" : "s", honest_percent(fault->group_weight, whole),
+    terminal_print_line(
+        terminal, STYLE_BOLD, "%" PRIu64 " %s%s (%.1f%%) %s%s%s", fault->group_weight,
+        is_guess ? "frame" : "stack", fault->group_weight == 1 ? "" : "s",
+        honest_percent(fault->group_weight, whole),
         is_guess ? guess_word : status_words[walk_end_status(fault->end)], has_module ? " in " : "",
         has_module ? profile_module_name(report->profile, fault->module) : "");
-    terminal_print_wrapped(terminal, STYLE_BOLD, title);
-    terminal_end_line(terminal);
 }
 
 static void print_group(struct terminal *terminal, const struct report *report,
@@ -121,16 +117,14 @@ static void print_faults(struct terminal *terminal, const struct report *report,
 {
     const struct fault *faults = report->quality.faults.items;
     size_t count = report->quality.faults.count, groups = 0;
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && faults_share_group(&faults[first], &faults[end]))
-            end++;
+    for (size_t first = 0, end; first < count; first = end) {
+        end = quality_group_end(&report->quality, first);
         if (groups++ < limit)
             print_group(terminal, report, &faults[first], end - first);
     }
     if (groups > limit) {
         terminal_end_line(terminal);
-        terminal_print(terminal, STYLE_DIM, "%zu more; --limit 0 shows all", groups - limit);
-        terminal_end_line(terminal);
+        terminal_print_hint(terminal, "%zu more; --limit 0 shows all.", groups - limit);
     }
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "engine/existing.h"
 #include "record/foresee.h"
@@ -38,12 +39,6 @@ static void reserve_standard_streams(void)
             open("/", O_PATH | O_CLOEXEC);
 }
 
-static void add_word(char **line, const char *separator, const char *word)
-{
-    SCOPED_FREE char *before = *line;
-    *line = before ? alloc_format("%s%s%s", before, separator, word) : alloc_string(word);
-}
-
 static char *describe(const struct session_request *request)
 {
     if (request->is_all)
@@ -52,12 +47,11 @@ static char *describe(const struct session_request *request)
         return alloc_format("cgroup %s", request->cgroup);
     char *line = NULL;
     for (char **word = request->command; word && *word; word++)
-        add_word(&line, " ", *word);
+        text_join(&line, " ", "%s", *word);
     VEC_FOR_EACH (pid, &request->pids) {
         struct proc_stat stat = { .name = "?" };
         proc_read_stat(*pid, &stat);
-        SCOPED_FREE char *word = alloc_format("%s (process %d)", stat.name, *pid);
-        add_word(&line, ", ", word);
+        text_join(&line, ", ", "%s (process %d)", stat.name, *pid);
     }
     return line;
 }

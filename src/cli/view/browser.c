@@ -39,8 +39,7 @@ static void run(const char *path, char **words)
     _exit(EXIT_FAILURE);
 }
 
-/** @p command is words with spaces between them. "%s" stands for the address, which else is last.
- */
+/** Spaces part the words of @p command. "%s" stands for the address, which otherwise comes last. */
 static struct cairn_error *start_command(char *command, const char *url, pid_t *out)
 {
     SCOPED_VEC VEC(char *) words = { 0 };

@@ -19,19 +19,15 @@ const TRUST_ROWS = [
     ["none", "Other", "In any other way"],
 ];
 
-/** @param {Record<string, number>} counts */
-function sumOf(counts) {
-    return Object.values(counts).reduce((sum, count) => sum + count, 0);
-}
-
 /**
  * @param {string[][]} rows
  * @param {Record<string, number>} counts
  */
 function countTable(rows, counts) {
     const table = element("table", "");
+    const total = rows.reduce((sum, [key]) => sum + counts[key], 0);
     for (const [key, title, meaning] of rows) {
-        const texts = [title, formatCount(counts[key]), formatShare(counts[key], sumOf(counts))];
+        const texts = [title, formatCount(counts[key]), formatShare(counts[key], total)];
         const cells = texts.map((text) => element("td", counts[key] ? "" : "faint", text));
         table.append(element("tr", "", ...cells, element("td", "faint", meaning)));
     }
@@ -81,7 +77,7 @@ export function qualityBrief(recordings) {
     const complete = sum(({ stacks }) => stacks.complete);
     const faulty = sum(({ stacks }) => stacks.truncated + stacks.broken);
     const guessed = sum(({ trust, vouched }) => trust.fp + trust.scan - vouched);
-    const frames = sum(({ trust }) => sumOf(trust));
+    const frames = sum(({ trust }) => trust.total);
     const total = sum((recording) => recording.total);
     const lost = sum((recording) => recording.lost);
     const notes = sum((recording) => recording.notes.length);
