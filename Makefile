@@ -21,6 +21,8 @@ demo:
 	@$(MAKE) all
 	$(BUILD)/cairn record -o $(BUILD)/demo.cairn -- $(BUILD)/examples/word_count
 	$(BUILD)/cairn report --tree $(BUILD)/demo.cairn
+	$(BUILD)/cairn export -o $(BUILD)/demo.html $(BUILD)/demo.cairn
+	@echo "For the flame graph, open file://$(abspath $(BUILD))/demo.html"
 
 test:
 	@scripts/install-packages build package test
@@ -56,12 +58,19 @@ bench:
 	@$(MAKE) all
 	$(PYTHON) bench/run.py --build $(BUILD) $(BENCH_FLAGS)
 
+# After `sudo make install` this list is root's, and CMake could not write the next one.
+FORGET_INSTALL = rm -f $(BUILD)/install_manifest.txt
+
+# Until ldconfig has run, programs do not find libcairn under /usr/local.
 install: all
+	@$(FORGET_INSTALL)
 	cmake --install $(BUILD)
+	$(if $(DESTDIR),,$(if $(filter /usr /usr/local,$(PREFIX)),-/sbin/ldconfig))
 
 package:
 	@scripts/install-packages build package
 	@$(MAKE) all
+	@$(FORGET_INSTALL)
 	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)
 
 clean:

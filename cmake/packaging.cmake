@@ -17,7 +17,7 @@ foreach(folder vendor-completions site-functions)
     install(FILES ${manuals}/_cairn DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/${folder})
 endforeach()
 install(FILES packaging/cairn-agent.service DESTINATION lib/systemd/system) # not enabled
-install(DIRECTORY docs TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
 install(FILES README.md LICENSE TYPE DOC)
 
 set(CPACK_GENERATOR DEB)

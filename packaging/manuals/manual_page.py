@@ -30,7 +30,7 @@ def describe(command: Command) -> list[str]:
 def manual_page(commands: list[Command], template: str) -> str:
     lines = []
     for command in commands:
-        lines += [".TP", f".B {command.name}", escaped(command.summary)]
+        lines += [".TP 11", f".B {command.name}", escaped(command.summary)]
     for command in commands:
         lines += describe(command)
     return template.replace("@COMMANDS@", "\n".join(lines))

@@ -108,10 +108,10 @@ static struct cairn_error *run(struct request *request)
     if ((err = load(fd, request->options, &profile)))
         return error_wrap(err, "cannot import %s", request->options.name);
 
-    view_summary(stderr, profile);
+    const char *next = view_summary(stderr, profile);
     if ((err = save(&destination, profile)))
         return error_wrap(err, "cannot write %s", request->output);
-    destination_announce(&destination, false);
+    destination_announce(&destination, next);
     return NULL;
 }
 

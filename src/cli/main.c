@@ -2,6 +2,7 @@
 #include <locale.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
 
@@ -50,6 +51,12 @@ static int run_command(int argc, char **argv)
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
         if (!strcmp(argv[0], commands[i].name))
             return commands[i].run(argc, argv);
+    char program[PATH_MAX];
+    if (path_find_program(argv[0], program))
+        return cli_usage_error(NULL,
+                               error_create("there is no command '%s'; to profile that program, "
+                                            "use `cairn record -- %s`",
+                                            argv[0], argv[0]));
     const char *kind = argv[0][0] == '-' ? "option" : "command";
     return cli_usage_error(NULL, error_create("there is no %s '%s'", kind, argv[0]));
 }

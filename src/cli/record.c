@@ -78,8 +78,8 @@ static void print_summary(struct run *run)
         cli_say("%" PRIu64 " of %" PRIu64 " samples needed a copy of the stack", counts->resumed,
                 counts->samples);
     }
-    bool is_script = view_summary(stderr, recorder_totals(run->session.recorder));
-    destination_announce(&run->destination, is_script);
+    const char *next = view_summary(stderr, recorder_totals(run->session.recorder));
+    destination_announce(&run->destination, next);
 }
 
 static struct cairn_error *finish(struct run *run)

@@ -1,4 +1,5 @@
 // cairn report: shows a recording in the terminal, or as JSON.
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/report/views.h"
@@ -77,6 +78,26 @@ static enum source_policy source_policy_of(const struct input *input)
     return input->is_own || input->allows_sources ? SOURCES_ALL : SOURCES_CODE;
 }
 
+/** Suggests a function whose name ends in @p wanted, as a method's does after its class. */
+static struct cairn_error *refuse_lines(const struct profile *profile,
+                                        const struct line_weights *lines, const char *wanted,
+                                        bool is_script_view)
+{
+    const char *similar = NULL;
+    uint64_t most = 0;
+    VEC_FOR_EACH (line, &lines->rows) {
+        const char *name = shown_function(profile, line->function).name;
+        if (line->total > most && text_ends_with(name, wanted)) {
+            similar = name;
+            most = line->total;
+        }
+    }
+    SCOPED_FREE char *advice = similar ? alloc_format("did you mean '%s'?", similar)
+                                       : alloc_string("to match part of a name, write '*part*'");
+    return error_create("no sample has a function '%s'%s; %s", wanted,
+                        is_script_view ? " in the script view" : "", advice);
+}
+
 /**
  * Checks that --lines names a function. For script functions it turns the script view on, as their
  * self time would otherwise lie in the interpreter.
@@ -97,9 +118,7 @@ static struct cairn_error *prepare_lines(const struct profile *profile, struct v
             has_native = true;
     }
     if (!has_script && !has_native)
-        return error_create(
-            "no sample has a function '%s'%s; to match part of a name, write '*part*'",
-            view->lines.items[0], view->is_script_view ? " in the script view" : "");
+        return refuse_lines(profile, &lines, view->lines.items[0], view->is_script_view);
     view->is_script_view = !has_native;
     return NULL;
 }

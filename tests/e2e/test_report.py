@@ -214,6 +214,7 @@ def test_a_full_disk_is_a_failure(two_processes):
     "arguments, cause",
     [
         ("frobnicate", "no command 'frobnicate'"),
+        ("sleep 1", "cairn record -- sleep"),
         ("report --\033[2J", "no option --\\x1b[2J"),
         ("report --json -xh", "no option -x"),
         ("report -i x.cairn", "use cairn report FILE"),

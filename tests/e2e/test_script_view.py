@@ -106,6 +106,7 @@ def test_lines_count_a_sample_once_and_show_their_text(script):
     assert (
         "no sample has a function" in cairn("report", "--lines", "x", script.path, status=1).stderr
     )
+    assert "did you mean 'run'" in cairn("report", "--lines", "un", script.path, status=1).stderr
 
 
 def test_native_functions_have_lines_too(two_processes):

@@ -85,7 +85,7 @@ struct cairn_error *destination_finish(struct destination *destination)
                ?: publish(destination);
 }
 
-void destination_announce(const struct destination *destination, bool is_script)
+void destination_announce(const struct destination *destination, const char *report_options)
 {
     const char *name = destination->name;
     bool is_default = !strcmp(name, CLI_DEFAULT_FILE);
@@ -93,7 +93,9 @@ void destination_announce(const struct destination *destination, bool is_script)
         cli_say("saved %s in the %s format", name, destination->format->name);
     else if (!destination->file->path) // A device or a pipe cannot be read back.
         cli_say("wrote the recording to %s", name);
+    else if (!report_options)
+        cli_say("saved %s", name);
     else
-        cli_say("saved %s; next, try: cairn report --tree%s%s%s", name,
-                is_script ? " --script" : "", is_default ? "" : " ", is_default ? "" : name);
+        cli_say("saved %s; next, try: cairn report %s%s%s", name, report_options,
+                is_default ? "" : " ", is_default ? "" : name);
 }

@@ -22,5 +22,5 @@ void destination_begin(struct destination *destination);
 /** The recorder has finished. */
 MUST_USE struct cairn_error *destination_finish(struct destination *destination);
 
-/** Says where the recording is, and what to try next: the script view, if @p is_script. */
-void destination_announce(const struct destination *destination, bool is_script);
+/** Says where the recording is, and suggests a report with these options, unless they are NULL. */
+void destination_announce(const struct destination *destination, const char *report_options);

@@ -79,7 +79,7 @@ static void print_hottest(struct terminal *terminal, const struct report *report
     view_functions(terminal, report, MIN(hot, SUMMARY_FUNCTIONS));
 }
 
-bool view_summary(FILE *out, const struct profile *profile)
+const char *view_summary(FILE *out, const struct profile *profile)
 {
     SCOPED_DEINIT(stack_weights) struct stack_weights weights = stack_weights_of(profile);
     bool has_script = stack_weights_reach(&weights, profile, FUNCTION_SCRIPT);
@@ -111,5 +111,7 @@ bool view_summary(FILE *out, const struct profile *profile)
     }
     view_quality(&terminal, &report);
     view_notes(&terminal, &report);
-    return has_script && !is_mostly_native;
+    if (!report.quality.samples)
+        return NULL;
+    return has_script && !is_mostly_native ? "--tree --script" : "--tree";
 }

@@ -108,7 +108,7 @@ void view_json(FILE *out, const struct report *report);
 
 /**
  * Prints what a user wants to know right after recording. All locations must be resolved. It
- * shows no threads or times of samples, so samples may be summed by stack. Returns whether it
- * led with the script view.
+ * shows no threads or times of samples, so samples may be summed by stack. Returns the options of
+ * the report to try next, or NULL if there is nothing to see.
  */
-bool view_summary(FILE *out, const struct profile *profile);
+const char *view_summary(FILE *out, const struct profile *profile);

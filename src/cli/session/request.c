@@ -1,6 +1,8 @@
 // Parses the options that choose a target and an engine.
 #include "cli/session/request.h"
 
+#include "base/text.h"
+
 enum { MAX_RATE_HZ = 20000 };
 
 struct session_request session_request_default(unsigned rate_hz)
@@ -65,10 +67,13 @@ struct cairn_error *session_take_duration(void *context, const char *value)
 struct cairn_error *session_take_engine(void *context, const char *value)
 {
     struct session_request *request = context;
-    if (!engine_exists(value))
-        return error_create("there is no engine '%s': use auto, bpf, signal or ptrace", value);
     request->engine = value;
-    return NULL;
+    if (engine_exists(value))
+        return NULL;
+    SCOPED_FREE char *names = alloc_string("auto");
+    for (size_t i = 0; engine_name_at(i); i++)
+        text_join(&names, engine_name_at(i + 1) ? ", " : " or ", "%s", engine_name_at(i));
+    return error_create("there is no engine '%s': use %s", value, names);
 }
 
 struct cairn_error *session_take_mode(void *context, const char *value)
