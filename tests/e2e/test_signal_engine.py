@@ -44,6 +44,7 @@ def steady(program):
         ("own_signals.c", "cancellation"),
         ("own_signals.c", "set_user_in_threads"),
         ("own_signals.c", "short_waits"),
+        ("own_signals.c", "late_child_handler"),
         ("own_resources.c", "alternate_stack 512"),
         ("own_resources.c", "alternate_stack 100000"),
         ("own_resources.c", "unusable_alternate_stack"),
@@ -59,6 +60,11 @@ def test_the_program_is_sampled_and_undisturbed(work, program, source, mode):
     recording = record(work, command, options=FAST)
     recording.stacks().assert_whole("leaf")
     recording.assert_true_time("leaf")
+
+
+def test_the_end_of_a_child_breaks_no_wait_of_another_thread(work, program):
+    recording = record(work, [program("undisturbed.c"), "children_end"], options=["-r", 10000])
+    assert recording.stacks().having("make_children").total > 0
 
 
 def test_time_behind_a_mask_is_lost_rather_than_misplaced(work, program):

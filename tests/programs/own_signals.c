@@ -187,3 +187,26 @@ MODE(short_waits)
         REQUIRE(!epoll_wait(epoll_fd, &(struct epoll_event){ 0 }, 1, 0));
     }
 }
+
+static void require_outside_sampler(int number, siginfo_t *info, void *context)
+{
+    (void)info;
+    counts[number]++;
+    REQUIRE(!(((ucontext_t *)context)->uc_sigmask.__val[0] & 1UL << (32 - 1)));
+}
+
+/** The sampler leaves SIGCHLD open only for as long as that has no handler. */
+MODE(late_child_handler)
+{
+    leaf(0.02);
+    struct sigaction action = { .sa_sigaction = require_outside_sampler, .sa_flags = SA_SIGINFO };
+    REQUIRE(!sigaction(SIGCHLD, &action, NULL));
+    leaf(0.05);
+    timer_t timer;
+    struct sigevent delivery = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCHLD };
+    struct timespec often = { 0, 100000 };
+    REQUIRE(!timer_create(CLOCK_MONOTONIC, &delivery, &timer) &&
+            !timer_settime(timer, 0, &(struct itimerspec){ often, often }, NULL));
+    leaf(0.1);
+    REQUIRE(!timer_delete(timer) && counts[SIGCHLD]);
+}

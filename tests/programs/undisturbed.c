@@ -298,7 +298,7 @@ static atomic_bool has_made_children;
 /** Its first child lives long enough to be seen: nothing shows that a first fork is coming. */
 static void *make_children(void *unused)
 {
-    for (int round = 0; round < 300; round++) {
+    for (int round = 0; round < 120; round++) {
         pid_t child = fork();
         if (!child) {
             usleep(round ? 0 : 200000);

@@ -50,7 +50,7 @@ static bool is_only_thread(void)
 
 bool private_fds_run(void (*function)(void *), void *argument)
 {
-    BLOCK_SIGNALS_IN_SCOPE();
+    BLOCK_SET_IN_SCOPE(machine_signals_to_hold());
     int saved_errno = errno;
     struct job job = { function, argument, is_only_thread() };
     if (job.is_done) {

@@ -1,13 +1,11 @@
-// Everything here but sampler_install() runs in a signal handler, with all signals blocked.
+// Everything here but sampler_install() runs in a signal handler, where no other can run.
 #include "engine/signal/target/sampler.h"
 
 #include <errno.h>
-
 #include <string.h>
 #include <ucontext.h>
 
 #include "base/clock.h"
-
 #include "engine/signal/target/census.h"
 #include "engine/signal/target/demand.h"
 #include "engine/signal/target/machine.h"
@@ -22,6 +20,9 @@ enum {
 static _Atomic uint64_t announced[256];
 
 static _Atomic(void (*)(int, siginfo_t *, void *)) cancel_handler;
+
+/** Whether our handler leaves SIGCHLD open: see machine_signals_to_hold(). */
+static atomic_bool is_mask_partial;
 
 static struct sampled_thread *thread_of(struct local_walk *local)
 {
@@ -125,8 +126,8 @@ static void take_sample(struct sampled_thread *thread, const ucontext_t *context
         attach_stack(thread, &message);
     bool is_sent = !thread->has_lost_mapping && channel_send(&message);
     if (!is_sent && !thread->has_lost_mapping && end == WALK_SUSPENDED) {
-        message.numbers[SAMPLE_IS_COPY_SHORT] =
-            true; // There may still be room for the frames found so far.
+        // There may still be room for the frames found so far.
+        message.numbers[SAMPLE_IS_COPY_SHORT] = true;
         message.strings[SAMPLE_COPY].size = 0;
         is_sent = channel_send(&message);
     }
@@ -179,6 +180,19 @@ static void on_work_stack(void *argument)
         sample_unless_resting(thread, interruption->context, weight);
 }
 
+/** The program may have installed a handler in any way, so this has to ask each time. */
+static void complete_mask_if_needed(void)
+{
+    if (!is_mask_partial || machine_signals_to_hold() != UINT64_MAX)
+        return;
+    machine_set_mask(SIG_BLOCK, UINT64_MAX);
+    struct kernel_action ours;
+    if (!machine_set_action(SAMPLE_SIGNAL, NULL, &ours))
+        return;
+    ours.mask = UINT64_MAX;
+    is_mask_partial = !machine_set_action(SAMPLE_SIGNAL, &ours, NULL);
+}
+
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     if (info->si_code == SI_TKILL) { // From pthread_cancel(). Its handler may never return.
@@ -191,6 +205,8 @@ static void on_signal(int number, siginfo_t *info, void *context)
     }
 
     int saved_errno = errno;
+    if (!channel.is_abandoned)
+        complete_mask_if_needed();
     if (census_is_summons(info)) {
         if (demand_wants_threads())
             thread_start(context);
@@ -213,8 +229,9 @@ void sampler_install(void)
         .handler = on_signal,
         .flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK | KERNEL_SA_RESTORER,
         .restorer = machine_signal_return,
-        .mask = UINT64_MAX,
+        .mask = machine_signals_to_hold(),
     };
+    is_mask_partial = action.mask != UINT64_MAX;
     machine_set_action(SAMPLE_SIGNAL, &action, NULL);
 }
 
