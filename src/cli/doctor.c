@@ -97,16 +97,20 @@ static void print_detail(struct terminal *terminal, const char *text)
     terminal_end_line(terminal);
 }
 
+static const char *verdict_on(bool launches, bool attaches)
+{
+    if (launches)
+        return attaches ? "launches and attaches" : "launches, but cannot attach";
+    return attaches ? "attaches, but cannot launch" : "does not work";
+}
+
 static void print_finding(struct terminal *terminal, const struct finding *finding)
 {
     const struct trial *launch = &finding->trials[TRIAL_LAUNCH];
     const struct trial *attach = &finding->trials[TRIAL_ATTACH];
     terminal_print(terminal, STYLE_BOLD, "%-8s", finding->engine);
     terminal_print(terminal, launch->problem ? STYLE_ALERT : STYLE_PLAIN, "%s",
-                   launch->problem
-                       ? attach->problem ? "does not work" : "attaches, but cannot launch"
-                   : attach->problem ? "launches, but cannot attach"
-                                     : "launches and attaches");
+                   verdict_on(!launch->problem, !attach->problem));
     terminal_end_line(terminal);
     if (launch->problem)
         print_detail(terminal, launch->problem);

@@ -222,8 +222,7 @@ MODE(descriptors)
     REQUIRE(count == 100);
 }
 
-/** A signal makes this call give up all that it has done, as it does fallocate() in older kernels.
- */
+/** A signal makes this call give up all its work, as it does fallocate() in older kernels. */
 MODE(starts_over)
 {
     struct bpf_insn code[] = { { .code = BPF_ALU64 | BPF_MOV }, { .code = BPF_JMP | BPF_EXIT } };

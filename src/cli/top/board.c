@@ -114,7 +114,8 @@ static int compare_totals(const void *left, const void *right, void *profile)
 {
     (void)profile;
     const struct function_weight *a = left, *b = right;
-    return COMPARE(b->total, a->total) ?: COMPARE(b->self, a->self) ?: COMPARE(a->function, b->function);
+    int by_weight = COMPARE(b->total, a->total) ?: COMPARE(b->self, a->self);
+    return by_weight ?: COMPARE(a->function, b->function);
 }
 
 static int compare_names(const void *left, const void *right, void *profile)

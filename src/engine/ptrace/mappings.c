@@ -2,6 +2,7 @@
 #include "engine/ptrace/mappings.h"
 
 #include "base/path.h"
+#include "base/search.h"
 #include "engine/existing.h"
 
 enum {
@@ -15,17 +16,9 @@ enum {
 
 static const struct code_mapping *find_mapping(const struct target *process, uint64_t addr)
 {
-    size_t low = 0, high = process->mappings.count;
-    while (low < high) {
-        const struct code_mapping *middle = &process->mappings.items[(low + high) / 2];
-        if (addr < middle->start)
-            high = (low + high) / 2;
-        else if (addr >= middle->end)
-            low = (low + high) / 2 + 1;
-        else
-            return middle;
-    }
-    return NULL;
+    const struct code_mapping *all = process->mappings.items;
+    size_t below = COUNT_LEADING(mapping, all, process->mappings.count, mapping->start <= addr);
+    return below && addr < all[below - 1].end ? &all[below - 1] : NULL;
 }
 
 /** A file that is rewritten keeps its inode. Its headers hold its sizes and its build id. */

@@ -150,8 +150,7 @@ static void observe(void *context, const struct event *event)
         waiters_take_sample(&wall->waiters, waiter, event, wall->sink);
 }
 
-/** Returns whether /proc agrees that the thread waits. Only polling and hidden threads need that.
- */
+/** Whether /proc agrees that the thread waits. Only polling and hidden threads need that. */
 static bool confirm(struct wall *wall, struct waiter *waiter, bool is_hidden, uint64_t time_ns)
 {
     struct proc_stat stat;

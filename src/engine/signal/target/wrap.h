@@ -33,8 +33,7 @@ int wrap_execve(const char *path, char *const *argv, char *const *environment);
 int wrap_execveat(int fd, const char *path, char *const *argv, char *const *environment, int flags);
 int wrap_sigaltstack(const stack_t *stack, stack_t *old);
 
-/** Whether an argument can be looked at. The kernel answers a bad one with an error, not a fault.
- */
+/** Whether an argument can be read. The kernel answers a bad one with an error, not a fault. */
 bool wrap_is_readable(const void *start, size_t size);
 
 /** Call in a process that clone() or its like has just made with these flags. */
