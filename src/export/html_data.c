@@ -214,8 +214,10 @@ static void write_changes(struct json *json, struct comparison comparison, bool 
     SCOPED_DEINIT(changes) struct changes changes = changes_of(&comparison);
     json_begin_object(json, is_script_view ? "script" : "all");
     json_real(json, "factor", changes.factor);
-    json_real(json, "run_ratio",
-              (double)changes.runs[SIDE_AFTER] / (double)changes.runs[SIDE_BEFORE]);
+    json_begin_array(json, "runs");
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        json_uint(json, NULL, changes.runs[side]);
+    json_end_array(json);
     json_uint(json, "slower", changes_count(&changes, VERDICT_SLOWER));
     json_uint(json, "faster", changes_count(&changes, VERDICT_FASTER));
     json_begin_array(json, "rows");

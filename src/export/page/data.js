@@ -56,7 +56,7 @@
  * @typedef {{func: number, self: Change, total: Change}} ChangeRow
  * @typedef {object} Changes Their times are those of a mean run.
  * @property {number} factor
- * @property {number} run_ratio The number of runs after, over that before.
+ * @property {number[]} runs How many there are before and after.
  * @property {number} slower
  * @property {number} faster
  * @property {ChangeRow[]} rows

@@ -98,7 +98,7 @@ export function comparisonLook(scene, changes, showsBefore) {
     /** @param {CallNode} node */
     const timesOf = (node) =>
         (showsBefore ? [node.total, node.other] : [node.other, node.total]).map(
-            (weight, side) => weight * scene.data.recordings[side].period,
+            (weight, side) => (weight * scene.data.recordings[side].period) / changes.runs[side],
         );
 
     /** @param {CallNode} node */
@@ -115,7 +115,7 @@ export function comparisonLook(scene, changes, showsBefore) {
     /** @param {CallNode} node */
     const color = (node) => {
         const [before, after] = timesOf(node);
-        const way = after > before * changes.factor * changes.run_ratio ? "slower" : "faster";
+        const way = after > before * changes.factor ? "slower" : "faster";
         const row = rows.get(node.func);
         if (row?.self.verdict === way) return colorOf(PLAIN_TONES[way], OWN_CHANGE_STRENGTH);
         if (row?.total.verdict === way) return colorOf(PLAIN_TONES[way], CALLEE_CHANGE_STRENGTH);
