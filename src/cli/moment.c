@@ -40,6 +40,8 @@ static bool parse_clock(const char *text, struct moment *moment)
     if (!rest || *rest == 'T' || *rest == ' ')
         rest = parse_time_of_day(rest ? rest + 1 : text, moment);
     moment->has_zone = rest && *rest;
+    if (moment->has_zone && !strcmp(rest + strspn(rest, " "), "UTC"))
+        return true;
     if (moment->has_zone)
         rest = strptime(rest, "%z", &moment->parts);
     return rest && !*rest;
@@ -49,14 +51,15 @@ struct cairn_error *moment_parse(const char *option, const char *text, struct mo
 {
     struct moment moment = { .kind = MOMENT_RELATIVE };
     bool is_by_clock = isdigit((unsigned char)*text) && strpbrk(text, ":-");
+    SCOPED(error)
     struct cairn_error *err = is_by_clock ? NULL : cli_parse_duration(option, text, &moment.ns);
-    if (is_by_clock && !parse_clock(text, &moment))
-        err = error_create("%s takes a time by the clock such as 03:12, 03:12:30 or "
-                           "2026-12-25T03:12, not '%s'",
-                           option, text);
-    if (!err)
-        *out = moment;
-    return err;
+    if (err || (is_by_clock && !parse_clock(text, &moment)))
+        return error_create(
+            "%s takes a time since the start, such as 1.5s or 10m, or by the clock, "
+            "such as 03:12, 03:12:30 or 2026-12-25T03:12; not '%s'",
+            option, text);
+    *out = moment;
+    return NULL;
 }
 
 /** Of a date. A time of day is taken @p days after the day of @p unix_ns. */
@@ -65,8 +68,8 @@ static uint64_t on_day(const struct moment *moment, uint64_t unix_ns, int days)
     struct tm parts = moment->parts, day = { 0 };
     long offset = moment->has_zone ? parts.tm_gmtoff : 0;
     if (moment->kind == MOMENT_TIME_OF_DAY) {
-        (moment->has_zone ? gmtime_r
-                          : localtime_r)(&(time_t){ (time_t)(unix_ns / NS_PER_S) + offset }, &day);
+        time_t day_s = (time_t)(unix_ns / NS_PER_S) + offset;
+        (moment->has_zone ? gmtime_r : localtime_r)(&day_s, &day);
         parts.tm_year = day.tm_year;
         parts.tm_mon = day.tm_mon;
         parts.tm_mday = day.tm_mday + days;

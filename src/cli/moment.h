@@ -20,7 +20,7 @@ struct time_range {
     uint64_t from_ns, to_ns;
 };
 
-/** Takes 2, 1.5s, 03:12, 03:12:30.5, 2026-12-25 or 2026-12-25T03:12, and a zone: Z or +01:00. */
+/** Takes 2, 1.5s, 03:12, 03:12:30.5, 2026-12-25 or 2026-12-25T03:12, and a zone: Z, UTC, +01:00. */
 MUST_USE struct cairn_error *moment_parse(const char *option, const char *text, struct moment *out);
 
 static inline bool moment_is_by_clock(const struct moment *moment)

@@ -41,6 +41,7 @@ def nights(work):
         ("", {"first_night": 10, "midnight": 10, "second_night": 10, "later": 10}),
         ("--from 03:12 --to 03:13", {"second_night": 10}),
         ("--from 01:12Z --to 02:12:13.5+01:00", {"second_night": 3}),
+        ("--from 01:12UTC --to 01:12:13.5UTC", {"second_night": 3}),
         ("--from 23:59:58 --to 00:00:02", {"midnight": 4}),
         ("--from 2026-07-01T03:12 --to 03:13", {"first_night": 10}),
         ("--from 03:00 --to 2026-07-01T04:00", {"first_night": 10}),
