@@ -35,14 +35,14 @@ static void resting_gives_back_constants_and_keeps_variables(void **state)
 {
     (void)state;
     // So large that no other page which is read can bring its middle along.
-    static const char constants[5 * MIB] = { [5 * MIB / 2] = 1 };
+    static const char constants[5 * MIB] = "not in .bss";
     static volatile int variable = 1;
     const volatile char *middle = &constants[sizeof(constants) / 2];
-    variable += *middle;
+    variable += 1 + *middle;
     assert_true(is_present((const void *)middle));
     library_rest_all();
     assert_false(is_present((const void *)middle));
-    assert_int_equal(variable + *middle, 3);
+    assert_int_equal(variable + *middle, 2);
 }
 
 int main(void)
