@@ -135,10 +135,13 @@ static struct cairn_error *open_handle(struct http *http)
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
     curl.easy_setopt(handle, CURLOPT_QUICK_EXIT, 1L); // Do not wait for a name server.
 #endif
-    if (settings->certificate)
+    if (settings->certificate) {
         curl.easy_setopt(handle, CURLOPT_CAINFO, settings->certificate);
+        curl.easy_setopt(handle, CURLOPT_CAPATH, NULL); // The system's are in a folder too.
+    }
     curl.easy_setopt(handle, CURLOPT_SSLCERT, settings->client_certificate);
     curl.easy_setopt(handle, CURLOPT_SSLKEY, settings->client_key);
+    curl.easy_setopt(handle, CURLOPT_KEYPASSWD, ""); // Or OpenSSL would ask at the terminal.
     return NULL;
 }
 
@@ -181,9 +184,17 @@ static struct cairn_error *explain(CURLcode code)
     case CURLE_PEER_FAILED_VERIFICATION:
         return error_create("its certificate cannot be verified; name a private authority's in "
                             "OTEL_EXPORTER_OTLP_CERTIFICATE");
+    case CURLE_SSL_CACERT_BADFILE:
+        return error_create("the authorities' certificates cannot be read; the file in "
+                            "OTEL_EXPORTER_OTLP_CERTIFICATE must be PEM");
+    case CURLE_SSL_CERTPROBLEM:
+        return error_create("OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and _CLIENT_KEY must be a pair "
+                            "in PEM, without a passphrase");
+    case CURLE_SSL_CONNECT_ERROR:
+        return error_create("TLS fails (check whether the URL should begin with http://)");
     case CURLE_UNSUPPORTED_PROTOCOL:
     case CURLE_WEIRD_SERVER_REPLY:
-        return error_create("its answer is not HTTP");
+        return error_create("its answer is not HTTP (check the port: gRPC is not spoken)");
     case CURLE_GOT_NOTHING:
     case CURLE_SEND_ERROR:
     case CURLE_RECV_ERROR:

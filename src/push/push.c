@@ -18,6 +18,8 @@ enum { REQUESTS_BEFORE_GROWING = 32 };
 #define LONGEST_PAUSE_NS (15 * NS_PER_S)
 #define LAST_CHANCE_NS (3 * NS_PER_S / 2)
 
+enum spool_state { SPOOL_WORKS, SPOOL_FULL, SPOOL_FAILS };
+
 struct push {
     PRINTF_LIKE(1) void (*log)(const char *format, ...);
     struct settings settings;
@@ -27,7 +29,7 @@ struct push {
     pthread_mutex_t lock; // for the following
     pthread_cond_t change;
     struct spool spool;
-    bool is_dropping;
+    enum spool_state spool_state; // as it was last logged
 
     // The thread's own, but for the deadline.
     struct http http;
@@ -156,7 +158,7 @@ static bool send_entry(struct push *push, struct spool_entry entry, int fd)
     fd_release(&fd);
     if (!profile || damage.is_damaged || damage.is_cut_off || !profile_is_resolved(profile)) {
         if (!push->unreadable++)
-            push->log("dropping a damaged profile from the spool %s", push->spool.path);
+            push->log("dropping a missing or damaged profile from the spool");
         return true;
     }
     parts_arrange(profile);
@@ -217,7 +219,8 @@ struct cairn_error *push_create(const struct push_options *options, struct push 
                           options->spool_bytes ?: DEFAULT_SPOOL_BYTES)))
         return err;
     push->request_bytes = push->settings.request_bytes;
-    push->log("sending to %s, through the spool %s", push->settings.shown_url, push->spool.path);
+    push->log("sending to %s, through the spool %s", push->settings.shown_url,
+              push->spool.shelf.path);
 
     if (!(push->has_thread = thread_start(&push->thread, run_sender, push)))
         return error_from_errno("cannot start a thread");
@@ -225,25 +228,34 @@ struct cairn_error *push_create(const struct push_options *options, struct push 
     return NULL;
 }
 
+/** The lock is held. @p err is that of the latest profile, which has made it drop @p dropped. */
+static void log_spool_state(struct push *push, const struct cairn_error *err, uint64_t dropped)
+{
+    const struct spool *spool = &push->spool;
+    // A spool that has only room for the next profile is still full.
+    bool is_full = dropped || (push->spool_state == SPOOL_FULL && spool->entries.count > 1);
+    enum spool_state state = err ? SPOOL_FAILS : is_full ? SPOOL_FULL : SPOOL_WORKS;
+    if (state == push->spool_state)
+        return;
+    push->spool_state = state;
+    if (err)
+        push->log("%s; only the latest profile waits for the server, in memory",
+                  error_message(err));
+    else if (is_full)
+        push->log("the spool is full: dropping the oldest profiles");
+    else
+        push->log("the spool has room again; %" PRIu64 " profiles were dropped so far",
+                  spool->dropped);
+}
+
 void push_submit(struct push *push, const struct profile *profile)
 {
     if (!profile->samples.count)
         return;
     pthread_mutex_lock(&push->lock);
-    uint64_t before = push->spool.dropped;
-    bool was_empty = !push->spool.entries.count;
+    uint64_t dropped_before = push->spool.dropped;
     SCOPED(error) struct cairn_error *err = spool_add(&push->spool, profile);
-    if (push->spool.dropped > before && !push->is_dropping) {
-        push->is_dropping = true;
-        if (err)
-            push->log("dropping profiles: the spool %s fails: %s", push->spool.path,
-                      error_message(err));
-        else
-            push->log("the spool is full: dropping the oldest profiles");
-    } else if (push->is_dropping && was_empty && !err) {
-        push->is_dropping = false;
-        push->log("the spool has room again; %" PRIu64 " profiles were dropped so far", before);
-    }
+    log_spool_state(push, err, push->spool.dropped - dropped_before);
     pthread_cond_signal(&push->change);
     pthread_mutex_unlock(&push->lock);
 }
@@ -256,10 +268,11 @@ static void finish(struct push *push)
     pthread_mutex_unlock(&push->lock);
     pthread_join(push->thread, NULL);
 
+    spool_drop_held(&push->spool);
     if (push->spool.entries.count)
         push->log("%zu %s in %s for the next start", push->spool.entries.count,
                   push->spool.entries.count == 1 ? "profile waits" : "profiles wait",
-                  push->spool.path);
+                  push->spool.shelf.path);
     uint64_t dropped = push->spool.dropped + push->unreadable;
     if (dropped)
         push->log("%" PRIu64 " %s dropped from the spool", dropped,

@@ -45,8 +45,16 @@ static bool is_header(const char *key, const char *value)
     return *key && !strpbrk(value, "\r\n");
 }
 
+/** Of two values for one key, the later holds. */
 static void add_pair(struct labels *labels, const char *key, const char *value)
 {
+    VEC_FOR_EACH (pair, &labels->pairs) {
+        if (!strcmp(pair->key, key)) {
+            free(pair->value);
+            pair->value = alloc_string(value);
+            return;
+        }
+    }
     vec_push(&labels->pairs, (struct export_label){ alloc_string(key), alloc_string(value) });
 }
 
@@ -56,7 +64,8 @@ static size_t parse_list(const char *list, bool are_headers, struct labels *out)
     SCOPED_FREE char *copy = alloc_string(list ?: "");
     char *rest = copy;
     for (size_t number = 1; rest; number++) {
-        char *value = strsep(&rest, ","), *key = text_trim(strsep(&value, "="));
+        // A secret that has come from a file often ends in a newline.
+        char *value = strsep(&rest, ",\n"), *key = text_trim(strsep(&value, "="));
         if (!*key && !value)
             continue;
         if (!*key || !value)
@@ -69,31 +78,45 @@ static size_t parse_list(const char *list, bool are_headers, struct labels *out)
     return 0;
 }
 
-struct cairn_error *settings_read_headers(const struct settings *settings, struct labels *out)
+/** Returns the number of the first wrong line, or 0. */
+static size_t parse_header_lines(char *text, struct labels *out)
 {
-    const char *path = settings->headers_path;
-    if (!path)
-        return NULL;
-    SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    SCOPED_FREE char *text = alloc_zeroed(MAX_HEADERS_SIZE + 1, 1);
-    ssize_t size = fd < 0 || lseek(fd, 0, SEEK_SET) ? -1 : io_read_all(fd, text, MAX_HEADERS_SIZE);
-    if (size < 0)
-        return error_from_errno("cannot read the headers in %s", path);
-    if (size == MAX_HEADERS_SIZE || strlen(text) != (size_t)size)
-        return error_create("%s is not a UTF-8 text of under %llu KiB", path,
-                            MAX_HEADERS_SIZE / KIB);
-
+    for (char *at = text; (at = strchr(at, '\r'));)
+        *at = at[1] == '\n' ? ' ' : '\n';
     char *rest = text + text_byte_order_mark(text);
     for (size_t number = 1; rest; number++) {
         char *value = text_trim(strsep(&rest, "\n"));
         if (!*value || *value == '#')
             continue;
         char *key = text_trim(strsep(&value, ":"));
-        if (!value || !is_header(key, value))
-            return error_create("line %zu of %s is not of the form 'Name: value'", number, path);
-        add_pair(out, key, text_trim(value));
+        if (!value || !is_header(key, value = text_trim(value)))
+            return number;
+        add_pair(out, key, value);
     }
-    return NULL;
+    return 0;
+}
+
+struct cairn_error *settings_read_headers(const struct settings *settings, struct labels *out)
+{
+    const char *path = settings->headers_path;
+    if (!path)
+        return NULL;
+    SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    if (fd >= 0 && lseek(fd, 0, SEEK_SET))
+        return error_create("%s must be a regular file, since it is read for each request", path);
+    SCOPED_FREE char *text = alloc_zeroed(MAX_HEADERS_SIZE + 1, 1);
+    ssize_t size = fd < 0 ? -1 : io_read_all(fd, text, MAX_HEADERS_SIZE);
+    if (size < 0)
+        return error_from_errno("cannot read the headers in %s", path);
+    if (size == MAX_HEADERS_SIZE || strlen(text) != (size_t)size)
+        return error_create("%s is not a UTF-8 text of under %llu KiB", path,
+                            MAX_HEADERS_SIZE / KIB);
+
+    size_t wrong = parse_header_lines(text, out);
+    if (wrong)
+        return error_create("line %zu of %s is not of the form 'Name: value'", wrong, path);
+    // As while `new-token >FILE` runs. The server would refuse the profiles for good.
+    return out->pairs.count ? NULL : error_create("%s has no line 'Name: value'", path);
 }
 
 static struct cairn_error *choose_url(struct settings *settings, const struct push_options *options)
@@ -117,7 +140,7 @@ static struct cairn_error *choose_url(struct settings *settings, const struct pu
 static struct cairn_error *read_transport(struct settings *settings)
 {
     const char *wire = EXPORTER_VARIABLE("PROTOCOL");
-    if (wire && settings->protocol == &otlp_protocol && strcmp(wire, "http/protobuf"))
+    if (wire && settings->protocol == &otlp_protocol && strcasecmp(wire, "http/protobuf"))
         return error_create(EXPORTER "PROTOCOL is %s, but Cairn sends only http/protobuf, usually "
                                      "to port 4318",
                             wire);
@@ -137,6 +160,8 @@ static struct cairn_error *read_transport(struct settings *settings)
     for (size_t i = 0; i < ARRAY_SIZE(files); i++)
         if (files[i] && faccessat(AT_FDCWD, files[i], R_OK, AT_EACCESS))
             return error_from_errno("cannot read the certificate or key %s", files[i]);
+    if (settings->client_key && !settings->client_certificate)
+        return error_create(EXPORTER "CLIENT_KEY needs " EXPORTER "CLIENT_CERTIFICATE");
     return NULL;
 }
 

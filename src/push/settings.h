@@ -25,7 +25,7 @@ MUST_USE struct cairn_error *settings_init(struct settings *settings,
                                            const struct push_options *options);
 void settings_deinit(struct settings *settings);
 
-/** Appends the headers of the file, if there is one. It is read anew, as tokens are replaced. */
+/** Reads the file of headers, if there is one. It is read anew, as tokens are replaced. */
 MUST_USE struct cairn_error *settings_read_headers(const struct settings *settings,
                                                    struct labels *out);
 

@@ -1,21 +1,15 @@
 // The spool's files. Any other file in its folder is left alone.
 #include "push/spool.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pwd.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "base/path.h"
-#include "profile/writer.h"
 
 #define NAME_FORMAT "unsent-%" PRIu64 "-%" PRIu64 ".cairn"
-#define UNFINISHED_NAME "unsent-new.tmp"
 
 enum { NAME_SIZE = 64, MAX_SIBLINGS = 100 };
 
@@ -31,50 +25,20 @@ static int compare_entries(const void *left, const void *right)
     return COMPARE(a->id, b->id);
 }
 
-static void find_entries(struct spool *spool)
+static void add_entry(struct spool *spool, struct spool_entry entry)
 {
-    DIR *folder = opendir(spool->path);
-    for (const struct dirent *file; folder && (file = readdir(folder));) {
-        struct spool_entry entry;
-        struct stat status;
-        char name[NAME_SIZE];
-        if (sscanf(file->d_name, NAME_FORMAT, &entry.id, &entry.done) != 2 ||
-            strcmp(file->d_name, name_of(&entry, name)) ||
-            fstatat(spool->fd, name, &status, AT_SYMLINK_NOFOLLOW) || !S_ISREG(status.st_mode) ||
-            status.st_uid != geteuid())
-            continue;
-        entry.size = status.st_size;
-        spool->bytes += entry.size;
-        spool->last_id = MAX(spool->last_id, entry.id);
-        vec_push(&spool->entries, entry);
-    }
-    if (folder)
-        closedir(folder);
-    vec_sort(&spool->entries, compare_entries);
+    spool->bytes += entry.size;
+    spool->last_id = MAX(spool->last_id, entry.id);
+    vec_push(&spool->entries, entry);
 }
 
-static int create_unfinished(const struct spool *spool)
+static void count_file(void *spool, const char *name, uint64_t size)
 {
-    unlinkat(spool->fd, UNFINISHED_NAME, 0);
-    return openat(spool->fd, UNFINISHED_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-}
-
-/** Takes over @p path. */
-static struct cairn_error *claim(struct spool *spool, char *path)
-{
-    free(spool->path);
-    fd_release(&spool->fd);
-    spool->path = path;
-    if (!path_make_folders(path, 0700) ||
-        (spool->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
-        return error_from_errno("cannot use %s as the spool", path);
-    if (flock(spool->fd, LOCK_EX | LOCK_NB))
-        return error_from_errno("another agent seems to use the spool %s", path);
-    SCOPED_FD int fd = create_unfinished(spool);
-    if (fd < 0)
-        return error_from_errno("cannot write to the spool %s", path);
-    unlinkat(spool->fd, UNFINISHED_NAME, 0);
-    return NULL;
+    struct spool_entry entry = { .size = size };
+    char own_name[NAME_SIZE];
+    if (sscanf(name, NAME_FORMAT, &entry.id, &entry.done) == 2 &&
+        !strcmp(name, name_of(&entry, own_name)))
+        add_entry(spool, entry);
 }
 
 static char *state_folder(void)
@@ -89,14 +53,13 @@ static char *state_folder(void)
 }
 
 /** What was meant for one server never goes to another. Agents with one server take turns. */
-static struct cairn_error *claim_default(struct spool *spool, const char *destination)
+static struct cairn_error *open_default(struct shelf *shelf, const char *destination)
 {
     SCOPED_FREE char *state = state_folder();
     uint32_t hash = hash_bytes(0, destination, strlen(destination));
     for (int number = 1;; number++) {
-        SCOPED(error)
-        struct cairn_error *err =
-            claim(spool, alloc_format("%s/spool-%08x-%d", state, hash, number));
+        SCOPED_FREE char *path = alloc_format("%s/spool-%08x-%d", state, hash, number);
+        SCOPED(error) struct cairn_error *err = shelf_open(shelf, path);
         if (!err || error_errno(err) != EWOULDBLOCK || number == MAX_SIBLINGS)
             return TAKE(err);
     }
@@ -105,21 +68,21 @@ static struct cairn_error *claim_default(struct spool *spool, const char *destin
 struct cairn_error *spool_init(struct spool *spool, const char *path, const char *destination,
                                uint64_t max_bytes)
 {
-    *spool = (struct spool){ .fd = -1, .max_bytes = max_bytes };
+    *spool = (struct spool){ .max_bytes = max_bytes };
     SCOPED(error)
     struct cairn_error *err =
-        path ? claim(spool, alloc_string(path)) : claim_default(spool, destination);
+        path ? shelf_open(&spool->shelf, path) : open_default(&spool->shelf, destination);
     if (err)
         return error_create("%s; choose another folder with --spool", error_message(err));
-    find_entries(spool);
+    shelf_list(&spool->shelf, count_file, spool);
+    vec_sort(&spool->entries, compare_entries);
     return NULL;
 }
 
 void spool_deinit(struct spool *spool)
 {
-    if (spool->path)
-        fd_release(&spool->fd);
-    free(spool->path);
+    spool_drop_held(spool);
+    shelf_deinit(&spool->shelf);
     vec_deinit(&spool->entries);
 }
 
@@ -131,78 +94,96 @@ static struct spool_entry *find_entry(struct spool *spool, uint64_t id)
     return NULL;
 }
 
+static bool is_held(const struct spool *spool, uint64_t id)
+{
+    return spool->held_id && spool->held_id == id;
+}
+
 void spool_remove(struct spool *spool, uint64_t id)
 {
     const struct spool_entry *entry = find_entry(spool, id);
     if (!entry)
         return;
     char name[NAME_SIZE];
-    unlinkat(spool->fd, name_of(entry, name), 0);
+    if (is_held(spool, id)) {
+        fd_release(&spool->held_fd);
+        spool->held_id = 0;
+    } else {
+        unlinkat(spool->shelf.fd, name_of(entry, name), 0);
+    }
     spool->bytes -= entry->size;
     vec_keep_if(&spool->entries, other, other->id != id);
+}
+
+static void drop(struct spool *spool, uint64_t id)
+{
+    spool_remove(spool, id);
+    spool->dropped++;
+}
+
+void spool_drop_held(struct spool *spool)
+{
+    if (spool->held_id)
+        drop(spool, spool->held_id);
 }
 
 void spool_mark_done(struct spool *spool, uint64_t id, uint64_t done)
 {
     struct spool_entry *entry = find_entry(spool, id);
     char before[NAME_SIZE], after[NAME_SIZE];
-    if (entry && !renameat(spool->fd, name_of(entry, before), spool->fd,
-                           name_of(&(struct spool_entry){ id, done, 0 }, after)))
+    if (entry &&
+        (is_held(spool, id) || !renameat(spool->shelf.fd, name_of(entry, before), spool->shelf.fd,
+                                         name_of(&(struct spool_entry){ id, done, 0 }, after))))
         entry->done = done;
 }
 
 int spool_open(const struct spool *spool, const struct spool_entry *entry)
 {
     char name[NAME_SIZE];
-    return openat(spool->fd, name_of(entry, name), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (!is_held(spool, entry->id))
+        return shelf_read(&spool->shelf, name_of(entry, name));
+    lseek(spool->held_fd, 0, SEEK_SET);
+    return fcntl(spool->held_fd, F_DUPFD_CLOEXEC, 0);
 }
 
-static struct cairn_error *write_entry(struct spool *spool, const struct profile *profile)
+static void make_room(void *context, uint64_t size)
 {
-    // The writer empties what it has written.
+    struct spool *spool = context;
+    uint64_t goal = spool->bytes >= size ? spool->bytes - size : spool->bytes;
+    while (spool->bytes > goal)
+        drop(spool, spool->entries.items[0].id);
+}
+
+static struct cairn_error *pack(const struct profile *profile, int *fd)
+{
     SCOPED_DEINIT(profile_part) struct profile copy = profile_part_of(profile);
     VEC_FOR_EACH (sample, &profile->samples)
         vec_push(&copy.samples, *sample);
-
-    SCOPED_FD int fd = create_unfinished(spool);
-    if (fd < 0)
-        return error_from_errno("cannot make a file");
-    SCOPED(profile_writer) struct profile_writer *writer = NULL;
-    struct cairn_error *err =
-        profile_writer_create(fd, &writer) ?: profile_writer_finish(writer, &copy);
-    struct spool_entry entry = { .id = MAX(clock_read_ns(CLOCK_REALTIME), spool->last_id + 1),
-                                 .size = lseek(fd, 0, SEEK_CUR) };
-    char name[NAME_SIZE];
-    if (!err && renameat(spool->fd, UNFINISHED_NAME, spool->fd, name_of(&entry, name)))
-        err = error_from_errno("cannot name a file");
-    if (err) {
-        unlinkat(spool->fd, UNFINISHED_NAME, 0);
-        return err;
-    }
-    spool->last_id = entry.id;
-    spool->bytes += entry.size;
-    vec_push(&spool->entries, entry);
-    return NULL;
-}
-
-static void drop_oldest(struct spool *spool)
-{
-    spool_remove(spool, spool->entries.items[0].id);
-    spool->dropped++;
+    return shelf_pack(&copy, fd);
 }
 
 struct cairn_error *spool_add(struct spool *spool, const struct profile *profile)
 {
-    struct cairn_error *err = write_entry(spool, profile);
-    // Once only: if others fill the disk, emptying the spool would gain nothing.
-    if (err && (error_errno(err) == ENOSPC || error_errno(err) == EDQUOT) && spool->entries.count) {
-        error_destroy(err);
-        drop_oldest(spool);
-        err = write_entry(spool, profile);
+    SCOPED_FD int fd = -1;
+    struct cairn_error *err = pack(profile, &fd);
+    if (err) {
+        spool->dropped++;
+        return err;
     }
-    spool->dropped += err != NULL;
+
+    struct shelf *shelf = &spool->shelf;
+    struct spool_entry entry = { .id = MAX(clock_read_ns(CLOCK_REALTIME), spool->last_id + 1) };
+    char name[NAME_SIZE];
+    err = shelf_is_gone(shelf) ? shelf_open(shelf, shelf->path) : NULL;
+    if (err ||
+        (err = shelf_store(shelf, name_of(&entry, name), fd, make_room, spool, &entry.size))) {
+        spool_drop_held(spool);
+        spool->held_id = entry.id;
+        spool->held_fd = fd_take(&fd);
+    }
+    add_entry(spool, entry);
     // The newest stays in any case, or a small spool would let nothing through.
     while (spool->bytes > spool->max_bytes && spool->entries.count > 1)
-        drop_oldest(spool);
+        drop(spool, spool->entries.items[0].id);
     return err;
 }

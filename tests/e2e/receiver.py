@@ -86,6 +86,8 @@ class Receiver(ThreadingHTTPServer):
         if self.certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(self.certificate)
+            context.load_verify_locations(self.certificate)  # A client has to show it too.
+            context.verify_mode = ssl.CERT_REQUIRED
             self.socket = context.wrap_socket(self.socket, server_side=True)
         self.thread.start()
 

@@ -109,6 +109,13 @@ def test_generated_code_keeps_its_names_from_period_to_period(work, program):
     stacks.assert_chain("main", "run", "second", "phase_2", right=0.95)
 
 
+def test_lost_samples_are_logged(work, program):
+    require_engine("ptrace")
+    command = [program("undisturbed.c"), "traces_its_child"]
+    result = cairn("agent", "--engine", "ptrace", "-r", "1000", "--dir", work, "--", *command)
+    assert Recording(work).report()["lost"] and result.stderr.count("are being lost") == 1
+
+
 def test_a_wait_goes_on_from_period_to_period(work, program):
     with waiting([program("attached.c"), "simple"]) as target:
         with agent(work / "out", "--mode", "wall", "-p", target.pid):
@@ -234,12 +241,12 @@ def test_a_full_disk_does_not_stop_it(work):
     mount = "mount -t tmpfs -o size=64k none disk; cat /dev/zero >disk/filler 2>&-"
     program = ["unshare", "--mount", "sh", "-c", f'{mount}; exec "$@"', "-", CAIRN]
     with spinning() as target:
-        with agent("disk/out", "-p", target.pid, program=program, cwd=work) as process:
+        with agent("disk/new/out", "-p", target.pid, program=program, cwd=work) as process:
             disk = Path(f"/proc/{process.pid}/cwd/disk")
             assert "No space left" in process.stderr.readline()
             os.truncate(disk / "filler", 40 * 1024)
             assert "saving profiles again" in process.stderr.readline()
-            await_periods(disk / "out", 10)  # more than there is room for
+            await_periods(disk / "new/out", 10)  # more than there is room for
 
 
 @pytest.mark.parametrize(

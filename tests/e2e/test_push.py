@@ -12,7 +12,7 @@ import pytest
 
 import recording_format
 from receiver import babbles, closes, receiver, stacks_of, stalls, status
-from support import CAIRN, about, cairn, run, started, wait_until
+from support import CAIRN, about, cairn, require_namespaces, run, started, wait_until
 from test_export_clients import pprof, pprof_totals
 
 SECRET = "s3cr3t-t0ken"
@@ -54,11 +54,11 @@ class Agent:
 
 
 @contextlib.contextmanager
-def agent(spool, *options, env=None, pid=None):
+def agent(spool, *options, env=None, pid=None, program=(CAIRN,)):
     """Without a `pid`, it watches a process that only sleeps."""
     with started(["sleep", "1000"]) as idle:
         target = ["-p", pid] if pid else ["-p", idle.pid, "--engine", "ptrace"]  # quick to start
-        command = [CAIRN, "agent", *target, "--spool", spool, *options]
+        command = [*program, "agent", *target, "--spool", spool, *options]
         log_path, env = spool.with_name("log"), {**DIRECT, **(env or {})}
         with open(log_path, "w") as log, started(map(str, command), env, stderr=log) as process:
             yield Agent(process, log_path)
@@ -73,7 +73,7 @@ def deliver(spool, *options, env=None):
 
 def test_otlp_holds_what_the_recording_holds(known, spool):
     with receiver() as server:
-        env = {"OTEL_RESOURCE_ATTRIBUTES": "team=a%2Cb, zone = 3"}
+        env = {"OTEL_RESOURCE_ATTRIBUTES": "zone=1,team=a%2Cb, zone = 3"}
         deliver(spool, "--push", f"{server.url}/base/", env=env)
     (request,) = server.accepted
     assert request.path == "/base/v1development/profiles"
@@ -191,14 +191,15 @@ def test_sigterm_does_not_wait_for_a_stalled_server(known, spool):
 
 
 def test_credentials_are_sent_and_never_logged(known, spool, work):
-    (work / "headers").write_bytes(f"\ufeff# ours\r\n\r\nX-Token:  {SECRET} \r\n".encode())
+    (work / "headers").write_bytes(f"\ufeff# ours\r\n\r\n# old\rX-Token:  {SECRET} \r\n".encode())
     with receiver(status(503, SECRET.encode())) as server:
         env = {
             "OTEL_EXPORTER_OTLP_ENDPOINT": "http://127.0.0.1:1/unused",
             "OTEL_EXPORTER_OTLP_PROFILES_ENDPOINT": server.url.replace("//", f"//me:{SECRET}@")
             + f"/whole?key={SECRET}",
-            "OTEL_EXPORTER_OTLP_HEADERS": f"x-token=stale,X-Other=Bearer%20{SECRET}",
+            "OTEL_EXPORTER_OTLP_HEADERS": f"x-token=stale,X-Other=Bearer%20{SECRET}\n",
             "OTEL_EXPORTER_OTLP_COMPRESSION": "none",
+            "OTEL_EXPORTER_OTLP_PROTOCOL": "HTTP/Protobuf",
         }
         log = deliver(spool, "--headers", work / "headers", env=env)
     (request,) = server.accepted
@@ -209,20 +210,54 @@ def test_credentials_are_sent_and_never_logged(known, spool, work):
     assert "status 503" in log and SECRET not in log
 
 
-def test_tls_is_verified(known, spool, work):
-    certificate = work / "server.pem"
-    command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test".split()
-    names = ["-addext", "subjectAltName=IP:127.0.0.1"]
-    run([*command, *names, "-keyout", certificate, "-out", certificate])
+def test_nothing_is_sent_while_the_token_is_being_replaced(known, spool, work):
+    def empties_the_file(handler, request):
+        (work / "headers").write_text("")
+        return status(503)(handler, request)
+
+    (work / "headers").write_text("X-Token: old")
+    with receiver(empties_the_file) as server:
+        with agent(spool, "--push", server.url, "--headers", work / "headers") as running:
+            running.wait_for("headers has no line")
+            (work / "headers").write_text("X-Token: new")
+            wait_until(lambda: not waiting(spool))
+            running.stop()
+    assert [request.headers["X-Token"] for request in server.tried] == ["old", "new"]
+
+
+def make_certificate(path):
+    """With its key, and signed by itself."""
+    command = f"openssl req -x509 -newkey ed25519 -nodes -subj /CN={path.stem}".split()
+    run([*command, "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", path, "-out", path])
+    return str(path)
+
+
+def test_tls_is_verified_both_ways(known, spool, work):
+    certificate = make_certificate(work / "server.pem")
     with receiver(certificate=certificate) as server:
         with agent(spool, "--push", server.url) as doubting:
             doubting.wait_for("cannot be verified")
             doubting.stop()
         assert not server.tried
-        deliver(
-            spool, "--push", server.url, env={"OTEL_EXPORTER_OTLP_CERTIFICATE": str(certificate)}
-        )
+        names = ["CERTIFICATE", "CLIENT_CERTIFICATE", "CLIENT_KEY"]
+        env = {f"OTEL_EXPORTER_OTLP_{name}": certificate for name in names}
+        deliver(spool, "--push", server.url, env=env)
     assert len(server.accepted) == 1
+
+
+def test_a_named_authority_replaces_the_systems(known, spool, work):
+    require_namespaces()
+    (work / "system").mkdir()
+    certificate = make_certificate(work / "system/server.pem")
+    run(["openssl", "rehash", work / "system"])
+    script = f'mount --bind {work}/system /etc/ssl/certs && exec "$@"'
+    program = ["unshare", "--mount", "sh", "-c", script, "-", CAIRN]
+    env = {"OTEL_EXPORTER_OTLP_CERTIFICATE": make_certificate(work / "other.pem")}
+    env["OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE"] = certificate
+    with receiver(certificate=certificate) as server:
+        with agent(spool, "--push", server.url, env=env, program=program) as running:
+            wait_until(lambda: server.tried or "cannot be verified" in running.log_path.read_text())
+    assert not server.tried
 
 
 @pytest.mark.parametrize(
@@ -234,10 +269,17 @@ def test_tls_is_verified(known, spool, work):
         (["--push", f"http://127.0.0.1:{SECRET}"], {}, "malformed"),
         (["--push", f"http://me:{SECRET}@127.0.0.1:1"], {}, "every user can see"),
         (["--push", f"http://127.0.0.1:1/{SECRET}@127.0.0.1:1"], {}, "as %2F"),
-        (["--spool", "/dev/null/spool"], {}, "cannot use /dev/null/spool"),
-        (["--spool", "/proc"], {}, "cannot write to the spool"),
+        (["--spool", "/dev/null/spool"], {}, "cannot make the folder /dev/null/spool"),
+        (["--spool", "/proc"], {}, "cannot write in /proc"),
         (["--spool-size", "much"], {}, "takes a size"),
         (["--headers", "/absent"], {}, "cannot read the headers"),
+        (["--dir", "/dev/null/a", "--spool", "/dev/null/a"], {}, "a folder each"),
+        (
+            [],
+            {"OTEL_EXPORTER_OTLP_CLIENT_KEY": "/dev/null"},
+            "needs OTEL_EXPORTER_OTLP_CLIENT_CERT",
+        ),
+        (["--headers", "/dev/null"], {}, "has no line"),
         (["--protocol", "parca"], {}, "use otlp or pyroscope"),
         ([], {"OTEL_EXPORTER_OTLP_HEADERS": f"a=b,{SECRET}"}, "entry 2"),
         ([], {"OTEL_EXPORTER_OTLP_HEADERS": "a=b%0d%0aEvil: 1"}, "entry 1"),
@@ -281,6 +323,30 @@ def test_a_full_spool_drops_the_oldest(known, spool):
             log = running.stop()
     assert log.count("spool is full") == 1 and re.search(r"[1-9]\d* profiles? w\w+ dropped", log)
     assert len(waiting(spool)) == 1 and not (spool / "unsent-1-0.cairn").exists()
+
+
+def test_a_spool_that_is_removed_is_made_again(spool):
+    with receiver(is_listening=False) as server, busy() as target:
+        options = ["--push", server.url, "--interval", "0.1", "-r", "200"]
+        with agent(spool, *options, pid=target.pid):
+            wait_until(lambda: waiting(spool))
+            wait_until(lambda: shutil.rmtree(spool, ignore_errors=True) or not spool.exists())
+            wait_until(lambda: waiting(spool))
+
+
+def test_a_full_disk_does_not_stop_the_sending(work):
+    require_namespaces()
+    (work / "disk").mkdir()
+    mount = "mount -t tmpfs -o size=64k none disk; cat /dev/zero >disk/filler 2>&-"
+    program = ["unshare", "--mount", "--wd", work, "sh", "-c", f'{mount}; exec "$@"', "-", CAIRN]
+    with receiver() as server, busy() as target:
+        options = ["--push", server.url, "--spool", "disk/spool", "--interval", "0.1", "-r", "200"]
+        with agent(work / "unused", *options, pid=target.pid, program=program) as running:
+            wait_until(lambda: len(server.accepted) >= 2)
+            os.truncate(f"/proc/{running.process.pid}/cwd/disk/filler", 0)
+            running.wait_for("the spool has room again")
+            assert running.stop().count("No space left") == 1
+    assert {sample["process.pid"] for sample in server.samples()} == {target.pid}
 
 
 def test_every_profile_arrives_across_an_outage_and_a_restart(spool):

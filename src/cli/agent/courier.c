@@ -34,6 +34,7 @@ struct courier {
     struct push *push;
     struct symbols_cache *names;
     struct key_set said_notes;
+    uint64_t lost_count;    // of samples, since the last profile that lost none
     uint64_t unsaved_count; // since the last profile that was saved
 };
 
@@ -72,6 +73,17 @@ static void say_notes(struct courier *courier, const struct profile *profile)
     }
 }
 
+/** Nor has it a place for losses. */
+static void say_losses(struct courier *courier, const struct profile *profile)
+{
+    uint64_t lost = profile_lost_weight(profile);
+    if (lost && !courier->lost_count)
+        cli_warn("samples are being lost; if that goes on, a lower -r may help");
+    if (!lost && courier->lost_count)
+        cli_say("no more samples are lost; in all it was %" PRIu64, courier->lost_count);
+    courier->lost_count = lost ? courier->lost_count + lost : 0;
+}
+
 static void save(struct courier *courier, struct profile *profile)
 {
     SCOPED(error) struct cairn_error *err = archive_add(courier->archive, profile);
@@ -90,6 +102,7 @@ static void *deliver_all(void *context)
         library_rest_all(); // before the step that takes the most memory
         period_resolve(period, courier->names);
         say_notes(courier, profile);
+        say_losses(courier, profile);
         if (courier->push)
             push_submit(courier->push, profile);
         if (courier->archive && (profile->samples.count || profile->losses.count))

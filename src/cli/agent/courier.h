@@ -8,8 +8,7 @@
 
 struct courier;
 
-/** Borrows @p archive and @p push; either may be NULL. Names are remembered for some @p
- * interval_ns. */
+/** Borrows @p archive and @p push; either may be NULL. A period comes every @p interval_ns. */
 MUST_USE struct cairn_error *courier_create(struct archive *archive, struct push *push,
                                             uint64_t interval_ns, struct courier **out);
 

@@ -93,6 +93,8 @@ static struct cairn_error *check_destinations(struct agent_request *request)
     if (!request->wants_push && (push->protocol || push->headers_path || push->spool_path ||
                                  push->spool_bytes || push->request_bytes))
         return error_create("the options for sending need --push");
+    if (request->folder && push->spool_path && !strcmp(request->folder, push->spool_path))
+        return error_create("--dir and --spool need a folder each");
     if (request->folder_size && !request->folder)
         return error_create("--dir-size needs --dir");
     request->folder_size = request->folder_size ?: 1024 * MIB;
