@@ -1,11 +1,13 @@
 """Starts targets like those of attached.c, and records them from outside."""
 
 import contextlib
+import json
+import signal
 import subprocess
 
 import pytest
 
-from support import CAIRN, Recording, require_engine, started
+from support import CAIRN, Recording, cairn, require_engine, started, wait_until
 
 ATTACHING_ENGINES = ["bpf", "ptrace"]
 
@@ -56,6 +58,18 @@ def attached(work, engine, *options, program=(CAIRN,)):
         errors = recorder.stderr.read()
         assert recorder.wait() == 0, errors
         recording.result = subprocess.CompletedProcess(command, 0, "", errors)
+
+
+def stop_when_sampled(recording, load=lambda: None, samples=300):
+    """Repeats `load` until there are so many samples, which takes as long as the machine needs."""
+
+    def has_enough():
+        load()
+        result = cairn("report", "--json", recording.path, status=None)
+        return not result.returncode and json.loads(result.stdout)["samples"] >= samples
+
+    wait_until(has_enough)
+    recording.recorder.send_signal(signal.SIGINT)
 
 
 def record_to_its_end(work, engine, target, pid=None, **options):

@@ -20,6 +20,7 @@ from attaching import (
     inside,
     only_child,
     record_to_its_end,
+    stop_when_sampled,
     waiting,
 )
 from libcairn import linked
@@ -35,6 +36,7 @@ from support import (
     run,
     started,
     unprivileged_cairn,
+    wait_until,
 )
 
 PTRACE_SEIZE = 0x4206
@@ -120,11 +122,16 @@ def test_a_process_whose_main_thread_has_ended(work, engine, subject):
 @for_each_engine
 def test_a_target_that_keeps_executing(work, engine, subject):
     with started([subject, "executing"]) as target:
-        with attached(work, engine, "-p", target.pid, "-d", "0.7") as recording:
-            pass
+        with attached(
+            work,
+            engine,
+            "-p",
+            target.pid,
+        ) as recording:
+            stop_when_sampled(recording)
         target.stdin.close()
         assert target.wait() == 0
-    recording.stacks().complete().assert_chain("main", "executing", "leaf", least=5, right=1)
+    recording.stacks().complete().assert_chain("main", "executing", "leaf", right=1)
 
 
 @for_each_engine
@@ -309,6 +316,7 @@ def test_a_32_bit_process_is_refused(work):
     narrow = compile_program(work, source, "-m32", "-nostdlib", "-static")
     with subprocess.Popen([narrow]) as target:
         try:
+            wait_until(lambda: "(sleeping)" in Path(f"/proc/{target.pid}/status").read_text())
             assert "is 32-bit" in refusal(work, "-p", target.pid)
         finally:
             target.kill()

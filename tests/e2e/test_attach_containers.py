@@ -70,7 +70,7 @@ def test_the_hosts_file_is_not_shown_as_a_containers_source(work, engine):
     (work / "private").mkdir()
     (work / "private/job.py").write_text("host_secret = 1\n" * 9)
     (work / "job.py").write_text(
-        "import os\ndef job():\n    for _ in range(5_000_000): pass\n"
+        "import os, time\ndef job():\n    while time.process_time() < 0.2: sum(range(999))\n"
         "print('ready', os.getpid(), flush=True)\ninput()\njob()\n"
     )
     script = "cp ../job.py . && exec /usr/bin/python3 $PWD/job.py"

@@ -3,13 +3,12 @@
 import contextlib
 import re
 import shutil
-import signal
 import socket
 from pathlib import Path
 
 import pytest
 
-from attaching import attached, for_each_engine
+from attaching import attached, for_each_engine, stop_when_sampled
 from support import TOOLS, run, started, wait_until
 
 REQUESTS = 15000
@@ -56,7 +55,7 @@ def serving(command, port, work):
 
 
 def assert_profiled(recording, *chain):
-    assert recording.stacks().having(*chain).total >= 50
+    assert recording.stacks().having(*chain).total >= 150
     assert recording.complete_share() >= 0.99
 
 
@@ -67,11 +66,11 @@ def test_redis(work, engine):
     port = free_port()
     command = [work / "redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
     address = ["-h", "127.0.0.1", "-p", port]
+    load, loads = ["redis-benchmark", *address, "-q", "-n", REQUESTS, "-c", 4, "incr", "count"], []
     with serving(command, port, work) as server:
         with attached(work, engine, "-p", server.pid) as recording:
-            run(["redis-benchmark", *address, "-q", "-n", REQUESTS, "-c", 4, "incr", "count"])
-            recording.recorder.send_signal(signal.SIGINT)
-        assert int(run(["redis-cli", *address, "get", "count"]).stdout) == REQUESTS
+            stop_when_sampled(recording, lambda: loads.append(run(load)))
+        assert int(run(["redis-cli", *address, "get", "count"]).stdout) == REQUESTS * len(loads)
         assert "total_error_replies:0" in run(["redis-cli", *address, "info", "stats"]).stdout
     assert_profiled(recording, "main", "aeMain")
 
@@ -82,14 +81,19 @@ def test_nginx_with_its_workers(work, engine):
     port = free_port()
     (work / "nginx.conf").write_text(NGINX_CONFIGURATION.format(port=port))
     (work / "index.html").write_text(Path(__file__).read_text())
+    options = ["-d1s", "-t1", "-c32", "--timeout=60s", "-H", "Accept-Encoding: gzip"]
+
+    def load():
+        said = run([wrk, *options, f"http://127.0.0.1:{port}/"]).stdout
+        assert "Socket errors" not in said and "Non-2xx" not in said, said
+        answers.append(int(re.search(r"(\d+) requests in", said)[1]))
+
+    answers = []
     with serving([nginx, "-p", work, "-e", "error.log", "-c", "nginx.conf"], port, work) as server:
         with attached(work, engine, "-p", server.pid) as recording:
-            options = ["-d1s", "-t1", "-c32", "--timeout=60s", "-H", "Accept-Encoding: gzip"]
-            load = run([wrk, *options, f"http://127.0.0.1:{port}/"]).stdout
-            recording.recorder.send_signal(signal.SIGINT)
+            stop_when_sampled(recording, load)
         assert server.poll() is None
-    assert int(re.search(r"(\d+) requests in", load)[1]) > 0
-    assert "Socket errors" not in load and "Non-2xx" not in load, load
+    assert sum(answers) > 0
     assert_profiled(recording, "main", "ngx_master_process_cycle", "ngx_process_events_and_timers")
     workers = recording.stacks("--threads").having("ngx_process_events_and_timers").complete()
     assert len({frames[0] for frames in workers.counts}) == 2

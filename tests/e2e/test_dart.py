@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from attaching import attached, stop_when_sampled
 from conftest import scratch_folder
 from script_frames import frames_of, script_view
 from support import PROGRAMS, TOOLS, Recording, record, record_command, run, started
@@ -15,7 +16,7 @@ SDK = TOOLS / "dart"
 DART = SDK / "bin" / "dart"
 SOURCE = PROGRAMS / "dart" / "mixed.dart"
 FLAG = "--generate-perf-events-symbols"
-ROUNDS = "8"
+LONG_MS, BRIEF_MS = "150", "25"
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +48,7 @@ def test_every_form_of_a_program(work, built, form, engine):
         "exe": [built / "mixed.exe"],
         "aot": [SDK / "bin" / "dartaotruntime", built / "mixed.aot"],
     }[form]
-    recording = record(work, [*command, ROUNDS], engine, ["-v"])
+    recording = record(work, [*command, LONG_MS], engine, ["-v"])
     is_jit = form in ("run", "file")
     assert (f"adding {FLAG}" in recording.result.stderr) == is_jit
     assert not map_of(recording.result.stdout).exists()
@@ -78,7 +79,7 @@ def test_every_form_of_a_program(work, built, form, engine):
 
 
 def test_a_tool_of_the_sdk(work, built, engine):
-    command = [DART, "--suppress-analytics", "format", "-o", "none", SDK / "lib" / "async"]
+    command = [DART, "--suppress-analytics", "format", "-o", "none", SDK / "lib" / "core"]
     recording = record(work, command, engine)
     assert FLAG not in recording.result.stderr
     assert recording.complete_share() >= 0.99
@@ -96,25 +97,27 @@ def test_the_map_is_removed_after_an_interruption(work, built):
 
 
 def test_the_map_of_a_child_that_inherits_the_flag_is_removed(work, built):
-    recording = record(work, [DART, PROGRAMS / "dart" / "parent.dart", built / "mixed.dart", "1"])
+    recording = record(
+        work, [DART, PROGRAMS / "dart" / "parent.dart", built / "mixed.dart", BRIEF_MS]
+    )
     assert not map_of(recording.result.stdout).exists()
     assert recording.stacks().having("serve").total
 
 
 def test_a_map_that_the_user_has_asked_for_stays(work, built):
-    recording = record(work, [DART, FLAG, built / "mixed.dart", "1"])
+    recording = record(work, [DART, FLAG, built / "mixed.dart", BRIEF_MS])
     map_of(recording.result.stdout).unlink()
     assert "adding" not in recording.result.stderr
     assert recording.stacks().having("serve").total
 
 
 def test_a_running_vm_without_the_flag_gives_a_hint(work, built):
-    line = record_command(work, "bpf")
     with started([DART, built / "mixed.dart", "100000"]) as target:
         pid = target.stdout.readline().strip()
-        result = run([*line, "-d", "0.3", "-p", pid], cwd=work)
-    assert result.stderr.count(FLAG) == 1
-    assert Recording(work / "profile.cairn").complete_share() >= 0.99
+        with attached(work, "bpf", "-p", pid) as recording:
+            stop_when_sampled(recording)
+    assert recording.result.stderr.count(FLAG) == 1
+    assert recording.complete_share() >= 0.99
 
 
 def test_an_unknown_version_with_a_foreign_list_of_symbols(work, built):
@@ -125,7 +128,7 @@ def test_an_unknown_version_with_a_foreign_list_of_symbols(work, built):
     future.write_bytes(program.replace(version, b"9" + version[1:]))
     future.chmod(0o755)
     shutil.copy(SDK / "bin" / "dartvm.sym", work / "future.sym")  # It is another program's.
-    recording = record(work, [future, "5"])
+    recording = record(work, [future, BRIEF_MS])
     assert recording.notes().count("Dart 9.") == 1
     assert recording.stacks().having("start_thread").total >= 20
     assert not [name for s in recording.stacks().counts for name in s if name.startswith("dart::")]

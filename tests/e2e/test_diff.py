@@ -136,7 +136,7 @@ def test_unnamed_functions_are_matched_only_in_the_same_file(work):
 
     def recorded(name, *flags):
         program = compile_program(work, "planted.c", "-s", *flags)
-        return record(work, [program, 5, 3_000_000, 0], output=f"{name}.cairn").path
+        return record(work, [program, 10, 3_000_000, 0], output=f"{name}.cairn").path
 
     before, same, rebuilt = recorded("a"), recorded("b"), recorded("c", "-O1")
     names = names_in_program(before, same)
@@ -147,7 +147,8 @@ def test_unnamed_functions_are_matched_only_in_the_same_file(work):
 
 def test_a_sum_of_functions_names_no_file_of_one_of_them(work):
     def recorded(name):
-        spin = "for _ in range(10**6): pass\n"
+        spin = "import time\nend = time.process_time() + 0.1\n"
+        spin += "while time.process_time() < end: sum(range(999))\n"
         (work / f"{name}_part.py").write_text(spin)
         (work / f"{name}.py").write_text(f"import {name}_part\n{spin}")
         return record(work, ["/usr/bin/python3", "-S", f"{name}.py"], output=f"{name}.cairn").path

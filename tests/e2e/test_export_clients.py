@@ -112,7 +112,7 @@ def speedscope_stacks(path):
 
 
 def test_the_script_view_can_be_exported(work):
-    code = "def spin():\n  for _ in range(6_000_000): pass\nspin()"
+    code = "import time\ndef spin():\n  while time.process_time() < 0.2: sum(range(999))\nspin()"
     recording = record(work, ["/usr/bin/python3", "-c", code])
     script = recording.stacks("--script")
     assert script.having("spin").total > 0 == script.having("_start").total

@@ -123,7 +123,7 @@ def test_a_chain_that_skips_a_caller_is_not_complete(work):
     source.write_text(
         """
         __attribute__((noinline, optimize("omit-frame-pointer"))) void leaf(void)
-        { for (volatile int i = 0; i < 100000000; i++); }
+        { for (volatile int i = 0; i < 300000000; i++); }
         __attribute__((noinline)) void hidden(void) { leaf(); __asm__(""); }
         int main(void) { hidden(); __asm__(""); }
         """
@@ -155,12 +155,12 @@ def test_compressed_records_in_a_file_and_a_pipe(program, work, output):
     assert "cut off" not in recording.notes()
 
 
-def test_kernel_frames_have_names(work):
+def test_kernel_frames_have_names(program, work):
     require_root()
-    command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=4k", "count=300k"]
+    command = [program("time_shares.c"), "thirds"]
     stacks = imported(work, perf_record(work, command, *DWARF)).stacks()
     in_kernel = stacks.having("ksys_read_[k]")
-    assert in_kernel.total > 10
+    assert in_kernel.total > 50
     assert in_kernel.complete().having("__libc_start_main").total > 0.9 * in_kernel.total
 
 

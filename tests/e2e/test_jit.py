@@ -26,6 +26,8 @@ JVM_RECIPE = [
     "-XX:-MethodFlushing",
 ]
 UNNAMED = "[anonymous]"
+# A line counts from the recorder's last look before it, so that has to come after the last phase.
+AWAIT_LOOK = "map '\n' await 0"
 
 
 def record_writer(work, command, engine, has_map=True):
@@ -56,7 +58,7 @@ def assert_names(recording, *names, right=0.95):
 
 def test_a_perf_map_is_read_while_it_grows(small_jit, engine):
     recording = small_jit(
-        "map '10000000 8 first\n' run 0 1 shell 'sleep 0.1' "
+        f"map '10000000 8 first\n' run 0 1 {AWAIT_LOOK} "
         "map '0x10000000 0x8 second one\r\n\r\n10000100 8 thi' run 0 2 "
         "map 'rd\n10000200' run 1 3",
         engine,
@@ -75,10 +77,9 @@ def test_a_forked_child_has_the_names_of_its_parent(small_jit, engine):
 
 
 def test_a_forked_child_replaces_the_code_of_its_parent(small_jit):
-    own_map = "/tmp/perf-$PPID.map"
     recording = small_jit(
-        "map '10000000 8 old\n' run 0 1 fork run 0 2 "
-        f"shell 'sleep 0.1; echo 10000000 8 new > {own_map}' run 0 3 shell 'sleep 1; rm {own_map}'"
+        f"map '10000000 8 old\n' run 0 1 fork run 0 2 {AWAIT_LOOK} "
+        "map '10000000 8 new\n' run 0 3 shell 'rm $MAP'"
     )
     assert_names(recording, "old", "old", "new")
 
@@ -107,7 +108,7 @@ def test_a_doubtful_map_is_ignored_with_a_warning(small_jit, spoil, reason):
 
 def test_only_what_is_added_to_a_stale_map_counts(small_jit):
     recording = small_jit(
-        "map '10000000 8 stale\n' shell 'touch -d yesterday $MAP' run 0 1 shell 'sleep 0.5' "
+        "map '10000000 8 stale\n' shell 'touch -d yesterday $MAP' run 0 1 await 0 "
         "map '10000100 8 fresh\n' run 1 2"
     )
     assert_names(recording, UNNAMED, "fresh", right=1)
@@ -183,7 +184,8 @@ def test_the_trampolines_of_python_double_no_frame(work):
     python = TOOLS / "python-3.13" / "bin" / "python3"
     if not python.exists():
         pytest.skip(f"{python} is missing: run scripts/install-test-tools")
-    source = "import os\nprint(os.getpid())\ndef spin():\n for _ in range(10**7): pass\nspin()"
+    source = "import os, time\nprint(os.getpid())\ndef spin():\n"
+    source += " while time.process_time() < 0.3: sum(range(999))\nspin()"
     stacks = record_writer(work, [python, "-X", "perf", "-c", source], "signal").stacks()
     stacks.assert_chain("<module>", "(JIT code)", "spin")
     assert not [name for frames in stacks.counts for name in frames if name.startswith("py::")]
@@ -194,7 +196,7 @@ def test_the_files_of_node_double_no_frame(work, flag):
     node = TOOLS / "node" / "bin" / "node"
     source = (
         "console.log(process.pid); const fib = (n) => (n < 2 ? n : fib(n - 1) + fib(n - 2));"
-        "function handle() { return fib(35); } handle();"
+        "function handle() { while (process.cpuUsage().user < 300000) fib(30); } handle();"
     )
     command = [node if node.exists() else shutil.which("node"), flag, "-e", source]
     if not command[0]:

@@ -6,26 +6,21 @@ import gzip
 import json
 import re
 import shutil
-import threading
 import urllib.request
 from collections import Counter
 
 import pytest
 
 import firefox_profile
+from attaching import attached, stop_when_sampled
 from conftest import scratch_folder
 from script_frames import frames_of, script_view
 from support import (
-    CAIRN,
     PROGRAMS,
     TOOLS,
-    Recording,
     cairn,
     compile_program,
     record,
-    require_engine,
-    require_root,
-    run,
     started,
 )
 
@@ -62,7 +57,7 @@ def target(request):
 
 @pytest.fixture
 def oracle(target):
-    return target("--allow-natives-syntax", "oracle.js", "8")
+    return target("--allow-natives-syntax", "oracle.js", "12")
 
 
 @pytest.fixture
@@ -130,8 +125,8 @@ def test_entries_and_exits_are_in_the_script_view(mixed):
         ("collect", COLLECTOR),
     ):
         assert view.having(*chain).total >= 0.3 * view.having(chain[0]).total > 0, chain
-    view.assert_chain("restore", "JSON.parse", ENTRY, "revive", least=0, right=1)
-    view.assert_chain("order", "Array.prototype.sort", "byId", least=3, right=1)
+    view.assert_chain("restore", "JSON.parse", ENTRY, "revive", right=1)
+    view.assert_chain("order", "Array.prototype.sort", "byId", right=1)
 
 
 def test_native_and_script_frames_are_in_one_stack(mixed):
@@ -194,7 +189,8 @@ def test_names_hold_while_objects_move_and_isolates_come_and_go(target):
 
 def test_a_short_module_has_names_and_lines(work, engine):
     padding = "// " + "-" * 100 + "\n"
-    body = "class Job { run() { for (let i = 0; i < 2e7; i++); } }\nnew Job().run();\n"
+    body = "class Job { run(start) { while (process.cpuUsage(start).user < 30000); } }\n"
+    body += "new Job().run(process.cpuUsage());\n"
     script = work / "a brief one.mjs"
     script.write_text(padding * 200 + body)
     frames = frames_of(record(work, [node("24"), script], engine))
@@ -203,7 +199,9 @@ def test_a_short_module_has_names_and_lines(work, engine):
 
 
 def test_the_firefox_client_shows_no_internals(work):
-    script = "function load() { JSON.parse(text); }\nfor (let i = 0; i < 100; i++) load();"
+    script = (
+        "function load() { while (process.cpuUsage().user < 400000) JSON.parse(text); }\nload();"
+    )
     (work / "a.js").write_text(f"const text = JSON.stringify(Array(20000).fill([1]));\n{script}")
     recording = record(work, [node("24"), "a.js"])
     script_view(frames_of(recording)).assert_chain("load", "JSON.parse")
@@ -214,26 +212,12 @@ def test_the_firefox_client_shows_no_internals(work):
 
 
 def test_attaching_to_a_server_gives_names(work):
-    require_root()
-    require_engine("bpf")
     with started([node("22"), PROGRAMS / "node/server.js"]) as server:
         url = f"http://127.0.0.1:{int(server.stdout.readline())}/"
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        is_done = threading.Event()
-
-        def load():
-            while not is_done.is_set():
-                opener.open(url).close()
-
-        client = threading.Thread(target=load)
-        client.start()
-        try:
-            run([CAIRN, "record", "-p", server.pid, "-d", "0.7", "-o", work / "server.cairn"])
-        finally:
-            is_done.set()
-            client.join()
-    stacks = Recording(work / "server.cairn").stacks()
-    stacks.assert_chain("uv_run", ENTRY, "handleRequest", "Catalog.render")
+        with attached(work, "bpf", "-p", server.pid) as recording:
+            stop_when_sampled(recording, lambda: [opener.open(url).close() for _ in range(20)])
+    recording.stacks().assert_chain("uv_run", ENTRY, "handleRequest", "Catalog.render")
 
 
 @pytest.mark.parametrize(

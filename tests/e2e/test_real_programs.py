@@ -14,7 +14,7 @@ def assert_nearly_all_complete(recording, *processes):
 
 
 def test_sqlite(work, engine):
-    query = (WORKLOADS / "query.sql").read_text().replace("600000", "200000")
+    query = (WORKLOADS / "query.sql").read_text()
     recording = record(work, ["sqlite3", ":memory:"], engine, input=query)
     assert_nearly_all_complete(recording, "sqlite3")
     assert recording.stacks().share("sqlite3_step", "sqlite3VdbeExec") > 0.8

@@ -225,7 +225,7 @@ def test_a_full_disk_stops_only_the_recording(work, engine, program):
 
 
 def test_the_summary_leads_with_where_the_time_is(work, steady):
-    python = "/usr/bin/python3 -c 'for i in range(2_000_000): pass'"
+    python = "/usr/bin/python3 -c 'import time\nwhile time.process_time() < 0.3: sum(range(999))'"
     said = record(work, ["sh", "-c", python]).result.stderr
     assert said.count("Self%") == 1 and "try: cairn report --tree --script " in said
 

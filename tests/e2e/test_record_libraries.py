@@ -24,9 +24,10 @@ def assert_never_confused(stacks):
         assert whole.having("main", f"use_{version}", "plugin_run").total == whole.total
 
 
-def assert_both_named(stacks, share):
+def assert_both_named(stacks, least=120):
+    """Each version works for 200 periods."""
     assert_never_confused(stacks)
-    assert stacks.share("main", "work_a") > share and stacks.share("main", "work_b") > share
+    assert min(stacks.having("main", name).total for name in ("work_a", "work_b")) > least
 
 
 @pytest.mark.parametrize("rounds", [1, 200])
@@ -34,18 +35,18 @@ def test_one_library_in_the_place_of_another(work, engine, program, versions, ro
     stacks = record(
         work, [program("plugin_host.c"), "replaced", rounds, *versions], engine
     ).stacks()
-    assert_both_named(stacks, 0.25)
+    assert_both_named(stacks, least=100)
 
 
 @pytest.mark.parametrize("mode", ["overwritten", "deleted", "from_memory"])
 def test_a_file_that_does_not_last(work, engine, program, versions, mode):
     stacks = record(work, [program("plugin_host.c"), mode, 1, *versions], engine).stacks()
-    assert_both_named(stacks, 0.3)
+    assert_both_named(stacks)
 
 
 def test_ptrace_notices_a_file_that_is_rewritten(work, program, versions):
     command = [program("plugin_host.c"), "overwritten", 1, *versions]
-    assert_both_named(record(work, command, "ptrace").stacks(), 0.3)
+    assert_both_named(record(work, command, "ptrace").stacks())
 
 
 # Each version of a file lasts longer than a tick, or its time stamp could not tell it apart.
@@ -72,13 +73,13 @@ def test_stacks_in_lost_mappings_do_not_pass_as_complete(work, program, versions
 
 def test_a_program_that_is_deleted_as_it_starts(work, engine, program, versions):
     host = shutil.copy(program("plugin_host.c"), work)
-    assert_both_named(record(work, [host, "program_deleted", 1, *versions], engine).stacks(), 0.3)
+    assert_both_named(record(work, [host, "program_deleted", 1, *versions], engine).stacks())
 
 
 def test_samples_never_wait_for_the_dynamic_loader(work, engine, program, versions):
     stacks = record(work, [program("plugin_host.c"), "contended", 100, *versions], engine).stacks()
     stacks.assert_whole("hold_loader_lock", "locked_work")
-    assert_both_named(stacks, 0.1)
+    assert_both_named(stacks, least=100)
 
 
 def test_generated_code_in_the_place_of_a_library(work, engine, program, versions):

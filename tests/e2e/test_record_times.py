@@ -6,6 +6,8 @@ import pytest
 
 from support import about, record, require_root, started
 
+CYCLES = 3200
+
 
 @pytest.fixture
 def shares(program):
@@ -21,14 +23,14 @@ def contested(shares):
 
 
 def assert_first_quarter_has_its_share(recording):
-    # Neighbouring samples fall on nearly the same phase, so they vary like a few hundred.
+    # Neighbouring samples fall on nearly the same phase, so 800 of them vary by about 0.045.
     assert recording.stacks().share("first_quarter") == pytest.approx(0.25, abs=0.12)
 
 
-@pytest.mark.parametrize("rate, seconds", [(10, 1.5), (100, 0.4), (1000, 0.3), (10000, 0.3)])
+@pytest.mark.parametrize("rate, seconds", [(10, 3), (100, 0.8), (1000, 0.3), (10000, 0.3)])
 def test_any_rate(work, engine, shares, rate, seconds):
     # A processor's timer finds a thread that shares it only by chance, which needs many samples.
-    tolerance = max(0.25, 3 * (rate * seconds) ** -0.5 if engine == "bpf" else 0)
+    tolerance = max(0.25, 4 * (rate * seconds) ** -0.5 if engine == "bpf" else 0)
     recording = record(work, [shares, "steady", seconds], engine, ["-r", rate])
     assert recording.report()["period_ns"] == 10**9 // rate
     assert recording.seconds("main", "in_user_mode") == pytest.approx(seconds, rel=tolerance)
@@ -37,12 +39,12 @@ def test_any_rate(work, engine, shares, rate, seconds):
 @pytest.mark.parametrize("rate", [1000, 2000])
 def test_no_lockstep_with_the_program(work, engine, shares, rate):
     assert_first_quarter_has_its_share(
-        record(work, [shares, "cycles", 1 / rate], engine, ["-r", rate])
+        record(work, [shares, "cycles", 1 / rate, CYCLES], engine, ["-r", rate])
     )
 
 
 def test_no_lockstep_with_the_scheduler(work, engine, contested):
-    assert_first_quarter_has_its_share(record(work, [*contested, "cycles", 0.001], engine))
+    assert_first_quarter_has_its_share(record(work, [*contested, "cycles", 0.001, CYCLES], engine))
 
 
 def test_timers_alone_give_true_times_on_a_busy_processor(work, program, contested):

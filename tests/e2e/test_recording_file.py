@@ -4,20 +4,19 @@ import gzip
 import resource
 import struct
 import subprocess
-import time
 
 import pytest
 
 import firefox_profile
 import recording_format
 from support import (
-    TIME_LIMIT_S,
     Recording,
     cairn,
     compile_program,
     environment,
     record,
     record_command,
+    wait_until,
 )
 
 
@@ -56,10 +55,7 @@ def test_a_killed_recorder_leaves_samples_that_get_their_names(work):
         compile_program(work, "endless.c"),
     ]
     with subprocess.Popen(command, stdin=subprocess.PIPE, env=environment()) as recorder:
-        deadline = time.monotonic() + TIME_LIMIT_S
-        while "work" not in cairn("report", path, status=None).stdout:
-            assert time.monotonic() < deadline
-            time.sleep(0.1)
+        wait_until(lambda: " work " in cairn("report", path, status=None).stdout)
         recorder.kill()
 
     assert "cut off" in cairn("report", path).stderr

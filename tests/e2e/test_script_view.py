@@ -64,7 +64,8 @@ def test_the_report_keeps_script_frames_and_relevant_ones(script):
 
 
 def test_the_table_says_where_a_script_function_is(work):
-    (work / "app.py").write_text("\ndef spin():\n    for i in range(3_000_000): pass\nspin()\n")
+    body = "while time.process_time() < 0.2: sum(range(999))"
+    (work / "app.py").write_text(f"import time\ndef spin():\n    {body}\nspin()\n")
     recording = record(work, ["/usr/bin/python3", work / "app.py"])
     assert re.search(r" spin +app\.py:2\n", cairn("report", "--script", recording.path).stdout)
 

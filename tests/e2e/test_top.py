@@ -25,7 +25,9 @@ class Terminal:
 
         def is_shown():
             screens[0] = self.tmux("capture-pane", "-p")
-            return all(re.search(pattern, screens[0], re.M) for pattern in patterns)
+            if not all(re.search(pattern, screens[0], re.M) for pattern in patterns):
+                return False
+            return screens[0] == self.tmux("capture-pane", "-p")  # It was not half drawn.
 
         try:
             wait_until(is_shown)

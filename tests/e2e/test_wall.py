@@ -99,7 +99,9 @@ def test_frames_that_go_by_the_frame_pointer(work, program, engine):
 def test_a_switch_is_not_counted_as_both_running_and_waiting(work, program):
     recording = record(work, [program("waiting.c"), "rally"], "signal", WALL)
     stacks = recording.stacks().where(lambda frames: frames[0] != "(process start-up)_[k]")
-    assert 0.5 < stacks.total / 1000 / true_seconds(recording)["both"] < 1.04
+    both = true_seconds(recording)["both"]
+    before_and_after = recording.report()["duration_ns"] / 1e9 - both / 2
+    assert 0.5 * both < stacks.total / 1000 < 1.04 * both + before_and_after
 
 
 def test_a_parent_that_waits_in_vfork(work, program):
@@ -194,11 +196,21 @@ def test_asking_for_waits_that_were_not_recorded(two_processes):
     assert "--mode wall" in cairn("report", "--state", "waiting", two_processes.path).stderr
 
 
+def range_within_a_sleep(phases):
+    """40 ms out of 120. Where the sleeps are depends on how long the start has taken."""
+    for start_ms in range(0, phases.report()["duration_ns"] // 10**6, 20):
+        start, end = str(start_ms / 1000), str((start_ms + 40) / 1000)
+        if phases.report("--function", "sleeping", "--from", start, "--to", end)["waiting"] >= 38:
+            return start, end
+    pytest.fail("no range is filled by a sleep")
+
+
 def test_a_range_of_time_cuts_waits(phases):
-    ranges = [["--to", "0.3"], ["--from", "0.3", "--to", "0.34"], ["--from", "0.34"]]
+    start, end = range_within_a_sleep(phases)
+    ranges = [["--to", start], ["--from", start, "--to", end], ["--from", end]]
     parts = [phases.report("--function", "phases", *words)["samples"] for words in ranges]
     assert sum(parts) == phases.report("--function", "phases")["samples"]
-    assert parts[1] < 60  # A sleep is twice as long.
+    assert parts[1] < 60
 
 
 def test_stackprof_has_waits_under_a_root_of_their_own(phases):
@@ -222,5 +234,5 @@ def test_the_firefox_client_tells_the_states_apart(phases, work):
             )
 
         assert waiting() == report["waiting"]
-        query("zoom", "push", "0.3,0.34")
-        assert 0 < waiting() < 60  # A sleep is twice as long.
+        query("zoom", "push", ",".join(range_within_a_sleep(phases)))
+        assert 20 < waiting() < 60

@@ -61,6 +61,10 @@ static caller_fn *generate(const unsigned char *code, size_t size)
     return (caller_fn *)page;
 }
 
+static void nothing(void)
+{
+}
+
 /** Generated code counts down, and then calls back. */
 MODE(generated)
 {
@@ -73,7 +77,10 @@ MODE(generated)
         0x5d,             // pop %rbp
         0xc3,             // ret
     };
-    generate(code, sizeof(code))(callback, 300000000);
+    caller_fn *function = generate(code, sizeof(code));
+    FOR_CPU_SECONDS (0.15)
+        function(nothing, 1000000);
+    function(callback, 1);
     NO_TAIL_CALL();
 }
 

@@ -5,16 +5,18 @@
 //
 //   run SLOT PHASE       runs the code in the slot, which calls phase_PHASE()
 //   map TEXT             appends to the perf map
+//   await SLOT           runs the code in the slot, in no phase, until that text has been read
 //   shell COMMAND        runs a command, in which $MAP is the perf map's path
 //   dump prompt|late     begins a jitdump, whose records are written at once or only at exit
 //   load SLOT NAME       these three add records to it
 //   move SLOT SLOT
 //   line SLOT LINE
 //   junk                 damages it
-//   fork                 goes on in a child, and waits for that
+//   fork                 goes on in a child, with a perf map of its own, and waits for that
 #include <fcntl.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -28,6 +30,7 @@ enum { LOAD, MOVE, DEBUG_INFO };
 static const uint8_t code[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3 };
 
 static char map_path[64];
+static int map_reads = -1; // has an event for each since the last text was added
 static FILE *dump;
 
 #define DEFINE_PHASE(number)                                                                       \
@@ -44,18 +47,35 @@ static uint64_t slot_addr(const char *slot)
     return BASE + strtoul(slot, NULL, 10) * SLOT_SIZE;
 }
 
-FRAME static void run(const char *slot, const char *phase)
+static void (*const phases[])(void) = { phase_1, phase_2, phase_3 };
+
+FRAME static void run(const char *slot, void (*callee)(void))
 {
-    void (*const phases[])(void) = { phase_1, phase_2, phase_3 };
     void *addr = memcpy((void *)slot_addr(slot), code, sizeof(code));
-    ((void (*)(void (*)(void)))addr)(phases[strtoul(phase, NULL, 10) - 1]);
+    ((void (*)(void (*)(void)))addr)(callee);
     NO_TAIL_CALL();
 }
 
 static void append_to_map(const char *text)
 {
     FILE *map = fopen(map_path, "a");
-    REQUIRE(map && fputs(text, map) >= 0 && !fclose(map));
+    close(map_reads);
+    map_reads = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    REQUIRE(map && inotify_add_watch(map_reads, map_path, IN_ACCESS) >= 0);
+    REQUIRE(fputs(text, map) >= 0 && !fclose(map));
+}
+
+/** A recorder looks at the map only when it has samples in generated code. */
+static void await_reader(void)
+{
+    while (read(map_reads, &(struct inotify_event){ 0 }, sizeof(struct inotify_event)) < 0)
+        burn(0.001);
+}
+
+static void choose_map(void)
+{
+    snprintf(map_path, sizeof(map_path), "/tmp/perf-%d.map", getpid());
+    REQUIRE(!setenv("MAP", map_path, 1));
 }
 
 static void put(const void *bytes, size_t size)
@@ -93,6 +113,7 @@ static void go_on_in_child(void)
     REQUIRE(child >= 0);
     if (child)
         exit(waitpid(child, &status, 0) != child || status);
+    choose_map();
 }
 
 /** Returns the number of words that it has taken. */
@@ -109,6 +130,8 @@ static int obey(char **words)
     }
     if (!strcmp(verb, "map"))
         append_to_map(words[1]);
+    else if (!strcmp(verb, "await"))
+        run(words[1], await_reader);
     else if (!strcmp(verb, "shell"))
         REQUIRE(!system(words[1]));
     else if (!strcmp(verb, "dump"))
@@ -120,7 +143,7 @@ static int obey(char **words)
 
     uint64_t addr = slot_addr(words[1]);
     if (!strcmp(words[0], "run")) {
-        run(words[1], words[2]);
+        run(words[1], phases[strtoul(words[2], NULL, 10) - 1]);
     } else if (!strcmp(words[0], "load")) {
         uint64_t fields[] = { getpid(), addr, addr, sizeof(code), 0 };
         put_record(LOAD, fields, sizeof(fields), words[2]);
@@ -136,8 +159,8 @@ static int obey(char **words)
 
 int main(int argc, char **argv)
 {
-    snprintf(map_path, sizeof(map_path), "/tmp/perf-%d.map", getpid());
-    REQUIRE(printf("%d\n", getpid()) > 0 && !fflush(stdout) && !setenv("MAP", map_path, 1));
+    choose_map();
+    REQUIRE(printf("%d\n", getpid()) > 0 && !fflush(stdout));
     REQUIRE(mmap((void *)BASE, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC,
                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == (void *)BASE);
     for (int i = 1; i < argc;)

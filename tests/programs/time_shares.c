@@ -44,11 +44,11 @@ MODE(steady)
 DEFINE_PHASE(first_quarter)
 DEFINE_PHASE(other_quarters)
 
-/** Repeats in step with the wall clock. usage: cycles SECONDS_PER_CYCLE */
+/** Repeats in step with the wall clock. usage: cycles SECONDS_PER_CYCLE COUNT */
 MODE(cycles)
 {
     double length = atof(arguments[0]);
-    FOR_UNDISTURBED_SECONDS (0.8) {
+    FOR_UNDISTURBED_SECONDS (length *atof(arguments[1])) {
         for (int i = 0; i < 20; i++) {
             double start = (double)(long)(clock_seconds(CLOCK_MONOTONIC) / length) * length;
             first_quarter(start + length / 4);

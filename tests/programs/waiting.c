@@ -156,7 +156,7 @@ MODE(in_vfork)
 {
     pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
     if (!child) {
-        usleep(100000); // NOLINT(clang-analyzer-unix.Vfork)
+        usleep(300000); // NOLINT(clang-analyzer-unix.Vfork)
         _exit(0);
     }
     await_success(child);
@@ -174,7 +174,7 @@ FRAME static void over_stale_frames(void)
 {
     char untouched[512];
     __asm__ volatile("" : : "r"(untouched) : "memory");
-    struct timespec length = { 0, 150000000 };
+    struct timespec length = { 0, 400000000 };
     REQUIRE(!syscall(SYS_nanosleep, &length, NULL));
 }
 

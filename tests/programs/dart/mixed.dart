@@ -1,4 +1,4 @@
-// Spends time in each kind of Dart frame. The argument scales the work.
+// Spends time in each kind of Dart frame: as many CPU milliseconds as the argument says.
 import 'dart:ffi';
 import 'dart:io';
 import 'dart:isolate';
@@ -17,6 +17,18 @@ final qsort = libc
       Void Function(Pointer<Int32>, Size, Size, Callback),
       void Function(Pointer<Int32>, int, int, Callback)
     >('qsort');
+final clockGettime = libc
+    .lookupFunction<
+      Int Function(Int, Pointer<Int64>),
+      int Function(int, Pointer<Int64>)
+    >('clock_gettime');
+final timespec = calloc(2, 8).cast<Int64>();
+
+int threadMs() {
+  const clockThreadCputimeId = 3;
+  clockGettime(clockThreadCputimeId, timespec);
+  return timespec[0] * 1000 + timespec[1] ~/ 1000000;
+}
 
 /// It calls nothing and has no loop, so it gets no frame.
 @pragma('vm:never-inline')
@@ -62,27 +74,31 @@ class Server {
 }
 
 @pragma('vm:never-inline')
-int inIsolate(int rounds) {
+int inIsolate(int ms) {
   var sum = 0;
-  for (var i = 0; i < rounds; i++) {
+  for (final end = threadMs() + ms; threadMs() < end;) {
     sum += fibonacci(30);
   }
   return sum;
 }
 
 @pragma('vm:never-inline')
-void serve(int rounds) {
+void serve(int ms) {
   final server = Server();
-  for (var i = 0; i < rounds; i++) {
+  for (final end = threadMs() + ms; threadMs() < end;) {
     server.handle();
+  }
+  for (final end = threadMs() + ms; threadMs() < end;) {
     server._hash();
+  }
+  for (final end = threadMs() + ms; threadMs() < end;) {
     server.sort();
   }
 }
 
 Future<void> main(List<String> arguments) async {
   stdout.writeln(pid);
-  final rounds = int.parse(arguments[0]);
-  serve(rounds);
-  await Isolate.run(() => inIsolate(rounds));
+  final ms = int.parse(arguments[0]);
+  serve(ms);
+  await Isolate.run(() => inIsolate(ms));
 }

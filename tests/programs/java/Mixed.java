@@ -1,4 +1,5 @@
 // Spends time in compiled Java methods, and in zlib below one of them.
+import java.lang.management.ManagementFactory;
 import java.util.Random;
 import java.util.zip.Deflater;
 
@@ -23,6 +24,10 @@ public class Mixed {
         return packedSize;
     }
 
+    static long threadMs() {
+        return ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() / 1_000_000;
+    }
+
     public static void main(String[] arguments) {
         System.out.println(ProcessHandle.current().pid());
         Random random = new Random(1);
@@ -30,8 +35,10 @@ public class Mixed {
             text[i] = (byte) random.nextInt(16);
         }
         long sum = 0;
-        for (int request = 0; request < 4000; request++) {
-            sum += handle(request) + pack(2000);
+        for (long end = threadMs() + 400; threadMs() < end; ) {
+            for (int request = 0; request < 100; request++) {
+                sum += handle(request) + pack(4000);
+            }
         }
         System.exit(sum > 0 ? 0 : 1);
     }

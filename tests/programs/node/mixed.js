@@ -1,6 +1,7 @@
 // Spends time in built-ins, a binding, the collector, frameless code and a callback from C++.
 "use strict";
 const zlib = require("node:zlib");
+const { threadMs } = require("./clock.js");
 
 const rows = Array.from({ length: 5000 }, (_, i) => ({ id: (i * 7919) % 5003, name: `n${i}` }));
 const text = JSON.stringify(rows);
@@ -10,6 +11,7 @@ function load() {
 }
 
 function byId(a, b) {
+    for (let i = 0; i < 20; i++);
     return a.id - b.id;
 }
 
@@ -26,6 +28,7 @@ function search() {
 }
 
 function revive(key, value) {
+    for (let i = 0; i < 2000; i++);
     return value;
 }
 
@@ -48,8 +51,7 @@ function callLeaves() {
 
 function main() {
     for (const phase of [load, order, pack, search, restore, collect, callLeaves]) {
-        const start = process.cpuUsage();
-        while (process.cpuUsage(start).user < 90000) phase();
+        for (const end = threadMs() + 150; threadMs() < end; ) phase();
     }
 }
 

@@ -2,20 +2,14 @@
 // It needs --allow-natives-syntax.
 "use strict";
 const vm = require("node:vm");
+const { threadMs } = require("./clock.js");
 
 const intrinsic = (name) => new Function("f", `%${name}(f)`);
 const stacks = [];
 let spinMs = 0;
 
-function used() {
-    const { user, system } = process.cpuUsage();
-    return (user + system) / 1000;
-}
-
-// That is the time of all threads, so this one also has to do a least amount of work.
 function spin() {
-    const end = used() + spinMs;
-    for (let round = 0; used() < end || round < 5 * spinMs; round++) {
+    for (const end = threadMs() + spinMs; threadMs() < end; ) {
         for (let i = 0; i < 200000; i++);
     }
 }

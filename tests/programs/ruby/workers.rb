@@ -3,8 +3,8 @@
 # Works in a thread, a fiber, a forked child and a deep recursion.
 require_relative "burn"
 
-def in_thread = spin(0.08)
-def in_fiber = 8.times { Fiber.yield(spin(0.01)) }
+def in_thread = spin(0.16)
+def in_fiber = 16.times { Fiber.yield(spin(0.01)) }
 def in_child = spin(0.08)
 def at_bottom = spin(0.08)
 def descend(depth) = depth.zero? ? at_bottom : descend(depth - 1)
