@@ -164,6 +164,23 @@ def test_frameless_code_neither_loses_nor_invents_a_caller(mixed):
     assert callers[("main", "callLeaves"), call] >= max(5, 0.7 * sum(callers.values()))
 
 
+def test_the_entry_of_baseline_code_belongs_to_the_function_that_is_entered(work, engine):
+    script = """function callee(x) { return x; }
+        function caller() {
+            for (let i = 0; i < 5e7; i++) callee(i);
+        }
+        caller();"""
+    (work / "a.js").write_text(script)
+    command = [node("24"), "--always-sparkplug", "--no-maglev", "--no-turbofan", "a.js"]
+    leaves = Counter()
+    for frames, weight in frames_of(record(work, command, engine, ["-r", "4000"])).items():
+        if frames[-1].name in ("caller", "callee"):
+            leaves[frames[-2].name, frames[-1].name, frames[-1].line] += weight
+    assert {key[0] for key in leaves if key[1] == "callee"} == {"caller"}
+    # The caller's first line has no code in its loop.
+    assert leaves["(top level)", "caller", 2] <= 0.01 * sum(leaves.values())
+
+
 def test_names_hold_while_objects_move_and_isolates_come_and_go(target):
     recording = target("--expose-gc", "--compact-on-every-full-gc", "churn.js")
     threads, in_collector, unreadable = Counter(), 0, 0
@@ -204,7 +221,8 @@ def test_the_firefox_client_shows_no_internals(work):
     )
     (work / "a.js").write_text(f"const text = JSON.stringify(Array(20000).fill([1]));\n{script}")
     recording = record(work, [node("24"), "a.js"])
-    script_view(frames_of(recording)).assert_chain("load", "JSON.parse")
+    # Node parses its own configuration when it starts.
+    script_view(frames_of(recording)).assert_chain("load", "JSON.parse", right=0.9)
     with firefox_profile.script_client(recording.path.with_suffix(".json.gz")) as query:
         weights = firefox_profile.function_weights(query)
     assert weights["load"][1] >= 0.9 * weights["JSON.parse"][1] > 0

@@ -23,6 +23,13 @@ static ALWAYS_INLINE bool v8_is_in_text(struct v8_reader reader, uint64_t pc)
     return pc - reader.config->text_start < reader.config->text_size;
 }
 
+/** C and C++ may keep anything in the register, so nothing is read through it before this test. */
+static ALWAYS_INLINE bool v8_may_be_frame(struct v8_reader reader, uint64_t fp)
+{
+    uint64_t sp = reader.capture->registers[ARCH_REG_SP];
+    return fp % ARCH_WORD_SIZE == 0 && fp - sp <= reader.state->entry_sp - sp;
+}
+
 /** Finds the innermost frame. False if the thread is not inside a script. */
 static ALWAYS_INLINE bool v8_begin(struct v8_reader reader)
 {
@@ -50,7 +57,8 @@ static ALWAYS_INLINE bool v8_begin(struct v8_reader reader)
     // Regular expressions are called like C functions.
     uint64_t fp = capture->registers[ARCH_REG_FP];
     if (v8_is_in_builtin(reader, pc) || !(exit_fp | fast_call_fp) ||
-        (!exit_fp && v8_read_word(reader, fp + V8_FP_MARKER, &marker) &&
+        (!exit_fp && v8_may_be_frame(reader, fp) &&
+         v8_read_word(reader, fp + V8_FP_MARKER, &marker) &&
          marker == layout->regexp_frame * 2ULL)) {
         state->next_fp = fp;
         state->next_pc = pc;
@@ -61,16 +69,10 @@ static ALWAYS_INLINE bool v8_begin(struct v8_reader reader)
         state->next_fp = fast_call_fp;
         v8_read_word(reader, isolate + layout->fast_call_pc, &state->next_pc);
     }
+    if (!v8_may_be_frame(reader, state->next_fp))
+        return false;
     capture->hints.chain_fp = state->next_fp;
-    return state->next_fp >= sp;
-}
-
-static ALWAYS_INLINE void v8_begin_frame(struct v8_state *state, uint64_t stack_addr, uint64_t pc)
-{
-    state->frame = (struct v8_frame){ .stack_addr = stack_addr, .pc = pc };
-    state->frame_kind = V8_FRAME_FUNCTION;
-    state->is_script = false;
-    v8_push(state, V8_TASK_EMIT_FRAME, V8_ITEM_FRAME, 0, 0, 0);
+    return true;
 }
 
 /** Works out whether the frame pointer is that of the interrupted code, or of its caller. */

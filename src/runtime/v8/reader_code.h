@@ -93,6 +93,22 @@ static ALWAYS_INLINE bool v8_do_stream(struct v8_reader reader, const struct v8_
     return true;
 }
 
+/** Baseline code that has only just been entered: the current frame is its caller's, and waits. */
+static ALWAYS_INLINE bool v8_enter_baseline(struct v8_reader reader)
+{
+    struct v8_state *state = reader.state;
+    uint64_t sp = reader.capture->registers[ARCH_REG_SP];
+    if (!v8_read_word(reader, sp, &state->next_pc))
+        return false;
+    reader.capture->hints.leaf_return_slot = sp;
+    state->next_fp = reader.capture->hints.chain_fp;
+    state->task_count = 0;
+    v8_begin_frame(state, sp, state->frame.pc);
+    state->frame.site = V8_LEAF_SITE;
+    v8_push_function(reader, reader.capture->registers[V8_REG_FUNCTION]);
+    return true;
+}
+
 static ALWAYS_INLINE bool v8_do_code(struct v8_reader reader)
 {
     struct v8_state *state = reader.state;
@@ -114,6 +130,9 @@ static ALWAYS_INLINE bool v8_do_code(struct v8_reader reader)
     }
     // Baseline code does not know its function. It is the frame's if they share their bytecode.
     if (!heading.tier) {
+        if (state->frame.site == V8_LEAF_SITE &&
+            state->frame.pc - heading.start < V8_BASELINE_FRAMELESS_SIZE)
+            return v8_enter_baseline(reader);
         if (!state->is_script || data != state->bytecode)
             return false;
         heading.owner = state->frame.function;

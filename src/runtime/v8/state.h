@@ -95,6 +95,14 @@ static ALWAYS_INLINE void v8_push(struct v8_state *state, enum v8_task_kind kind
         (struct v8_task){ object, number, kind, item, size };
 }
 
+static ALWAYS_INLINE void v8_begin_frame(struct v8_state *state, uint64_t stack_addr, uint64_t pc)
+{
+    state->frame = (struct v8_frame){ .stack_addr = stack_addr, .pc = pc };
+    state->frame_kind = V8_FRAME_FUNCTION;
+    state->is_script = false;
+    v8_push(state, V8_TASK_EMIT_FRAME, V8_ITEM_FRAME, 0, 0, 0);
+}
+
 static ALWAYS_INLINE bool v8_read_word(struct v8_reader reader, uint64_t addr, uint64_t *word)
 {
     return capture_read(reader.env, addr, word, sizeof(*word));

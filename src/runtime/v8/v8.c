@@ -161,7 +161,20 @@ static void add_wasm_frame(struct decoder *decoder)
     add_label(decoder, decoder->position + 1, name);
 }
 
-/** Finds the native frame of @p frame. False if that is C or C++, whose slots mean other things. */
+/**
+ * Whether the walk agrees that a frame record is at @p stack_addr, or cannot tell. A reader that
+ * began in C or C++ may have taken a pointer to anything on the stack for the frame pointer.
+ */
+static bool is_confirmed(const struct runtime_sample *sample, size_t position, uint64_t stack_addr)
+{
+    const struct walk_frame *native = &sample->native[position];
+    if (stack_addr <= native->sp) // Code without a frame is known by its stack pointer.
+        return stack_addr == native->sp;
+    return position + 1 == sample->native_count || native[1].trust == TRUST_SCAN ||
+           native[1].sp == stack_addr + 2 * ARCH_WORD_SIZE;
+}
+
+/** Finds the native frame of @p frame. False if that is C or C++, or if there is no such frame. */
 static bool place(struct decoder *decoder, const struct v8_frame *frame)
 {
     const struct runtime_sample *sample = decoder->sample;
@@ -172,7 +185,7 @@ static bool place(struct decoder *decoder, const struct v8_frame *frame)
     if (position == count && decoder->position < count && native[count - 1].pc == frame->pc &&
         !decoder->stack->frames.count)
         position--;
-    if (position < count && (frame->stack_addr < native[position].sp ||
+    if (position < count && (!is_confirmed(sample, position, frame->stack_addr) ||
                              decoder->process->function_start(
                                  decoder->process->context, walk_frame_address(&native[position]))))
         return false;

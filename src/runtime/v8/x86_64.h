@@ -8,6 +8,10 @@
 enum {
     V8_REG_BYTECODE = X86_R12,       // kInterpreterBytecodeArrayRegister
     V8_REG_BYTECODE_OFFSET = X86_R9, // kInterpreterBytecodeOffsetRegister
+    V8_REG_FUNCTION = X86_RDI,       // kJSFunctionRegister
+
+    // Baseline code loads two registers, and then calls a built-in that makes its frame.
+    V8_BASELINE_FRAMELESS_SIZE = 16,
 
     // How much code around an instruction the functions below are given.
     V8_CODE_WORDS_BEFORE = 2,

@@ -184,6 +184,37 @@ static void decodes_any_items(void **state)
     assert_true(named > 0);
 }
 
+static size_t count_frames_at(uint64_t stack_addr, enum trust caller_trust)
+{
+    struct runtime_process process = { .file_at = find_no_file,
+                                       .function_start = find_no_function };
+    struct walk_frame native[] = { { .sp = 0x1000, .trust = TRUST_CTX },
+                                   { .sp = 0x1100, .trust = caller_trust } };
+    struct {
+        struct capture_item item;
+        struct v8_frame frame;
+    } entry = { { RUNTIME_V8, V8_ITEM_FRAME, sizeof(entry.frame), V8_FRAME_ENTRY },
+                { .stack_addr = stack_addr } };
+    struct runtime_sample sample = { cursor_over(&entry, sizeof(entry)), native, ARRAY_SIZE(native),
+                                     true };
+    struct runtime_stack stack = { 0 };
+    void *decoder = v8_runtime.decoder_create(NULL, &(struct runtime_config){ 0 });
+    v8_runtime.decode(decoder, &process, &sample, &stack);
+    v8_runtime.decoder_destroy(decoder);
+    size_t count = stack.frames.count;
+    vec_deinit(&stack.frames);
+    return count;
+}
+
+static void drops_a_frame_that_the_walk_contradicts(void **state)
+{
+    (void)state;
+    assert_int_equal(count_frames_at(0x10f0, TRUST_FP), 1);
+    assert_int_equal(count_frames_at(0x1000, TRUST_FP), 1);
+    assert_int_equal(count_frames_at(0x1080, TRUST_FP), 0);
+    assert_int_equal(count_frames_at(0x1080, TRUST_SCAN), 1); // A scan may have skipped frames.
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -193,6 +224,7 @@ int main(void)
         cmocka_unit_test(counts_lines_and_characters_as_v8_does),
         cmocka_unit_test(names_builtins_by_their_owners),
         cmocka_unit_test(decodes_any_items),
+        cmocka_unit_test(drops_a_frame_that_the_walk_contradicts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
