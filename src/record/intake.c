@@ -11,6 +11,8 @@ enum {
     RESCAN_BURST_NS = 500 * NS_PER_MS,
     RESCAN_REST_FACTOR = 50,
     RESCAN_PAUSE_PER_COST = 20,
+    JITDUMP_PAUSE_PER_COST = 200,
+    JITDUMP_LONGEST_PAUSE_NS = 500 * NS_PER_MS,
     RUNTIME_START_NS = 500 * NS_PER_MS,
 };
 
@@ -22,10 +24,22 @@ static bool may_have_new_code(const struct recorder *recorder, const struct spac
            event->time_ns > space->rescan_ns + space->rescan_cost_ns * RESCAN_PAUSE_PER_COST;
 }
 
-static bool is_rescan_due(const struct recorder *recorder, const struct space *space,
+/** No sample ever falls in the mapping of a jitdump, so only looking now and then finds it. */
+static bool may_have_new_jitdump(const struct recorder *recorder, const struct process *process,
+                                 const struct event *event)
+{
+    const struct space *space = &process->space;
+    uint64_t pause_ns =
+        MIN(space->rescan_cost_ns * JITDUMP_PAUSE_PER_COST, JITDUMP_LONGEST_PAUSE_NS);
+    return may_have_new_code(recorder, space, event) && process->jit &&
+           jit_awaits_dump(process->jit) && event->time_ns > space->rescan_ns + pause_ns;
+}
+
+static bool is_rescan_due(const struct recorder *recorder, const struct process *process,
                           const struct event *event)
 {
-    if (space->is_stale)
+    const struct space *space = &process->space;
+    if (space->is_stale || may_have_new_jitdump(recorder, process, event))
         return true;
     // Code that the dynamic loader does not know may be from a file, or be described in one.
     if (may_have_new_code(recorder, space, event) &&
@@ -97,7 +111,7 @@ static struct event_sample finish_walk(struct recorder *recorder, struct process
     struct space *space = &process->space;
     struct event checked = *event;
     checked.pid = process_real_pid(process);
-    if (event->sample.end != WALK_KERNEL_ONLY && is_rescan_due(recorder, space, event)) {
+    if (event->sample.end != WALK_KERNEL_ONLY && is_rescan_due(recorder, process, event)) {
         space_rescan(space, &recorder->modules, checked.pid);
         runtimes_detect(&process->runtimes, space);
     }
@@ -224,6 +238,8 @@ static void on_map(struct recorder *recorder, const struct event *event)
     if (space_map(space, &recorder->modules, event) && space->taught_image)
         teach_ranges(recorder->engine, space, space->taught_image, event->time_ns);
     runtimes_detect(&process->runtimes, space);
+    if (process->jit)
+        jit_find_dump(process->jit, space);
 }
 
 static void on_labels(struct recorder *recorder, const struct event *event)

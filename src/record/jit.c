@@ -217,6 +217,17 @@ static void read_ancestors(struct jit *jit, uint64_t time_ns)
             jit_logs_read(&next->logs, false);
 }
 
+void jit_find_dump(struct jit *jit, const struct space *space)
+{
+    if (jit->logs.pid)
+        jit_logs_find_dump(&jit->logs, space, jit->parent ? &jit->parent->logs : NULL);
+}
+
+bool jit_awaits_dump(const struct jit *jit)
+{
+    return jit->unnamed_sites.count && !jit->logs.dump.file.path;
+}
+
 static void look(struct jit *jit, const struct jit_process *process)
 {
     struct jit_logs *logs = &jit->logs;
@@ -226,7 +237,7 @@ static void look(struct jit *jit, const struct jit_process *process)
         jit->has_added_flag = flag && proc_has_argument(logs->pid, flag);
     }
     update_traits(jit, process);
-    jit_logs_find_dump(logs, process->space, jit->parent ? &jit->parent->logs : NULL);
+    jit_find_dump(jit, process->space);
     read_ancestors(jit, jit->fork_ns);
 
     size_t known_codes = count_codes(jit);
@@ -251,7 +262,7 @@ void jit_tidy(struct jit *jit, const struct jit_process *process)
 
 uint64_t jit_advance(struct jit *jit, const struct jit_process *process, uint64_t time_ns)
 {
-    if (time_ns >= jit->logs.look_ns)
+    if (MAX(time_ns, process->space->rescan_ns) >= jit->logs.look_ns)
         look(jit, process);
     if ((jit->traits & JIT_HOTSPOT) && jit->sites.count && !jit->has_asked_jvm) {
         jit->has_asked_jvm = true;

@@ -53,5 +53,11 @@ uint64_t jit_advance(struct jit *jit, const struct jit_process *process, uint64_
  */
 uint32_t jit_locate(struct jit *jit, uint64_t addr, bool has_file);
 
+/** Call it when code was mapped: a jitdump may be begun after the last sample. */
+void jit_find_dump(struct jit *jit, const struct space *space);
+
+/** Whether code has run that has no name, and no jitdump is known that could give it one. */
+bool jit_awaits_dump(const struct jit *jit);
+
 /** Takes hold of a perf map that `added_flag` has caused, and removes its name. */
 void jit_tidy(struct jit *jit, const struct jit_process *process);

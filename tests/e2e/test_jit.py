@@ -145,6 +145,14 @@ def test_jitdump_names_code_as_of_each_sample(small_jit, engine, manner, right):
     }
 
 
+@pytest.mark.parametrize(
+    "engine, ending", [("bpf", ""), ("signal", "shell 'sleep 0.6' run 0 2 shell 'sleep 0.5'")]
+)
+def test_a_jitdump_that_is_begun_late_names_earlier_samples(small_jit, engine, ending):
+    script = f"run 0 1 shell 'sleep 0.2' dump prompt load 0 tardy {ending}"
+    assert_names(small_jit(script, engine), "tardy", right=1)
+
+
 def test_a_damaged_jitdump_costs_only_names(small_jit):
     recording = small_jit("dump prompt load 0 first junk load 1 lost run 0 1 run 1 2")
     assert_names(recording, "first", UNNAMED, right=1)
