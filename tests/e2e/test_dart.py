@@ -78,6 +78,25 @@ def test_every_form_of_a_program(work, built, form, engine):
         assert places == {(str(built / "mixed.dart"), line)}
 
 
+def test_dart_test(work, built, monkeypatch):
+    """The SDK lacks package:test, so a runner that launches in the same way stands in."""
+    (work / "runner/bin").mkdir(parents=True)
+    shutil.copy(PROGRAMS / "dart" / "runner.dart", work / "runner/bin/test.dart")
+    sdk = "environment: {sdk: ^3.0.0}\n"
+    (work / "runner/pubspec.yaml").write_text(f"name: test\n{sdk}")
+    (work / "pubspec.yaml").write_text(
+        "name: app\ndev_dependencies: {test: {path: runner}}\n" + sdk
+    )
+    monkeypatch.setenv("PUB_CACHE", str(work / "cache"))
+    run([DART, "--suppress-analytics", "pub", "get", "--offline"], cwd=work)
+
+    command = [DART, "--suppress-analytics", "test", built / "mixed.dart", "3"]
+    recording = record(work, command, "bpf")
+    assert not map_of(recording.result.stdout).exists()
+    assert "Dart" not in recording.notes()
+    recording.stacks().assert_chain("start_thread", "main", "serve", "Server.handle")
+
+
 def test_a_tool_of_the_sdk(work, built, engine):
     command = [DART, "--suppress-analytics", "format", "-o", "none", SDK / "lib" / "core"]
     recording = record(work, command, engine)
