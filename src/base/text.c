@@ -136,3 +136,11 @@ char *text_percent_decode(char *text)
     *to = '\0';
     return text;
 }
+
+char *text_path_of_uri(const char *name)
+{
+    if (!text_starts_with(name, "file:///"))
+        return alloc_string(name);
+    const char *path = name + strlen("file://");
+    return text_percent_decode(alloc_format("%.*s", (int)strcspn(path, "?#"), path));
+}

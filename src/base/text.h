@@ -40,3 +40,6 @@ char *text_trim(char *text);
 
 /** Replaces each `%NN` by its byte, in place. Returns @p text. */
 char *text_percent_decode(char *text);
+
+/** The path that a `file:///` URI stands for, or else a copy of @p name. The caller frees it. */
+NEVER_NULL char *text_path_of_uri(const char *name);

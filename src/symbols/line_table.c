@@ -1,9 +1,9 @@
 // The header of a line table: its parameters, folders and files.
 #include "symbols/line_table.h"
 
-#include "base/text.h"
-
 #include <dwarf.h>
+
+#include "base/text.h"
 
 enum { MAX_NAMES = 1 << 20 };
 
@@ -199,9 +199,7 @@ static char *within(const char *folder, char *path)
 char *line_table_path(const struct line_table *table, size_t number)
 {
     const struct line_file *file = &table->files.items[number];
-    static const char scheme[] = "file://"; // Dart has URIs.
-    char *path =
-        alloc_string(file->name + (text_starts_with(file->name, scheme) ? strlen(scheme) : 0));
+    char *path = text_path_of_uri(file->name); // Dart has URIs.
     if (file->folder < table->folders.count) {
         const char *base = table->folders.items[0].name;
         const char *folder = table->folders.items[file->folder].name;

@@ -24,7 +24,9 @@ def built():
     """A folder with the program as source, as a snapshot and as an executable."""
     if not DART.exists():
         pytest.skip(f"{DART} is missing: run scripts/install-test-tools")
-    with scratch_folder() as folder:
+    with scratch_folder() as scratch:
+        folder = scratch / "my äpp"  # Dart's debug information has it as a URI.
+        folder.mkdir()
         shutil.copy(SOURCE, folder)
         run([DART, "--suppress-analytics", "compile", "exe", "mixed.dart"], cwd=folder)
         program = (folder / "mixed.exe").read_bytes()

@@ -1,6 +1,7 @@
 // Collects the parts of each description, and enters the thing when that ends.
 #include "runtime/v8/catalog.h"
 
+#include "base/text.h"
 #include "runtime/v8/names.h"
 
 enum { MAX_PART_SIZE = 4 * MIB, MAX_NAME_SIZE = 8 * KIB };
@@ -31,7 +32,7 @@ static void enter_script(struct v8_catalog *catalog, const struct runtime_proces
     if (key_set_add(&catalog->script_keys, heading->key) < catalog->scripts.count)
         return;
     SCOPED_FREE char *name = text_of(catalog, V8_ITEM_PATH);
-    struct v8_script script = { .path = v8_script_path(name), .line_offset = heading->number };
+    struct v8_script script = { .path = text_path_of_uri(name), .line_offset = heading->number };
     struct v8_source_clues clues = { script.path, .start = bytes_of(catalog, V8_ITEM_SOURCE) };
     struct cursor place = bytes_of(catalog, V8_ITEM_SOURCE_PLACE);
     clues.place.addr = cursor_u64(&place);

@@ -92,12 +92,3 @@ char *v8_builtin_name(const char *name, const char *code_name)
         return qualify(owner, (int)(prototype - owner), true, name);
     return alloc_string(name);
 }
-
-char *v8_script_path(const char *name)
-{
-    static const char scheme[] = "file://";
-    if (!text_starts_with(name, scheme) || name[strlen(scheme)] != '/')
-        return alloc_string(name);
-    const char *path = name + strlen(scheme);
-    return text_percent_decode(alloc_format("%.*s", (int)strcspn(path, "?#"), path));
-}

@@ -10,6 +10,3 @@ NEVER_NULL char *v8_function_name(const char *name, const char *inferred_name,
 /** `Array.prototype.sort`, from the function's @p name and V8's name for its code, if they agree.
  */
 NEVER_NULL char *v8_builtin_name(const char *name, const char *code_name);
-
-/** The path that a `file:` URL stands for, or a copy of any other name of a script. */
-NEVER_NULL char *v8_script_path(const char *name);
