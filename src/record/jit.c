@@ -5,8 +5,7 @@
 
 #include "base/proc.h"
 #include "record/jit_logs.h"
-#include "record/lend.h"
-#include "runtime/dart/dart.h"
+#include "record/jit_runtime.h"
 
 enum {
     RETRY_INTERVAL_NS = NS_PER_S,
@@ -35,9 +34,8 @@ struct jit {
     uint64_t fork_ns;
 
     struct jit_logs logs;
-    enum jit_traits traits;
-    bool compiles_dart, has_added_flag;
-    bool has_asked_jvm, omits_frame_pointers;
+    struct jit_runtime runtime;
+    bool has_added_flag;
 
     uint64_t time_ns, era;
     uint64_t first_ns, slice_end_ns;
@@ -132,10 +130,10 @@ static void resolve(struct jit *jit, const struct site *site, struct finding fou
     if (code) {
         const struct jit_table *table = &found.log->table;
         SCOPED_FREE char *name =
-            jit_namer_name(&found.log->namer, table, code, jit->traits, &function.flags);
+            jit_namer_name(&found.log->namer, table, code, jit->runtime.traits, &function.flags);
         function.name = profile_intern_string(profile, name);
         // Dart's lines are those of listings of its machine code.
-        bool has_lines = code->line_count && !(jit->traits & JIT_DART);
+        bool has_lines = code->line_count && !(jit->runtime.traits & JIT_DART);
         if (has_lines)
             function.file = profile_intern_string(
                 profile, jit_table_text(table, table->lines.items[code->first_line].file));
@@ -171,45 +169,6 @@ static size_t count_codes(const struct jit *jit)
     return jit->logs.map.table.codes.count + jit->logs.dump.table.codes.count;
 }
 
-static bool is_read(const struct runtimes *runtimes, enum runtime_kind kind)
-{
-    return runtimes->configs && runtimes->configs->of[kind].serial;
-}
-
-static const struct mapping *find_jvm(const struct space *space)
-{
-    VEC_FOR_EACH (mapping, &space->mappings)
-        if (mapping->module->file && !strcmp(basename(mapping->module->path), "libjvm.so"))
-            return mapping;
-    return NULL;
-}
-
-/** Whether HotSpot is known to use the frame pointer for other things. Its code has run. */
-static bool jvm_omits_frame_pointers(const struct jit_process *process)
-{
-    const struct mapping *jvm = find_jvm(process->space);
-    if (!jvm)
-        return false;
-    struct runtime_file file = lend_file(jvm->module);
-    uint64_t addr;
-    uint8_t preserves;
-    return file.symbol(file.context, "PreserveFramePointer", true, &addr, NULL) &&
-           proc_read_memory((pid_t)process->pid, addr + jvm->bias, &preserves, 1) && !preserves;
-}
-
-static void update_traits(struct jit *jit, const struct jit_process *process)
-{
-    const struct runtimes *runtimes = process->runtimes;
-    const struct dart_facts *dart = runtimes->instances[RUNTIME_DART].facts;
-    if (dart && dart->is_supported) {
-        jit->traits |= JIT_DART;
-        jit->compiles_dart = !dart->is_precompiled;
-    }
-    jit->traits |= is_read(runtimes, RUNTIME_PYTHON) ? JIT_PYTHON_IS_READ : 0;
-    jit->traits |= is_read(runtimes, RUNTIME_RUBY) ? JIT_RUBY_IS_READ : 0;
-    jit->traits |= find_jvm(process->space) ? JIT_HOTSPOT : 0;
-}
-
 static void read_ancestors(struct jit *jit, uint64_t time_ns)
 {
     for (struct jit *next = jit->parent; next; next = next->parent)
@@ -228,6 +187,13 @@ bool jit_awaits_dump(const struct jit *jit)
     return jit->unnamed_sites.count && !jit->logs.dump.file.path;
 }
 
+/** Only a map that was written because of our flag is ours to remove. */
+static void remove_own_map(const struct jit *jit)
+{
+    if (jit->has_added_flag && jit->runtime.compiles_dart)
+        jit_file_unlink(&jit->logs.map.file);
+}
+
 static void look(struct jit *jit, const struct jit_process *process)
 {
     struct jit_logs *logs = &jit->logs;
@@ -236,15 +202,14 @@ static void look(struct jit *jit, const struct jit_process *process)
         const char *flag = jit->shared->added_flag;
         jit->has_added_flag = flag && proc_has_argument(logs->pid, flag);
     }
-    update_traits(jit, process);
+    jit_runtime_update(&jit->runtime, process->runtimes, process->space);
     jit_find_dump(jit, process->space);
     read_ancestors(jit, jit->fork_ns);
 
     size_t known_codes = count_codes(jit);
     jit_logs_read(logs, false);
     jit->era += count_codes(jit) != known_codes;
-    if (jit->has_added_flag && jit->compiles_dart)
-        jit_file_unlink(&logs->map.file);
+    remove_own_map(jit);
 
     if (count_codes(jit) != jit->retried_codes && logs->look_ns >= jit->retry_ns) {
         vec_keep_if(&jit->unnamed_sites, id, !retry(jit, &jit->sites.items[*id], false));
@@ -264,10 +229,8 @@ uint64_t jit_advance(struct jit *jit, const struct jit_process *process, uint64_
 {
     if (MAX(time_ns, process->space->rescan_ns) >= jit->logs.look_ns)
         look(jit, process);
-    if ((jit->traits & JIT_HOTSPOT) && jit->sites.count && !jit->has_asked_jvm) {
-        jit->has_asked_jvm = true;
-        jit->omits_frame_pointers = jvm_omits_frame_pointers(process);
-    }
+    if (jit->sites.count)
+        jit_runtime_read_flags(&jit->runtime, process->space, process->pid);
 
     const struct jit_logs *logs = &jit->logs;
     uint64_t latest_ns = MAX(logs->map.table.latest_ns, logs->dump.table.latest_ns);
@@ -314,35 +277,24 @@ uint32_t jit_locate(struct jit *jit, uint64_t addr, bool has_file)
     return site.location;
 }
 
-/** For the runtimes that we know, says how to get the callers and names that are missing. */
-static void add_hint(const struct jit *jit)
+/** Gives the remaining sites what names there are, and notes what is amiss. */
+static void settle(struct jit *jit)
 {
     struct profile *profile = jit->shared->profile;
-    if (jit->omits_frame_pointers)
-        profile_add_note(profile, "The callers of Java methods are guessed, and may be missing or "
-                                  "wrong: the JVM was started without -XX:+PreserveFramePointer.");
-    if (count_codes(jit) || jit->logs.map.file.refusal || jit->has_added_flag || jit->parent)
-        return;
-    if (jit->compiles_dart)
-        profile_add_note(profile, "Dart code has no names: its VM was started without the flag for "
-                                  "them. Start it as `dart " DART_SYMBOLS_FLAG " ...`.");
-    else if ((jit->traits & JIT_HOTSPOT) && jit->sites.count)
-        profile_add_note(profile, "Java code has no names. Start the JVM with "
-                                  "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
-                                  "-XX:+DumpPerfMapAtExit, or run `jcmd PID Compiler.perfmap` "
-                                  "before the recording ends.");
+    VEC_FOR_EACH (id, &jit->unnamed_sites)
+        retry(jit, &jit->sites.items[*id], true);
+    jit_logs_report(&jit->logs, profile);
+    jit_runtime_note_callers(&jit->runtime, profile);
+    if (!count_codes(jit) && !jit->logs.map.file.refusal && !jit->has_added_flag && !jit->parent)
+        jit_runtime_note_names(&jit->runtime, profile, jit->sites.count);
 }
 
 static void finish(struct jit *jit)
 {
     read_ancestors(jit, UINT64_MAX);
     jit_logs_read(&jit->logs, true);
-    if (jit->has_added_flag && jit->compiles_dart)
-        jit_file_unlink(&jit->logs.map.file);
-    VEC_FOR_EACH (id, &jit->unnamed_sites)
-        retry(jit, &jit->sites.items[*id], true);
-    jit_logs_report(&jit->logs, jit->shared->profile);
-    add_hint(jit);
+    remove_own_map(jit);
+    settle(jit);
 }
 
 void jit_cut(struct jit *jit)
@@ -355,10 +307,7 @@ void jit_cut(struct jit *jit)
         read_ancestors(jit, UINT64_MAX);
         jit_logs_read(&jit->logs, false);
     }
-    VEC_FOR_EACH (id, &jit->unnamed_sites)
-        retry(jit, &jit->sites.items[*id], true);
-    jit_logs_report(&jit->logs, jit->shared->profile);
-    add_hint(jit);
+    settle(jit);
     if (jit->users == 1) // A child needs the code of the time of its fork.
         jit_logs_forget(&jit->logs, jit->time_ns);
     vec_deinit(&jit->unnamed_sites);
