@@ -113,8 +113,7 @@ static struct walk_rule frame_rule(unsigned base, int32_t offset)
     return rule;
 }
 
-/** asmcgocall, which calls C on the system stack. It has one path that switches, one that is there.
- */
+/** asmcgocall, which calls C. One of its paths switches to the system stack; one is on it. */
 static bool find_c_call_rule(const struct place *place, struct walk_rule *rule)
 {
     size_t loaded = past(place, 0, LOAD_G LOAD_TOP);
@@ -133,8 +132,7 @@ static bool find_c_call_rule(const struct place *place, struct walk_rule *rule)
     size_t returned_there =
         finished - SIZE(SP_FROM_RSI) - (has_slot ? SIZE(LOAD_OLD_SP) : SIZE(LOAD_OLD_SP_AT_0));
 
-    // Up to the calls the old stack pointer is in a register. A caller stands at a call's last
-    // byte.
+    // Up to the calls the old stack pointer is in a register. A caller is at a call's last byte.
     int16_t above = (int16_t)(place->frame_size + ARCH_WORD_SIZE);
     if (is_between(place, past(place, 0, SP_FROM_G_IN_RSI), returned - 1) ||
         is_between(place, aligned - SIZE(ALIGN_SP), returned_there - 1))

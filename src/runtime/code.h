@@ -26,8 +26,7 @@ enum instruction_kind {
 enum memory_operand {
     MEMORY_NONE,
     MEMORY_GLOBAL, // `displacement` is an address in the file
-    MEMORY_THREAD, // `displacement` is from the thread pointer, plus a register if there is a
-                   // `base`
+    MEMORY_THREAD, // `displacement` is from the thread pointer, plus `base` if there is one
     MEMORY_FIELD,  // `displacement` is from the register `base`
     MEMORY_INDEXED,
 };

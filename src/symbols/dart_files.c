@@ -3,11 +3,11 @@
 #include "symbols/dart_files.h"
 
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 #include "base/io.h"
 #include "base/root.h"
 #include "base/search.h"
+#include "base/whole_file.h"
 #include "runtime/dart/dart.h"
 
 enum {
@@ -56,12 +56,7 @@ void *dart_symbols_read(const struct root *root, const char *path, size_t *size)
 {
     SCOPED_FREE char *list_path = alloc_format("%s.sym", path);
     SCOPED_FD int fd = root_open(root, list_path);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) || status.st_size > MAX_LIST_SIZE)
-        return NULL;
-    SCOPED_FREE void *bytes = alloc_zeroed(status.st_size + 1, 1);
-    *size = status.st_size;
-    return io_read_all(fd, bytes, *size) == status.st_size ? TAKE(bytes) : NULL;
+    return whole_file_read(fd, MAX_LIST_SIZE, size);
 }
 
 /** The list has no build id. It has to agree with most of what the program exports. */

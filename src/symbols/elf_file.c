@@ -176,15 +176,21 @@ void elf_file_destroy(struct elf_file *file)
     free(file);
 }
 
-struct elf_file *elf_file_duplicate(const struct elf_file *file)
+struct elf_file *elf_file_reopen(const struct elf_file *file)
 {
     struct elf_file *copy = NULL;
     if (file->fd >= 0)
         error_destroy(elf_file_from_fd(fcntl(file->fd, F_DUPFD_CLOEXEC, 0), &copy));
-    if (!copy)
-        return NULL;
-    copy->root = root_share(file->root);
-    copy->mtime_ns = file->mtime_ns; // so that it has changed if the original has
+    if (copy)
+        copy->root = root_share(file->root);
+    return copy;
+}
+
+struct elf_file *elf_file_duplicate(const struct elf_file *file)
+{
+    struct elf_file *copy = elf_file_reopen(file);
+    if (copy)
+        copy->mtime_ns = file->mtime_ns; // so that it has changed if the original has
     return copy;
 }
 

@@ -50,6 +50,9 @@ struct cairn_error *elf_file_open_vdso(struct elf_file **out);
 void elf_file_destroy(struct elf_file *file);
 DEFINE_SCOPED(elf_file)
 
+/** The same file as it is now. NULL for an image in memory, or if it is no longer ELF. */
+struct elf_file *elf_file_reopen(const struct elf_file *file);
+
 /** Another view of the same file, as for another thread. NULL for an image in memory. */
 struct elf_file *elf_file_duplicate(const struct elf_file *file);
 

@@ -11,8 +11,7 @@ enum {
 
 enum { RECORD_LOAD, RECORD_MOVE, RECORD_DEBUG_INFO };
 
-/** V8 and Dart pad the header with this. Both add the size of an ELF header to each line's address.
- */
+/** V8 and Dart pad the header with this. Both shift each line's address by an ELF header. */
 static const uint32_t shifting_writer_mark = 0xDEADBEEF;
 
 void jitdump_deinit(struct jitdump *dump)

@@ -50,8 +50,7 @@ static void add_line(struct kallsyms *list, char *line, char *end)
     vec_push(&list->entries, entry);
 }
 
-/** Parses the whole lines of @p text, moves what is left to its start, and returns the size of
- * that. */
+/** Parses the whole lines of @p text. Moves the rest to its start, and returns its size. */
 static size_t add_lines(struct kallsyms *list, char *text, size_t size)
 {
     size_t start = 0;

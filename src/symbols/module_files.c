@@ -1,8 +1,6 @@
 // Finding a module's files again, and refusing those that are no longer the same.
 #include "symbols/module_files.h"
 
-#include <fcntl.h>
-
 #include "symbols/dart_files.h"
 #include "symbols/debug_file.h"
 #include "symbols/debuginfod.h"
@@ -21,10 +19,7 @@ static bool is_same_file(const struct elf_file *file, const struct profile_modul
 static struct elf_file *reopen_if_same(const struct elf_file *changed,
                                        const struct profile_module *module)
 {
-    SCOPED(elf_file) struct elf_file *file = NULL;
-    error_destroy(elf_file_from_fd(fcntl(changed->fd, F_DUPFD_CLOEXEC, 0), &file));
-    if (file)
-        file->root = root_share(changed->root);
+    SCOPED(elf_file) struct elf_file *file = elf_file_reopen(changed);
     return file && is_same_file(file, module) ? TAKE(file) : NULL;
 }
 

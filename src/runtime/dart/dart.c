@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "runtime/code.h"
 #include "runtime/dart/mend.h"
+#include "runtime/file.h"
 
 enum { MAX_VERSION_TEXT_SIZE = 128 };
 
@@ -28,23 +29,14 @@ static void find_version(const struct runtime_file *file, struct dart_facts *fac
 
 bool dart_examine_vm(const struct runtime_file *file, struct dart_facts *out)
 {
-    uint64_t addr, size;
-    if (!file->symbol(file->context, "Dart_Initialize", false, &addr, &size))
+    if (!runtime_file_exports(file, "Dart_Initialize"))
         return false;
     *out = (struct dart_facts){ .version = "of an unknown version" };
     find_version(file, out);
     out->is_supported = text_starts_with(out->version, "3.");
-    if (file->symbol(file->context, "Dart_IsPrecompiledRuntime", false, &addr, &size)) {
-        struct cursor code = file->bytes_at(file->context, addr);
-        out->is_precompiled = code_returns_true(cursor_slice(&code, size));
-    }
+    out->is_precompiled =
+        code_returns_true(runtime_file_exported(file, "Dart_IsPrecompiledRuntime"));
     return true;
-}
-
-bool dart_is_snapshot(const struct runtime_file *file)
-{
-    uint64_t addr, size;
-    return file->symbol(file->context, DART_SNAPSHOT_SYMBOL, false, &addr, &size);
 }
 
 static void *detect(const struct runtime_file *file)

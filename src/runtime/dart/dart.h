@@ -18,7 +18,4 @@ struct dart_facts {
 /** False unless @p file holds the VM. */
 bool dart_examine_vm(const struct runtime_file *file, struct dart_facts *out);
 
-/** Whether @p file holds Dart code that was compiled ahead of time. */
-bool dart_is_snapshot(const struct runtime_file *file);
-
 extern const struct runtime_type dart_runtime;

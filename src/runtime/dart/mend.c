@@ -3,9 +3,9 @@
 // stack tells that case from a frame that holds a stale return address. The code does.
 #include "runtime/dart/mend.h"
 
-#include "base/key_set.h"
 #include "runtime/code.h"
 #include "runtime/dart/dart.h"
+#include "runtime/file.h"
 #include "walk/arch.h"
 
 enum {
@@ -35,8 +35,6 @@ struct site {
 
 struct mender {
     const struct runtime_process *process;
-    struct key_set files;
-    VEC(bool) are_snapshots; // those files
     struct verdict verdicts[CACHED_VERDICTS];
     struct site sites[CACHED_VERDICTS];
     VEC(struct walk_frame) frames;
@@ -55,8 +53,6 @@ void *dart_mender_create(const void *facts, const struct runtime_config *config)
 void dart_mender_destroy(void *context)
 {
     struct mender *mender = context;
-    key_set_deinit(&mender->files);
-    vec_deinit(&mender->are_snapshots);
     vec_deinit(&mender->frames);
     free(mender);
 }
@@ -67,10 +63,13 @@ static bool is_dart_code(struct mender *mender, uint64_t addr)
     uint64_t bias;
     if (!mender->process->file_at(mender->process->context, addr, &file, &bias))
         return true;
-    uint32_t row = key_set_add(&mender->files, (uintptr_t)file.context);
-    if (row == mender->are_snapshots.count)
-        vec_push(&mender->are_snapshots, dart_is_snapshot(&file));
-    return mender->are_snapshots.items[row];
+    struct runtime_memo *memo = &file.memos[RUNTIME_DART];
+    if (!memo->data) {
+        bool *is_snapshot = alloc_zeroed(1, sizeof(*is_snapshot));
+        *is_snapshot = runtime_file_exports(&file, DART_SNAPSHOT_SYMBOL);
+        *memo = (struct runtime_memo){ is_snapshot, free };
+    }
+    return *(bool *)memo->data;
 }
 
 static bool move_window(struct mender *mender, uint64_t addr, size_t size)

@@ -99,7 +99,7 @@ static void enter_code(struct v8_catalog *catalog, const struct v8_heading *head
     if (code.tier == TIER_BASELINE)
         code.positions = v8_positions_of_baseline(
             table_of(catalog, V8_ITEM_CODE_POSITIONS), bytes_of(catalog, V8_ITEM_CODE_BYTECODE),
-            bytes_of(catalog, V8_ITEM_CODE_OFFSETS), catalog->landmarks.bytecode_sizes);
+            bytes_of(catalog, V8_ITEM_CODE_OFFSETS), catalog->landmarks->bytecode_sizes);
     else
         read_optimized_code(catalog, &code);
     vec_push(&catalog->codes, code);
@@ -205,8 +205,8 @@ const struct v8_function *v8_catalog_function(struct v8_catalog *catalog, uint64
 
     function->script = key_set_find(&catalog->script_keys, function->script_key);
     if (!function->script_key) {
-        function->name = v8_builtin_name(
-            function->own_name, v8_builtin_with_id(&catalog->landmarks, function->builtin));
+        function->name = v8_builtin_name(function->own_name,
+                                         v8_builtin_with_id(catalog->landmarks, function->builtin));
     } else if (function->script != INDEX_NONE) {
         const struct v8_outline *outline = &catalog->scripts.items[function->script].outline;
         function->name =
@@ -251,5 +251,4 @@ void v8_catalog_deinit(struct v8_catalog *catalog)
         key_set_deinit(sets[i]);
     for (size_t i = 0; i < ARRAY_SIZE(catalog->parts); i++)
         vec_deinit(&catalog->parts[i].bytes);
-    v8_landmarks_deinit(&catalog->landmarks);
 }

@@ -40,7 +40,7 @@ struct v8_part {
 /** All zeros, but for the first two, is the empty one. */
 struct v8_catalog {
     struct v8_config config;
-    struct v8_landmarks landmarks;
+    const struct v8_landmarks *landmarks; // set for each sample
 
     struct key_set script_keys, function_keys, code_keys, site_keys;
     VEC(struct v8_script) scripts;

@@ -1,16 +1,14 @@
 // Goes by exported symbols and the unwind tables alone, which a stripped file has too.
 #include "runtime/v8/detect.h"
 
+#include "runtime/file.h"
 #include "runtime/v8/config.h"
 
 enum { MIN_BUILTINS_SIZE = 512 * KIB };
 
 static bool read_constant(const struct runtime_file *file, const char *name, uint32_t *value)
 {
-    uint64_t addr;
-    if (!file->symbol(file->context, name, false, &addr, NULL))
-        return false;
-    struct cursor bytes = file->bytes_at(file->context, addr);
+    struct cursor bytes = runtime_file_exported(file, name);
     *value = cursor_u32(&bytes);
     return !bytes.failed;
 }
@@ -90,8 +88,7 @@ static const char *examine(const struct runtime_file *file, struct v8_facts *fac
 void *v8_detect(const struct runtime_file *file)
 {
     uint32_t major, minor;
-    uint64_t addr;
-    if (!file->symbol(file->context, "v8dbg_SmiTag", false, &addr, NULL) ||
+    if (!runtime_file_exports(file, "v8dbg_SmiTag") ||
         !read_constant(file, "_ZN2v88internal7Version6major_E", &major) ||
         !read_constant(file, "_ZN2v88internal7Version6minor_E", &minor))
         return NULL;

@@ -55,7 +55,7 @@ static int by_address(const void *a, const void *b)
     return COMPARE(left->addr, right->addr);
 }
 
-struct v8_landmarks v8_landmarks_read(const struct runtime_file *file)
+static struct v8_landmarks read_landmarks(const struct runtime_file *file)
 {
     struct v8_landmarks landmarks = { 0 };
     struct cursor symbols = file->section(file->context, ".symtab", NULL);
@@ -80,10 +80,23 @@ struct v8_landmarks v8_landmarks_read(const struct runtime_file *file)
     return landmarks;
 }
 
-void v8_landmarks_deinit(struct v8_landmarks *landmarks)
+static void destroy_landmarks(void *data)
 {
+    struct v8_landmarks *landmarks = data;
     vec_deinit(&landmarks->builtins);
     vec_deinit(&landmarks->collector);
+    free(landmarks);
+}
+
+const struct v8_landmarks *v8_landmarks_of(const struct runtime_file *file)
+{
+    struct runtime_memo *memo = &file->memos[RUNTIME_V8];
+    if (!memo->data) {
+        struct v8_landmarks *landmarks = alloc_zeroed(1, sizeof(*landmarks));
+        *landmarks = read_landmarks(file);
+        *memo = (struct runtime_memo){ landmarks, destroy_landmarks };
+    }
+    return memo->data;
 }
 
 const char *v8_builtin_with_id(const struct v8_landmarks *landmarks, int32_t id)

@@ -15,8 +15,8 @@ struct v8_landmarks {
     struct cursor bytecode_sizes;      // a row for each width of operands
 };
 
-struct v8_landmarks v8_landmarks_read(const struct runtime_file *file);
-void v8_landmarks_deinit(struct v8_landmarks *landmarks);
+/** They are read once for all processes, and last as long as the file. */
+const struct v8_landmarks *v8_landmarks_of(const struct runtime_file *file);
 
 /** The name that V8 has for a built-in, such as "JsonParse", or "". */
 const char *v8_builtin_with_id(const struct v8_landmarks *landmarks, int32_t id);

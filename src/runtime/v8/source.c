@@ -1,9 +1,7 @@
 // Tries the sample, Node's own file, the process and the script's file, in this order.
 #include "runtime/v8/source.h"
 
-#include <sys/stat.h>
-
-#include "base/io.h"
+#include "base/whole_file.h"
 
 enum { MAX_SOURCE_SIZE = 128 * MIB, MAX_UTF8_PER_UNIT = 3 };
 
@@ -65,14 +63,13 @@ static struct v8_characters from_file(const struct runtime_process *process,
     if (clues->path[0] != '/' || cursor_left(&clues->start) < 2)
         return (struct v8_characters){ 0 };
     SCOPED_FD int fd = process->open_file(process->context, clues->path);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) || status.st_size < clues->place.length ||
-        status.st_size > (clues->place.length + 1LL) * MAX_UTF8_PER_UNIT)
+    size_t size;
+    SCOPED_FREE void *bytes =
+        whole_file_read(fd, (clues->place.length + 1ULL) * MAX_UTF8_PER_UNIT, &size);
+    if (!bytes)
         return (struct v8_characters){ 0 };
-    SCOPED_FREE uint8_t *bytes = alloc_zeroed(status.st_size + 1, 1);
-    ssize_t size = io_read_all(fd, bytes, status.st_size);
     bool has_mark = clues->start.at[0] == 0xff && clues->start.at[1] == 0xfe;
-    return v8_characters_of_utf8(cursor_over(bytes, MAX(size, 0)), !has_mark);
+    return v8_characters_of_utf8(cursor_over(bytes, size), !has_mark);
 }
 
 struct v8_outline v8_source_outline(const struct runtime_process *process,

@@ -10,7 +10,6 @@ enum { MAX_INLINING_DEPTH = 64 };
 
 struct decoder {
     struct v8_catalog catalog;
-    bool has_landmarks;
 
     // The current sample.
     const struct runtime_process *process;
@@ -133,7 +132,7 @@ static bool is_binding_call(const struct decoder *decoder)
     uint64_t addr = walk_frame_address(&decoder->sample->native[decoder->position]), bias;
     struct runtime_file file;
     return decoder->process->file_at(decoder->process->context, addr, &file, &bias) &&
-           text_starts_with(v8_builtin_at(&decoder->catalog.landmarks, addr - bias), "CallApi");
+           text_starts_with(v8_builtin_at(decoder->catalog.landmarks, addr - bias), "CallApi");
 }
 
 static void add_native_call(struct decoder *decoder, const struct v8_frame *frame)
@@ -218,7 +217,7 @@ static void add_collection(struct decoder *decoder)
     __auto_type frames = &decoder->stack->frames;
     size_t position =
         MIN(frames->count ? frames->items[0].position : SIZE_MAX, decoder->sample->native_count);
-    while (position && !v8_is_collector(&decoder->catalog.landmarks,
+    while (position && !v8_is_collector(decoder->catalog.landmarks,
                                         walk_frame_address(&decoder->sample->native[position - 1]) -
                                             decoder->catalog.config.bias))
         position--;
@@ -241,13 +240,11 @@ static void decode(void *state, const struct runtime_process *process,
     decoder->stack = stack;
     decoder->position = 0;
 
+    static const struct v8_landmarks none;
     struct runtime_file file;
     uint64_t bias;
-    if (!decoder->has_landmarks &&
-        process->file_at(process->context, catalog->config.text_start, &file, &bias)) {
-        catalog->landmarks = v8_landmarks_read(&file);
-        decoder->has_landmarks = true;
-    }
+    bool has_file = process->file_at(process->context, catalog->config.text_start, &file, &bias);
+    catalog->landmarks = has_file ? v8_landmarks_of(&file) : &none;
 
     v8_catalog_begin_sample(catalog);
     struct cursor items = sample->items, bytes;

@@ -39,6 +39,14 @@ const char *code_decoder_problem(void)
     return capstone.is_loaded ? NULL : CAPSTONE_LIBRARY " is not installed";
 }
 
+static bool open_decoder(cs_opt_type option, csh *handle)
+{
+    if (code_decoder_problem() || capstone.open(CS_ARCH_X86, CS_MODE_64, handle) != CS_ERR_OK)
+        return false;
+    capstone.option(*handle, option, CS_OPT_ON);
+    return true;
+}
+
 /** The 64-bit register that @p reg is a part of. */
 static uint8_t whole_register(x86_reg reg)
 {
@@ -154,11 +162,8 @@ static struct instruction describe(const cs_insn *insn)
 bool code_decode(struct cursor bytes, uint64_t addr, struct instruction *out)
 {
     static csh handle; // Opening one costs as much as decoding thousands of instructions.
-    if (!handle) {
-        if (code_decoder_problem() || capstone.open(CS_ARCH_X86, CS_MODE_64, &handle) != CS_ERR_OK)
-            return false;
-        capstone.option(handle, CS_OPT_DETAIL, CS_OPT_ON);
-    }
+    if (!handle && !open_decoder(CS_OPT_DETAIL, &handle))
+        return false;
     cs_insn *insn = NULL;
     if (!cursor_left(&bytes) ||
         !capstone.disasm(handle, bytes.at, cursor_left(&bytes), addr, 1, &insn))
@@ -174,10 +179,9 @@ struct code code_at(const struct runtime_file *file, uint64_t addr)
     struct cursor bytes = file->bytes_at(file->context, addr);
     csh handle;
     if (bytes.failed || !file->function(file->context, addr, &code.start, &code.end) ||
-        code_decoder_problem() || capstone.open(CS_ARCH_X86, CS_MODE_64, &handle) != CS_ERR_OK)
+        !open_decoder(CS_OPT_DETAIL, &handle))
         return code;
 
-    capstone.option(handle, CS_OPT_DETAIL, CS_OPT_ON);
     size_t size = MIN(cursor_left(&bytes), MIN(code.end - addr, MAX_CODE_SIZE));
     cs_insn *insns = NULL;
     size_t count = capstone.disasm(handle, bytes.at, size, addr, 0, &insns);
@@ -191,11 +195,10 @@ struct code code_at(const struct runtime_file *file, uint64_t addr)
 void code_list(struct cursor bytes, uint64_t addr,
                void (*show)(void *context, size_t offset, const char *text), void *context)
 {
-    csh handle;
-    if (code_decoder_problem() || capstone.open(CS_ARCH_X86, CS_MODE_64, &handle) != CS_ERR_OK)
-        return;
     // After an instruction that Capstone does not know, it shows bytes until it finds one again.
-    capstone.option(handle, CS_OPT_SKIPDATA, CS_OPT_ON);
+    csh handle;
+    if (!open_decoder(CS_OPT_SKIPDATA, &handle))
+        return;
     cs_insn *insns = NULL;
     size_t count = capstone.disasm(handle, bytes.at, cursor_left(&bytes), addr, 0, &insns);
     for (const cs_insn *insn = insns; insn < insns + count; insn++) {
