@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-import json
-import re
-
 from harness import TOOLS, Bench, Unavailable, Word
-
-LEAST_COMPLETE_PERCENT = 99
 
 
 def run(bench: Bench) -> None:
@@ -17,11 +12,4 @@ def run(bench: Bench) -> None:
     command: list[Word] = [sdk / "bin" / "dart", "--suppress-analytics", "format", "-o", "none"]
     libraries = [sdk / "lib" / name for name in ("async", "core", "html", "io", "typed_data")]
     for engine in bench.engines():
-        log = bench.run([*bench.record(engine, "-v"), *command, *libraries]).stderr
-        report = json.loads(bench.run([bench.cairn, "report", "--json", "bench.cairn"]).stdout)
-        stacks = report["stacks"]
-        walked = stacks["complete"] + stacks["truncated"] + stacks["broken"]
-        percent = 100 * stacks["complete"] / walked
-        copies = int(re.findall(r"(\d+) of \d+ samples needed a copy", log)[0])
-        figure = f"{percent:.1f}% complete, {100 * copies / walked:.1f}% copied"
-        bench.show(engine, figure, f"{LEAST_COMPLETE_PERCENT}%", percent >= LEAST_COMPLETE_PERCENT)
+        bench.show_whole_stacks("dart format", engine, [*command, *libraries])

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-import re
 
 from harness import WORKLOADS, Bench, Command, require_program
 
@@ -22,11 +20,4 @@ def run(bench: Bench) -> None:
 
     for engine in bench.engines():
         for name, command in programs.items():
-            log = bench.run([*bench.record(engine, "-v"), *command]).stderr
-            report = json.loads(bench.run([bench.cairn, "report", "--json", "bench.cairn"]).stdout)
-            stacks = report["stacks"]
-            walked = stacks["complete"] + stacks["truncated"] + stacks["broken"]
-            share = 100 * stacks["complete"] / walked
-            copied = int(re.findall(r"(\d+) of \d+ samples needed a copy", log)[0])
-            figure = f"{share:.2f}% of {walked}; {100 * copied / walked:.1f}% copied"
-            bench.show(f"{name}, {engine}", figure, "99%", share >= 99)
+            bench.show_whole_stacks(name, engine, command)

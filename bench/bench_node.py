@@ -1,63 +1,97 @@
-"""the TypeScript compiler in Node at 1,000 Hz: the time that is added, and the hottest functions"""
+"""the TypeScript compiler in Node at 1,000 Hz: its stacks beside V8's own, and the added time"""
 
 from __future__ import annotations
 
-import json
 import shutil
 from collections import Counter
+from pathlib import Path
 
 from harness import TOOLS, WORKLOADS, Bench, Command, require_program
+from sample_pairs import Pair, Recording, pair_samples
 
 LIBRARY = TOOLS / "js-lint/node_modules/typescript/lib"
 HOTTEST = 10
+UNNAMED = ("(unreadable JavaScript frame)", "[anonymous]")
+NO_INLINING = ("--no-turbo-inlining", "--no-maglev-inlining")
 
 
-def read_v8_profile(bench: Bench) -> Counter[str]:
-    """Self samples of the functions that have a source."""
-    profile = json.loads((bench.work / "v8.cpuprofile").read_text())
-    frames = {node["id"]: node["callFrame"] for node in profile["nodes"]}
-    leaves = (frames[sample] for sample in profile["samples"])
-    return Counter(frame["functionName"].split(".")[-1] for frame in leaves if frame["url"])
-
-
-def read_recording(bench: Bench) -> Counter[str]:
-    """Counts as V8 does: a built-in's time is its caller's, and the collector's is nobody's."""
-    rows = json.loads(bench.run([bench.cairn, "report", "--json", "bench.cairn"]).stdout)
-    scripts = {row["name"] for row in rows["functions"] if row["kind"] == "script"}
-    export: Command = [bench.cairn, "export", "--format", "collapsed", "--script", "bench.cairn"]
-    counts: Counter[str] = Counter()
-    for line in bench.run(export).stdout.splitlines():
-        stack, _, count = line.rpartition(" ")
-        names = [name for name in stack.split(";") if name in scripts]
-        if names and "(garbage collection)" not in stack:
-            counts[names[-1].split(".")[-1]] += int(count)
-    return counts
-
-
-def compare_hottest(bench: Bench, node: str) -> None:
-    """Both profilers watch one process, in which the compiler compiles its own source."""
+def compile_itself(bench: Bench, node: str, *flags: str) -> Command:
     source = shutil.copy(LIBRARY / "_tsc.js", bench.work / "input.js")
     compiler: Command = [LIBRARY / "_tsc.js", "--allowJs", "--noCheck", "--outDir", "out", source]
-    recorder = bench.record(bench.engines()[0])
     # This input recurses to the very limit of V8's usual stack.
-    flags = ["--stack-size=4000", "--cpu-prof", "--cpu-prof-name=v8.cpuprofile"]
-    bench.run([*recorder, node, *flags, *compiler])
-    theirs, ours = read_v8_profile(bench), read_recording(bench)
-    for counts in theirs, ours:  # They name anonymous functions differently.
-        for name in [name for name in counts if not name.isidentifier()]:
-            del counts[name]
+    return [node, "--stack-size=4000", *flags, *compiler]
 
-    ranks = [name for name, _ in ours.most_common()]
-    for name, count in theirs.most_common(HOTTEST):
-        rank = ranks.index(name) + 1 if name in ranks else "none"
-        shares = f"V8 {count / theirs.total():.1%}, Cairn {ours[name] / ours.total():.1%}"
-        bench.show(name, f"{shares}, rank {rank}")
-    common = len(set(ranks[:HOTTEST]) & dict(theirs.most_common(HOTTEST)).keys())
-    bench.show("the hottest ten in common", str(common), str(HOTTEST), common == HOTTEST)
+
+def read_recording(bench: Bench) -> Recording:
+    bench.run([bench.cairn, "export", "bench.cairn", "-o", "bench.json"])
+    return Recording(bench.work / "bench.json")
+
+
+def show_quality(bench: Bench, node: str, engine: str) -> None:
+    bench.show_whole_stacks("whole stacks", engine, compile_itself(bench, node))
+    recording = read_recording(bench)
+    frames = recording.count_frames()
+    named = sum(frames[func] for func in recording.scripts)
+    unnamed = sum(count for func, count in frames.items() if recording.names[func] in UNNAMED)
+    bench.show_share(f"named frames, {engine}", named, named + unnamed)
+
+
+def sample_twice(bench: Bench, node: str, library: Path, *flags: str) -> list[Pair]:
+    preload = ["sh", "-c", f'LD_PRELOAD="$LD_PRELOAD:{library}" exec "$@"', "sh"]
+    # V8 has to have asked for a sample by the time of each of Cairn's.
+    profiler = ["--cpu-prof", "--cpu-prof-interval=500", "--cpu-prof-name=v8.cpuprofile"]
+    bench.run([*bench.record("signal"), *preload, *compile_itself(bench, node, *profiler, *flags)])
+    return pair_samples(bench.work / "v8.cpuprofile", read_recording(bench))
+
+
+def count_common(pairs: list[Pair]) -> int:
+    """How many of V8's hottest functions are among Cairn's. A tie for the last place counts."""
+    theirs = Counter(pair.theirs[0] for pair in pairs)
+    ours = Counter(pair.ours[0] for pair in pairs if pair.ours)
+    least = ours.most_common(HOTTEST)[-1][1]
+    return sum(ours[function] >= least for function, _ in theirs.most_common(HOTTEST))
+
+
+def explain_hottest(bench: Bench, pairs: list[Pair]) -> None:
+    """Sorts the self samples that V8 gives a function by what Cairn has seen at that instant."""
+    ours = Counter(pair.ours[0] for pair in pairs if pair.ours)
+    bench.show(f"self samples, of {len(pairs)}", "   V8 Cairn  same  stub  inl. other")
+    for function, count in Counter(pair.theirs[0] for pair in pairs).most_common(HOTTEST):
+        own = [pair for pair in pairs if pair.theirs[0] == function]
+        same = sum(pair.ours[:1] == [function] for pair in own)
+        deeper = [pair for pair in own if pair.is_consistent() and pair.ours[0] != function]
+        in_stub = sum(pair.is_in_stub for pair in deeper)
+        causes = (same, in_stub, len(deeper) - in_stub, count - same - len(deeper))
+        bench.show(function.name, " ".join(f"{n:5}" for n in (count, ours[function], *causes)))
+
+
+def count_consistent(pairs: list[Pair]) -> int:
+    return sum(pair.is_consistent() for pair in pairs)
+
+
+def compare_with_v8(bench: Bench, node: str) -> None:
+    library = bench.compile("same_instant", "-shared", "-fPIC")
+    pairs = sample_twice(bench, node, library)
+    explain_hottest(bench, pairs)
+    bench.show("hottest ten in common", str(count_common(pairs)))
+    bench.show("Cairn has all of V8's frames", f"{count_consistent(pairs) / len(pairs):.2%}")
+
+    print("  without inlining:")
+    pairs = sample_twice(bench, node, library, *NO_INLINING)
+    bench.show_share("Cairn has all of V8's frames", count_consistent(pairs), len(pairs))
+
+    print("  without inlining, and without the samples in stubs:")
+    pairs = [pair for pair in pairs if not pair.is_in_stub]
+    same = sum(pair.ours[:1] == pair.theirs[:1] for pair in pairs)
+    bench.show("same innermost function", f"{same / len(pairs):.2%} of {len(pairs)}")
+    common = count_common(pairs)
+    bench.show("hottest ten in common", str(common), str(HOTTEST), common == HOTTEST)
 
 
 def run(bench: Bench) -> None:
     node = require_program(str(TOOLS / "node-24/bin/node"))
-    compare_hottest(bench, node)
+    for engine in bench.engines():
+        show_quality(bench, node, engine)
+    compare_with_v8(bench, node)
     arguments: Command = [WORKLOADS / "transpile.js", LIBRARY]
     bench.show_added_time([node, *arguments], {"node --cpu-prof": [node, "--cpu-prof", *arguments]})

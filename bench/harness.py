@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ctypes.util
+import json
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -18,6 +20,7 @@ WORKLOADS = ROOT / "bench" / "workloads"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 TOOLS = Path(os.environ.get("CAIRN_TEST_TOOLS") or CACHE / "cairn-test-tools")
 ADDED_CPU_PERCENT = {"bpf": 3, "signal": 5}  # the most that sampling a runtime may add
+LEAST_SHARE_PERCENT = 99
 RUNS_PER_ROUND = 3
 BATCHES_PER_RUN = 8
 RIVAL_SECONDS = 8
@@ -123,6 +126,21 @@ class Bench:
         print(f"  {name:<34}{figure:<38}{verdict}".rstrip(), flush=True)
         if not is_met:
             self.missed.append(name)
+
+    def show_share(self, name: str, count: int, total: int, remark: str = "") -> None:
+        """For what has to hold of nearly all stacks or frames."""
+        percent = 100 * count / total
+        figure = f"{percent:.2f}% of {total}{remark}"
+        self.show(name, figure, f"{LEAST_SHARE_PERCENT}%", percent >= LEAST_SHARE_PERCENT)
+
+    def show_whole_stacks(self, name: str, engine: str, command: Command) -> None:
+        """Records a command into bench.cairn. Samples without a user stack are left out."""
+        log = self.run([*self.record(engine, "-v"), *command]).stderr
+        report = json.loads(self.run([self.cairn, "report", "--json", "bench.cairn"]).stdout)
+        walked = sum(report["stacks"][end] for end in ("complete", "truncated", "broken"))
+        copied = int(re.findall(r"(\d+) of \d+ samples needed a copy", log)[0])
+        remark = f"; {copied / walked:.1%} copied"
+        self.show_share(f"{name}, {engine}", report["stacks"]["complete"], walked, remark)
 
     def show_added_time(self, program: Command, rivals: Mapping[str, Command]) -> None:
         """Compares a program alone, recorded, and under rivals.
