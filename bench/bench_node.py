@@ -6,6 +6,7 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
+from added_time import show_added_time
 from harness import TOOLS, WORKLOADS, Bench, Command, require_program
 from sample_pairs import Pair, Recording, pair_samples
 
@@ -94,4 +95,6 @@ def run(bench: Bench) -> None:
         show_quality(bench, node, engine)
     compare_with_v8(bench, node)
     arguments: Command = [WORKLOADS / "transpile.js", LIBRARY]
-    bench.show_added_time([node, *arguments], {"node --cpu-prof": [node, "--cpu-prof", *arguments]})
+    show_added_time(
+        bench, [node, *arguments], {"node --cpu-prof": [node, "--cpu-prof", *arguments]}
+    )

@@ -19,11 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 WORKLOADS = ROOT / "bench" / "workloads"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 TOOLS = Path(os.environ.get("CAIRN_TEST_TOOLS") or CACHE / "cairn-test-tools")
-ADDED_CPU_PERCENT = {"bpf": 3, "signal": 5}  # the most that sampling a runtime may add
 LEAST_SHARE_PERCENT = 99
-RUNS_PER_ROUND = 3
-BATCHES_PER_RUN = 8
-RIVAL_SECONDS = 8
 
 Word = str | Path
 Command = Sequence[Word]
@@ -141,42 +137,6 @@ class Bench:
         copied = int(re.findall(r"(\d+) of \d+ samples needed a copy", log)[0])
         remark = f"; {copied / walked:.1%} copied"
         self.show_share(f"{name}, {engine}", report["stacks"]["complete"], walked, remark)
-
-    def show_added_time(self, program: Command, rivals: Mapping[str, Command]) -> None:
-        """Compares a program alone, recorded, and under rivals.
-
-        It takes a number of batches, and prints "cpu_s N wall_s N" for each. A batch holds dozens
-        of samples, so the fastest ones have the cost of sampling but little of the machine's noise.
-        """
-        commands: dict[str, Command] = {"alone": program}
-        commands |= {engine: [*self.record(engine), *program] for engine in self.engines()}
-        batches: dict[str, list[dict[str, float]]] = {name: [] for name in commands}
-        for _ in range(RUNS_PER_ROUND * self.rounds):
-            for name, command in commands.items():
-                batches[name] += self.batches_of(command)
-        for name, command in rivals.items():  # Some take a hundred times as long.
-            batches[name] = []
-            end = time.monotonic() + RIVAL_SECONDS
-            while time.monotonic() < end:
-                batches[name] += self.batches_of(command)
-
-        def fast(name: str, key: str) -> float:
-            return sorted(batch[key] for batch in batches[name])[len(batches[name]) // 10]
-
-        for name in list(batches)[1:]:
-            cpu, wall = (
-                100 * (fast(name, key) / fast("alone", key) - 1) for key in ("cpu_s", "wall_s")
-            )
-            figure = f"{cpu:+.1f}% CPU time, {wall:+.1f}% wall time"
-            if limit := ADDED_CPU_PERCENT.get(name):
-                self.show(name, figure, f"{limit}%", cpu <= limit)
-            else:
-                self.show(name, figure)
-
-    def batches_of(self, command: Command) -> list[dict[str, float]]:
-        """Picks out the program's lines: other profilers may write to standard output too."""
-        lines = self.run([*command, str(BATCHES_PER_RUN)]).stdout.splitlines()
-        return [parse_figures(line) for line in lines if line.startswith("cpu_s ")]
 
 
 def column_medians(rows: Sequence[Sequence[float]]) -> list[float]:

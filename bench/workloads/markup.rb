@@ -2,6 +2,7 @@
 
 # Turns text into HTML with RDoc, and prints the time that each batch took.
 # usage: markup.rb [stackprof] BATCHES
+# Each batch waits for a line of input, or its end.
 require "rdoc"
 
 SECTION = <<~TEXT
@@ -26,7 +27,10 @@ def now
 end
 
 def measure
+  $stdout.sync = true
+  puts "pid #{Process.pid}"
   Integer(ARGV.last).times do
+    $stdin.gets
     start = now
     convert
     cpu_s, wall_s = now.zip(start).map { |after, before| after - before }

@@ -1,12 +1,14 @@
 """Does ordinary work in Python and its built-ins, and prints the time that each batch took.
 
 usage: python_mix.py BATCHES
+Each batch waits for a line of input, or its end.
 """
 
 import ast
 import difflib
 import inspect
 import json
+import os
 import sys
 import time
 import zlib
@@ -21,7 +23,10 @@ def work() -> None:
     zlib.compress(json.dumps(sorted(changes), indent=1).encode())
 
 
+print("pid", os.getpid(), flush=True)
 for _ in range(int(sys.argv[1])):
+    sys.stdin.readline()
     cpu_start, wall_start = time.process_time(), time.monotonic()
     work()
-    print("cpu_s", time.process_time() - cpu_start, "wall_s", time.monotonic() - wall_start)
+    cpu_s, wall_s = time.process_time() - cpu_start, time.monotonic() - wall_start
+    print("cpu_s", cpu_s, "wall_s", wall_s, flush=True)
