@@ -39,6 +39,15 @@ static bool capture_read(struct capture_env *env, uint64_t addr, void *out, uint
     return view;
 }
 
+static const void *capture_view(struct capture_env *env, enum capture_course course, uint64_t addr,
+                                void *spare, uint32_t size)
+{
+    (void)course;
+    if (UNLIKELY(size_in_page(addr, size) != size))
+        return read_across_pages(env, addr, spare, size) ? spare : NULL;
+    return view_of(env, addr);
+}
+
 /** Where the bytes of the next item go, or NULL if there is no room for @p size. */
 static uint8_t *next_bytes(struct capture_env *env, uint32_t size)
 {

@@ -31,9 +31,13 @@ enum {
     RUNTIME_CONFIG_WORDS = 47,
     CAPTURE_STATE_WORDS = 88,
     CAPTURE_MAX_ITEM_SIZE = 4096,
+    CAPTURE_MAX_VIEW_SIZE = 256,
     CAPTURE_ALIGNMENT = 8,
     CAPTURE_SENT_SLOTS = 8192,
 };
+
+/** Which way a reader goes through a runtime's own stack. It can go through one of each at once. */
+enum capture_course { CAPTURE_UPWARD, CAPTURE_DOWNWARD, CAPTURE_COURSE_COUNT };
 
 /** Addresses and offsets of one runtime in one process. A runtime lays its own struct over it. */
 struct runtime_config {

@@ -11,6 +11,14 @@ struct capture_env;
 static ALWAYS_INLINE bool capture_read(struct capture_env *env, uint64_t addr, void *out,
                                        uint32_t size);
 
+/**
+ * Like capture_read(), for a record on a stack, whose neighbours will be wanted next. Its address
+ * is a multiple of 8, and its size below CAPTURE_MAX_VIEW_SIZE. Returns NULL or its bytes, which
+ * may be in @p spare, and last until the next call of any of these functions.
+ */
+static ALWAYS_INLINE const void *capture_view(struct capture_env *env, enum capture_course course,
+                                              uint64_t addr, void *spare, uint32_t size);
+
 // These append one item. They return false if the target's memory cannot be read, or if there is
 // no room, which ends the capture and marks the stack as truncated.
 

@@ -56,7 +56,13 @@ struct bpf_stack_page {
 
 // Each processor's workspace. Only its size matters to the recorder.
 
-enum { BPF_RECENT_RULE_BITS = 12, BPF_WINDOW_SIZE = ARCH_PAGE_SIZE };
+enum { BPF_RECENT_RULE_BITS = 12, BPF_WINDOW_SIZE = ARCH_PAGE_SIZE, BPF_VIEW_SIZE = KIB };
+
+/** A piece of a runtime's own stack. Only the verifier needs the room beyond BPF_VIEW_SIZE. */
+struct bpf_view {
+    uint64_t addr, size;
+    uint64_t words[(BPF_VIEW_SIZE + CAPTURE_MAX_VIEW_SIZE) / sizeof(uint64_t)];
+};
 
 /** The first level of the rule cache, which the kernel fills for itself. */
 struct bpf_recent_rule {
@@ -72,6 +78,7 @@ struct bpf_workspace {
     struct walk walk;
     struct go_range go_ranges[GO_RANGE_COUNT];
     struct capture capture;
+    struct bpf_view views[CAPTURE_COURSE_COUNT];
     uint64_t sent_epoch;
     uint64_t has_missed_page; // of rules, in this sample
     uint32_t space_slot;

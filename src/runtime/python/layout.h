@@ -52,7 +52,7 @@ struct python_layout {
 };
 
 /** The reader copies this much of a frame or a code object, at most. */
-enum { PYTHON_WINDOW_SIZE = 256 };
+enum { PYTHON_WINDOW_SIZE = CAPTURE_MAX_VIEW_SIZE };
 
 /** Laid over runtime_config.words. */
 struct python_config {

@@ -7,6 +7,20 @@
 
 #include "runtime/python/reader_code.h"
 
+/** Makes @p cframe the next one, unless it is null or unreadable. */
+static ALWAYS_INLINE void python_look_ahead(struct python_state *state,
+                                            const struct python_layout *layout, uint64_t cframe,
+                                            struct capture_env *env)
+{
+    state->outer_cframe = state->outer_top = 0;
+    // The link is the last field.
+    if (!cframe || !python_load(state, env, cframe, layout->cframe_previous + sizeof(cframe)))
+        return;
+    state->outer_cframe = cframe;
+    state->outer_top = python_word(state->window, layout->cframe_frame);
+    state->outer_previous = python_word(state->window, layout->cframe_previous);
+}
+
 /** The key that CPython keeps the state under works outside the interpreter lock too. */
 static ALWAYS_INLINE enum python_phase python_find_thread(struct python_state *state,
                                                           const struct python_config *own,
@@ -21,7 +35,7 @@ static ALWAYS_INLINE enum python_phase python_find_thread(struct python_state *s
         return PYTHON_DONE;
 
     if (own->layout.cframe_previous) {
-        state->cframe = top;
+        python_look_ahead(state, &own->layout, top, env);
         return PYTHON_ENTER_CFRAME;
     }
     state->frame = top;
@@ -33,12 +47,10 @@ static ALWAYS_INLINE enum python_phase python_enter_cframe(struct python_state *
                                                            const struct python_layout *layout,
                                                            struct capture_env *env)
 {
-    state->outer_top = state->frame_count = 0;
-    if (!python_read_word(env, state->cframe + layout->cframe_frame, &state->frame) ||
-        !python_read_word(env, state->cframe + layout->cframe_previous, &state->outer_cframe) ||
-        (state->outer_cframe &&
-         !python_read_word(env, state->outer_cframe + layout->cframe_frame, &state->outer_top)))
-        state->outer_cframe = 0;
+    state->cframe = state->outer_cframe;
+    state->frame = state->outer_top;
+    state->frame_count = 0;
+    python_look_ahead(state, layout, state->outer_previous, env);
     return PYTHON_READ_FRAME;
 }
 
@@ -53,7 +65,6 @@ static ALWAYS_INLINE enum python_phase python_end_frames(struct python_state *st
     }
     if (!capture_emit(env, PYTHON_ITEM_ENTRY, !is_whole, &state->cframe, sizeof(state->cframe)))
         return PYTHON_DONE;
-    state->cframe = state->outer_cframe;
     return PYTHON_ENTER_CFRAME;
 }
 
@@ -66,6 +77,19 @@ static ALWAYS_INLINE bool python_is_in_cycle(struct python_state *state, uint64_
     return state->frame == state->milestone;
 }
 
+/** From 3.11 on, a frame mostly lies just above its caller's. Before, each is an object. */
+static ALWAYS_INLINE const uint64_t *python_view_frame(struct python_state *state,
+                                                       const struct python_layout *layout,
+                                                       struct capture_env *env)
+{
+    uint64_t size = layout->frame_size % PYTHON_WINDOW_SIZE;
+    if (!state->frame || state->frame % sizeof(uint64_t))
+        return NULL;
+    if (layout->position == PYTHON_POSITION_POINTER)
+        return capture_view(env, CAPTURE_DOWNWARD, state->frame, state->window, size);
+    return python_load(state, env, state->frame, size) ? state->window : NULL;
+}
+
 static ALWAYS_INLINE enum python_phase python_read_frame(struct python_state *state,
                                                          const struct python_layout *layout,
                                                          struct capture_env *env)
@@ -73,24 +97,26 @@ static ALWAYS_INLINE enum python_phase python_read_frame(struct python_state *st
     const uint64_t tag_bits = 3; // of a _PyStackRef, from 3.14 on
 
     uint64_t frame = state->frame;
-    if (!frame || frame == state->outer_top || !python_load(state, env, frame, layout->frame_size))
+    const uint64_t *words =
+        frame == state->outer_top ? NULL : python_view_frame(state, layout, env);
+    if (!words)
         return PYTHON_END_FRAMES;
-    state->frame = python_word(state, layout->frame_previous);
+    state->frame = python_word(words, layout->frame_previous);
     if (python_is_in_cycle(state, frame))
         return PYTHON_END_FRAMES;
 
     if (layout->frame_owner &&
-        (uint8_t)python_field(state, layout->frame_owner) >= layout->first_entry_owner) {
+        (uint8_t)python_field(words, layout->frame_owner) >= layout->first_entry_owner) {
         if (!state->cframe && !capture_emit(env, PYTHON_ITEM_ENTRY, 0, &frame, sizeof(frame)))
             return PYTHON_DONE;
         return PYTHON_READ_FRAME;
     }
 
     state->position = layout->position == PYTHON_POSITION_POINTER
-                          ? python_word(state, layout->frame_position)
-                          : python_field(state, layout->frame_position);
-    state->copy = layout->frame_copy ? python_field(state, layout->frame_copy) : 0;
-    state->code = python_word(state, layout->frame_code) & ~tag_bits;
+                          ? python_word(words, layout->frame_position)
+                          : python_field(words, layout->frame_position);
+    state->copy = layout->frame_copy ? python_field(words, layout->frame_copy) : 0;
+    state->code = python_word(words, layout->frame_code) & ~tag_bits;
     const struct python_recent *recent = python_recent_slot(state);
     state->key = recent->key;
     return recent->code == state->code ? PYTHON_SEND_FRAME : PYTHON_READ_CODE;
@@ -126,7 +152,7 @@ static ALWAYS_INLINE enum python_phase python_send_frame(struct python_state *st
 }
 
 static ALWAYS_INLINE enum python_phase
-python_run_phase(struct capture *capture, const struct python_config *own, struct capture_env *env)
+python_rare_step(struct capture *capture, const struct python_config *own, struct capture_env *env)
 {
     struct python_state *state = (struct python_state *)capture->state;
     switch (state->phase) {
@@ -134,21 +160,10 @@ python_run_phase(struct capture *capture, const struct python_config *own, struc
         return python_find_thread(state, own, capture->thread_pointer, env);
     case PYTHON_ENTER_CFRAME:
         return python_enter_cframe(state, &own->layout, env);
-    case PYTHON_READ_FRAME:
-        return python_read_frame(state, &own->layout, env);
-    case PYTHON_READ_CODE:
-        return python_read_code(state, own, env);
-    case PYTHON_DIGEST_PART:
-        return python_digest_part(state, &own->layout, env);
-    case PYTHON_CHECK_KEY:
-        return python_check_key(state, env);
     case PYTHON_SEND_PART:
         return python_send_part(state, &own->layout, env);
     case PYTHON_SEND_LINES:
         return python_send_lines(state, env);
-    case PYTHON_SEND_FRAME:
-        capture->depth++;
-        return python_send_frame(state, &own->layout, env);
     case PYTHON_END_FRAMES:
         return python_end_frames(state, env);
     default:
@@ -161,6 +176,26 @@ static ALWAYS_INLINE bool python_capture_step(struct capture *capture,
                                               struct capture_env *env)
 {
     struct python_state *state = (struct python_state *)capture->state;
-    state->phase = python_run_phase(capture, (const struct python_config *)config->words, env);
-    return state->phase != PYTHON_DONE;
+    const struct python_config *own = (const struct python_config *)config->words;
+
+    // A frame whose code has been described takes one step, or two if that needs digests.
+    enum python_phase phase = state->phase;
+    if (phase > PYTHON_SEND_FRAME || phase == PYTHON_FIND_THREAD) {
+        phase = python_rare_step(capture, own, env);
+    } else {
+        if (phase == PYTHON_READ_FRAME)
+            phase = python_read_frame(state, &own->layout, env);
+        if (phase == PYTHON_READ_CODE)
+            phase = python_read_code(state, own, env);
+        if (phase == PYTHON_DIGEST_PART)
+            phase = python_digest_part(state, &own->layout, env);
+        if (phase == PYTHON_CHECK_KEY)
+            phase = python_check_key(state, env);
+        if (phase == PYTHON_SEND_FRAME) {
+            capture->depth++;
+            phase = python_send_frame(state, &own->layout, env);
+        }
+    }
+    state->phase = phase;
+    return phase != PYTHON_DONE;
 }

@@ -98,22 +98,22 @@ static ALWAYS_INLINE enum python_phase python_read_code(struct python_state *sta
 {
     const struct python_layout *layout = &own->layout;
     if (!python_load(state, env, state->code, layout->code_size) ||
-        python_word(state, layout->object_type) != own->code_type)
+        python_word(state->window, layout->object_type) != own->code_type)
         return python_drop_code(state);
     // A frame stays linked while it is cleared, which may destroy its code.
     uint64_t references = state->window[0];
     if (!references && !layout->is_free_threaded)
         return python_drop_code(state);
 
-    state->first_line = python_field(state, layout->code_first_line);
+    state->first_line = python_field(state->window, layout->code_first_line);
     uint64_t key = hash_combine(state->code, state->first_line);
     for (unsigned part = 0; part < PYTHON_PART_COUNT; part++) {
-        state->parts[part] = python_word(state, layout->code_parts[part]);
+        state->parts[part] = python_word(state->window, layout->code_parts[part]);
         key = hash_combine(key, state->parts[part]);
     }
-    uint32_t version = layout->code_version ? python_field(state, layout->code_version) : 0;
+    uint32_t version = layout->code_version ? python_field(state->window, layout->code_version) : 0;
     // The word after the header tells of the bytecode's size, or of the arguments.
-    state->key = hash_combine(key, version ?: python_word(state, layout->object_length));
+    state->key = hash_combine(key, version ?: python_word(state->window, layout->object_length));
     state->part = 0;
     return version ? PYTHON_CHECK_KEY : PYTHON_DIGEST_PART;
 }

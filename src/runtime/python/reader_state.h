@@ -8,14 +8,17 @@
 
 enum python_phase {
     PYTHON_FIND_THREAD,
-    PYTHON_ENTER_CFRAME,
+
+    // What most frames go through.
     PYTHON_READ_FRAME,
     PYTHON_READ_CODE,
     PYTHON_DIGEST_PART,
     PYTHON_CHECK_KEY,
+    PYTHON_SEND_FRAME,
+
+    PYTHON_ENTER_CFRAME,
     PYTHON_SEND_PART,
     PYTHON_SEND_LINES,
-    PYTHON_SEND_FRAME,
     PYTHON_END_FRAMES,
     PYTHON_DONE,
 };
@@ -33,8 +36,11 @@ struct python_state {
     uint8_t part;  // enum python_part: the one that is being digested or sent
     uint32_t copy; // of the bytecode
 
-    uint64_t cframe, outer_cframe, outer_top; // all 0 in versions that have no cframes
-    uint64_t frame;                           // the next one to read
+    // All 0 in versions that have no cframes.
+    uint64_t cframe;
+    uint64_t outer_cframe, outer_top, outer_previous; // the next one, and its two fields
+
+    uint64_t frame; // the next one to read
     uint64_t position;
     uint64_t milestone; // a frame that has been passed
     uint32_t frame_count;
@@ -71,13 +77,13 @@ static ALWAYS_INLINE bool python_load(struct python_state *state, struct capture
     return capture_read(env, addr, state->window, size % PYTHON_WINDOW_SIZE);
 }
 
-static ALWAYS_INLINE uint64_t python_word(const struct python_state *state, uint64_t offset)
+static ALWAYS_INLINE uint64_t python_word(const uint64_t *object, uint64_t offset)
 {
-    return state->window[offset % PYTHON_WINDOW_SIZE / sizeof(uint64_t)];
+    return object[offset % PYTHON_WINDOW_SIZE / sizeof(uint64_t)];
 }
 
 /** A field that is narrower than a word, in the low bits. */
-static ALWAYS_INLINE uint32_t python_field(const struct python_state *state, uint64_t offset)
+static ALWAYS_INLINE uint32_t python_field(const uint64_t *object, uint64_t offset)
 {
-    return python_word(state, offset) >> (offset % sizeof(uint64_t) * 8);
+    return python_word(object, offset) >> (offset % sizeof(uint64_t) * 8);
 }

@@ -27,6 +27,13 @@ static bool capture_read(struct capture_env *env, uint64_t addr, void *out, uint
     return env->process->read(env->process->context, addr, out, size);
 }
 
+static inline const void *capture_view(struct capture_env *env, enum capture_course course,
+                                       uint64_t addr, void *spare, uint32_t size)
+{
+    (void)course;
+    return capture_read(env, addr, spare, size) ? spare : NULL;
+}
+
 static bool capture_emit(struct capture_env *env, uint8_t tag, uint32_t value, const void *bytes,
                          uint32_t size)
 {

@@ -25,10 +25,12 @@ static ALWAYS_INLINE enum ruby_phase ruby_begin(struct ruby_state *state, uint64
         return RUBY_END;
 
     // A thread that is starting or ending has no stack.
+    state->stack = context.vm_stack;
     state->cfp = context.cfp;
     state->tag = context.tag;
     state->cfp_end = context.vm_stack + context.vm_stack_size * sizeof(uint64_t);
-    if (!context.vm_stack || context.cfp < context.vm_stack || context.cfp > state->cfp_end ||
+    if (!context.vm_stack || context.vm_stack % sizeof(uint64_t) ||
+        context.cfp < context.vm_stack || context.cfp > state->cfp_end ||
         (state->cfp_end - context.cfp) % config->layout.frame_size)
         return RUBY_END;
 
@@ -50,12 +52,25 @@ static ALWAYS_INLINE enum ruby_phase ruby_begin(struct ruby_state *state, uint64
     return RUBY_GIVE_UP;
 }
 
+/** It is on the stack, with those of the callers below it, unless a Proc has moved it to the heap.
+ */
 static ALWAYS_INLINE bool ruby_read_environment(struct ruby_state *state, uint64_t ep,
                                                 struct capture_env *env)
 {
-    return capture_read(env, ep - offsetof(struct ruby_environment, flags), &state->environment,
-                        sizeof(state->environment)) &&
-           state->environment.flags & RUBY_ENV_IS_FLAGS;
+    struct ruby_environment *out = &state->environment;
+    uint64_t addr = ep - offsetof(struct ruby_environment, flags);
+    if (addr % sizeof(addr))
+        return false;
+    if (addr - state->stack < state->cfp_end - state->stack) {
+        const struct ruby_environment *seen =
+            capture_view(env, CAPTURE_DOWNWARD, addr, out, sizeof(*out));
+        if (!seen)
+            return false;
+        *out = *seen;
+    } else if (!capture_read(env, addr, out, sizeof(*out))) {
+        return false;
+    }
+    return out->flags & RUBY_ENV_IS_FLAGS;
 }
 
 static ALWAYS_INLINE enum ruby_phase
@@ -66,18 +81,20 @@ ruby_read_frame(struct ruby_state *state, const struct ruby_config *config, stru
         capture_emit(env, RUBY_ITEM_ROOT, 0, &state->tag, sizeof(state->tag));
         return RUBY_END;
     }
-    struct ruby_control_frame control;
-    if (!capture_read(env, state->cfp, &control, sizeof(control))) {
+    struct ruby_control_frame spare;
+    const struct ruby_control_frame *control =
+        capture_view(env, CAPTURE_UPWARD, state->cfp, &spare, sizeof(spare));
+    if (!control) {
         state->cfp = state->cfp_end;
         return RUBY_GIVE_UP;
     }
     state->cfp += config->layout.frame_size;
-    if (!ruby_read_environment(state, control.ep, env))
+    state->pc = control->pc;
+    state->iseq = control->iseq;
+    state->ep = control->ep;
+    if (!ruby_read_environment(state, state->ep, env))
         return RUBY_GIVE_UP;
 
-    state->pc = control.pc;
-    state->iseq = control.iseq;
-    state->ep = control.ep;
     state->magic = state->environment.flags & RUBY_MAGIC_MASK;
     state->frame.flags = state->environment.flags & RUBY_ENV_FINISH ? RUBY_FRAME_FINISH : 0;
     state->links_left = RUBY_MAX_LINKS;
@@ -86,7 +103,7 @@ ruby_read_frame(struct ruby_state *state, const struct ruby_config *config, stru
     case RUBY_MAGIC_DUMMY:
         return RUBY_READ_FRAME;
     case RUBY_MAGIC_TOP: // Without a pc, it stands for the set-up of a C extension.
-        return control.pc ? RUBY_RECOGNIZE : RUBY_READ_FRAME;
+        return state->pc ? RUBY_RECOGNIZE : RUBY_READ_FRAME;
     case RUBY_MAGIC_CFUNC:
         state->pc = state->iseq = 0; // Compiled code leaves junk there.
         state->frame.flags = RUBY_FRAME_CFUNC;
@@ -234,22 +251,20 @@ static ALWAYS_INLINE enum ruby_phase ruby_give_up(struct ruby_state *state, stru
 static ALWAYS_INLINE enum ruby_phase ruby_emit_frame(struct ruby_state *state,
                                                      struct capture_env *env)
 {
+    state->frame_count++;
     return capture_emit(env, RUBY_ITEM_FRAME, 0, &state->frame, sizeof(state->frame))
                ? RUBY_READ_FRAME
                : RUBY_END;
 }
 
-static ALWAYS_INLINE enum ruby_phase ruby_step(struct ruby_state *state, uint64_t thread_pointer,
-                                               const struct ruby_config *config,
-                                               struct capture_env *env)
+static ALWAYS_INLINE enum ruby_phase ruby_rare_step(struct ruby_state *state,
+                                                    uint64_t thread_pointer,
+                                                    const struct ruby_config *config,
+                                                    struct capture_env *env)
 {
     switch (state->phase) {
     case RUBY_BEGIN:
         return ruby_begin(state, thread_pointer, config, env);
-    case RUBY_READ_FRAME:
-        return ruby_read_frame(state, config, env);
-    case RUBY_RECOGNIZE:
-        return ruby_recognize(state, env);
     case RUBY_FIND_METHOD:
         return ruby_find_method(state, env);
     case RUBY_IDENTIFY:
@@ -272,11 +287,24 @@ static ALWAYS_INLINE enum ruby_phase ruby_step(struct ruby_state *state, uint64_
         return ruby_emit_class(state, config, env);
     case RUBY_GIVE_UP:
         return ruby_give_up(state, env);
-    case RUBY_EMIT_FRAME:
-        return ruby_emit_frame(state, env);
     default:
         return RUBY_END;
     }
+}
+
+/** A frame that has been seen before takes one step. */
+static ALWAYS_INLINE enum ruby_phase ruby_step(struct ruby_state *state, uint64_t thread_pointer,
+                                               const struct ruby_config *config,
+                                               struct capture_env *env)
+{
+    enum ruby_phase phase = state->phase;
+    if (phase < RUBY_READ_FRAME || phase > RUBY_EMIT_FRAME)
+        return ruby_rare_step(state, thread_pointer, config, env);
+    if (phase == RUBY_READ_FRAME)
+        phase = ruby_read_frame(state, config, env);
+    if (phase == RUBY_RECOGNIZE)
+        phase = ruby_recognize(state, env);
+    return phase == RUBY_EMIT_FRAME ? ruby_emit_frame(state, env) : phase;
 }
 
 static ALWAYS_INLINE bool ruby_capture_step(struct capture *capture,
@@ -285,9 +313,9 @@ static ALWAYS_INLINE bool ruby_capture_step(struct capture *capture,
 {
     struct ruby_state *state = (struct ruby_state *)capture->state;
     capture->hints.generated_frame_words = RUBY_YJIT_FRAME_WORDS;
-    capture->depth += state->phase == RUBY_EMIT_FRAME;
     state->phase =
         ruby_step(state, capture->thread_pointer, (const struct ruby_config *)config->words, env);
+    capture->depth = state->frame_count;
     capture->is_contended = !state->holds_lock; // Another thread may start to compact the heap.
     return state->phase != RUBY_END;
 }

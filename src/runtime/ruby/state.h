@@ -10,6 +10,7 @@ enum ruby_phase {
     RUBY_BEGIN,
     RUBY_READ_FRAME,
     RUBY_RECOGNIZE,
+    RUBY_EMIT_FRAME,
 
     // Only for an alias that is new.
     RUBY_FIND_METHOD,
@@ -26,7 +27,6 @@ enum ruby_phase {
     RUBY_EMIT_CLASS,
 
     RUBY_GIVE_UP, // on this frame
-    RUBY_EMIT_FRAME,
     RUBY_END,
 };
 
@@ -38,8 +38,8 @@ struct ruby_method {
 /** Laid over capture.state. */
 struct ruby_state {
     uint32_t phase;
-    uint32_t epoch;
-    uint64_t cfp, cfp_end, tag;
+    uint32_t epoch, frame_count;
+    uint64_t stack, cfp, cfp_end, tag;
     struct ruby_method method; // the last one found, which recursion finds again
 
     // The current frame.

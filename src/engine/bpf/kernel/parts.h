@@ -36,7 +36,8 @@ static ALWAYS_INLINE void capture_runtimes(void *context, void *parts, struct ta
     workspace->capture.max_depth = config.max_depth;
     __builtin_memcpy(workspace->capture.registers, workspace->walk.regs.values,
                      sizeof(workspace->capture.registers));
-    labels_run_capture();
+    if (configs->of[RUNTIME_LABELS].serial)
+        labels_run_capture();
 #pragma GCC unroll 16
     for (uint32_t kind = RUNTIME_LABELS + 1; kind < RUNTIME_KIND_COUNT; kind++)
         if (configs->of[kind].serial)
