@@ -2,6 +2,7 @@
 
 import json
 import random
+import resource
 
 import pytest
 
@@ -45,10 +46,21 @@ def phased_runs(folder, count, seed, machine=0.0, **more):
     return folder
 
 
+def steps_that_take(seconds, planted):
+    """For each of its four functions."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+    run([planted, 1, 20_000_000, 0])
+    used = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
+    return round(4 * 20_000_000 * seconds / used)
+
+
 def test_a_planted_slowdown_is_found_across_a_rebuild_and_a_change_of_rate(work):
+    # This many samples leave a noise of about 4%, on a machine of any speed.
+    steps = steps_that_take(0.0008, compile_program(work, "planted.c"))
+
     def recorded(name, percent, rate, *flags):
         program = compile_program(work, "planted.c", *flags, output=name)
-        command = [program, 240, 750_000, percent]
+        command = [program, 1000, steps, percent]
         return record(work, command, options=["-r", rate], output=f"{name}.cairn").path
 
     before = recorded("old", 0, 8000)

@@ -171,6 +171,6 @@ def test_an_unknown_version_gives_native_stacks(work, program):
 
 def test_gofmt(work):
     root = Path(run([toolchain("system"), "env", "GOROOT"]).stdout.strip())
-    recording = record(work, [root / "bin/gofmt", "-l", root / "src/net/"], "bpf")
+    recording = record(work, [root / "bin/gofmt", "-l", *[root / "src/net/"] * 3], "bpf")
     assert recording.complete_share() >= 0.99
     recording.stacks().assert_whole("main.processFile", "go/parser.(*parser).parseFile")
