@@ -436,7 +436,7 @@ static void take_sample(struct sampler *sampler, struct target_thread *thread, s
     targets_read_usage(thread);
     thread->parked = thread->usage;
     notice_setback(thread, stop);
-    strays_see_stop(thread, stop);
+    strays_see_stop(thread, stop, now);
 
     uint32_t running = period_of(sampler) ? weigh(sampler, thread, stop, age_ns) : 1;
     uint32_t waiting = period_of(sampler) && targets->options.is_wall

@@ -8,7 +8,12 @@ enum {
     // may live for less time than a stop lasts on a busy machine.
     FORKING_NS = NS_PER_S,
 
-    PROBATION_NS = 100 * NS_PER_MS, // So long, we do not know yet what a process's threads call.
+    // An older child can end unforeseen only within a long stop. Those get a small share of the
+    // time.
+    BRIEF_STOP_NS = 500 * NS_PER_US,
+    LONG_STOP_SHARE = 200,
+
+    PROBATION_NS = 100 * NS_PER_MS, // So long, we do not know yet what new threads do.
     SLEEP_STRIDE = 16, // The call of so many first sleeps is read, and then of one in so many.
     MAX_CHILDREN = 16, // To check on more would take longer than it takes one to end.
     CHILDREN_TEXT_SIZE = 4 * KIB,
@@ -22,7 +27,9 @@ static void read_children(struct target_thread *thread, uint64_t now, char *text
     uint64_t hash = hash_bytes(0, text, strlen(text)) | 1;
     bool were_there_before = !thread->children_hash && !thread->is_newborn;
     if (has_any && hash != thread->children_hash && !were_there_before)
-        thread->forking_ns = now + FORKING_NS;
+        thread->forking_ns = process->forking_ns = now + FORKING_NS;
+    else if (!thread->children_hash && thread->is_newborn) // There may be a thread for each child.
+        thread->forking_ns = MIN(process->forking_ns, now + PROBATION_NS);
     thread->children_hash = hash;
     if (!process->probation_ns)
         process->probation_ns = now + PROBATION_NS;
@@ -46,8 +53,12 @@ void strays_see_sleep(struct target_thread *thread, const struct proc_stat *stat
         mark_frail(thread);
 }
 
-void strays_see_stop(struct target_thread *thread, const struct stop *stop)
+void strays_see_stop(struct target_thread *thread, const struct stop *stop, uint64_t now)
 {
+    int64_t used_ns = (int64_t)(thread->usage.cpu_ns - thread->asked_usage.cpu_ns);
+    int64_t excess_ns = (int64_t)(now - thread->asked_ns) - used_ns - BRIEF_STOP_NS;
+    if (excess_ns > 0)
+        thread->wary_ns = now + MIN(excess_ns * LONG_STOP_SHARE, FORKING_NS);
     if (thread->process->threads.count > 1 && call_has_failed(&stop->regs))
         mark_frail(thread);
 }
@@ -91,5 +102,6 @@ bool strays_forbid_stop(struct target_thread *thread, uint64_t now)
     bool is_forking = now < thread->forking_ns;
     return (is_forking || *children) &&
            (has_frail_sibling(thread) || (is_forking && now < thread->process->probation_ns)) &&
-           has_default_action(thread->tid) && (is_forking || may_one_be_ending(children));
+           has_default_action(thread->tid) &&
+           (is_forking || now < thread->wary_ns || may_one_be_ending(children));
 }

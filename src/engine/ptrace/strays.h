@@ -12,7 +12,8 @@
 /** Call this when a look finds that a thread has run since the last, and is not runnable. */
 void strays_see_sleep(struct target_thread *thread, const struct proc_stat *stat, uint64_t now);
 
-void strays_see_stop(struct target_thread *thread, const struct stop *stop);
+/** Call this for each stop, once the thread's usage has been read. */
+void strays_see_stop(struct target_thread *thread, const struct stop *stop, uint64_t now);
 
 /** Whether to stop the thread now could make another thread's call fail. */
 bool strays_forbid_stop(struct target_thread *thread, uint64_t now);

@@ -45,6 +45,7 @@ struct target_thread {
     // For strays.h.
     uint64_t children_hash; // of their ids; 0: not read yet
     uint64_t forking_ns;    // Until then it counts as one that makes children.
+    uint64_t wary_ns;       // Until then a stop is taken to last as long as a child's exit.
     uint64_t sleeps_seen;
     bool is_frail; // It has been seen in a call that a stray SIGCHLD would break.
 
@@ -67,6 +68,7 @@ struct target {
     uint64_t watched_ns; // the latest of its threads'
     bool has_ended_threads;
     uint64_t probation_ns; // Until then any of its threads may be frail. 0: it has had only one.
+    uint64_t forking_ns;   // the latest of its threads'
 
     clockid_t clock;
     int64_t explained_ns; // what that clock should show, by the threads' own counts
