@@ -2,6 +2,7 @@
 #include "engine/existing.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <sys/sysmacros.h>
 
@@ -113,6 +114,13 @@ static void announce_thread(struct event event, const struct event_sink *sink)
     event_deliver(sink, &event);
 }
 
+/** Its `maps` would not tell: some kernels show that for CAP_PERFMON alone. */
+static bool is_protected(pid_t pid)
+{
+    SCOPED_FREE char *path = alloc_format("/proc/%d/root", pid);
+    return readlink(path, &(char){ 0 }, 1) < 0 && errno == EACCES;
+}
+
 bool existing_announce(pid_t pid, uint64_t time_ns, const struct event_sink *sink)
 {
     struct proc_stat stat;
@@ -133,5 +141,8 @@ bool existing_announce(pid_t pid, uint64_t time_ns, const struct event_sink *sin
         event_deliver(sink, &event);
     }
     existing_announce_mappings(pid, time_ns, sink);
+    if (!stat.is_kernel_thread && !proc_has_ended(&stat) && is_protected(pid))
+        event_deliver_note(sink, "Some processes may lack names and script frames: reading their "
+                                 "files and memory needs CAP_SYS_PTRACE.");
     return true;
 }

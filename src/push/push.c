@@ -53,6 +53,9 @@ static void set_state(struct push *push, const char *trouble, const char *conseq
     push->trouble = trouble ? alloc_string(trouble) : NULL;
     if (trouble)
         push->log("cannot send to %s: %s; %s", push->settings.shown_url, trouble, consequence);
+    else if (push->refused_samples)
+        push->log("sending to %s works again; %" PRIu64 " samples were not accepted so far",
+                  push->settings.shown_url, push->refused_samples);
     else
         push->log("sending to %s works again", push->settings.shown_url);
 }

@@ -190,6 +190,15 @@ def test_the_units_capabilities_name_another_users_code(work):
     assert late.stacks("--process", "dd").share("__libc_start_main", "vfs_read_[k]") > 0.5
 
 
+def test_a_missing_capability_is_logged_once(work, program):
+    require_engine("bpf")
+    require_namespaces()
+    with waiting([*IN_PID_NAMESPACE, *AS_USER, program("attached.c"), "simple"]) as first:
+        limited = [*inside(only_child(first.pid)), "setpriv", "--bounding-set=-sys_ptrace", CAIRN]
+        log = run([*limited, "agent", "--all", "--dir", work, "-d", "0.1"]).stderr
+    assert log.count("needs CAP_SYS_PTRACE") == 1
+
+
 def test_the_unit_is_valid(work):
     if not shutil.which("systemd-analyze"):
         pytest.skip("this needs systemd-analyze")

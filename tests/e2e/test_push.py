@@ -181,6 +181,13 @@ def test_what_must_not_be_retried_is_counted(known, spool, answer, cause):
     assert f"{known.report()['samples']} samples were in requests" in log
 
 
+def test_the_end_of_refusals_is_logged_with_their_count(known, spool):
+    shutil.copy(known.path, spool / "unsent-2-0.cairn")
+    with receiver(status(401)) as server:
+        log = deliver(spool, "--push", server.url)
+    assert f"works again; {known.report()['samples']} samples were not accepted" in log
+
+
 def test_sigterm_does_not_wait_for_a_stalled_server(known, spool):
     with receiver(answer=stalls) as server:
         env = {"OTEL_EXPORTER_OTLP_TIMEOUT": "0"}  # no limit
