@@ -92,7 +92,7 @@ def test_dart_test(work, built, monkeypatch):
     monkeypatch.setenv("PUB_CACHE", str(work / "cache"))
     run([DART, "--suppress-analytics", "pub", "get", "--offline"], cwd=work)
 
-    command = [DART, "--suppress-analytics", "test", built / "mixed.dart", "3"]
+    command = [DART, "--suppress-analytics", "test", built / "mixed.dart", LONG_MS]
     recording = record(work, command, "bpf")
     assert not map_of(recording.result.stdout).exists()
     assert "Dart" not in recording.notes()
