@@ -23,13 +23,18 @@ def compile_itself(bench: Bench, node: str, *flags: str) -> Command:
     return [node, "--stack-size=4000", *flags, *compiler]
 
 
+def check_declarations(node: str) -> Command:
+    options = ["--lib", "esnext,dom", "--noEmit"]
+    return [node, LIBRARY / "_tsc.js", *options, LIBRARY / "typescript.d.ts"]
+
+
 def read_recording(bench: Bench) -> Recording:
     bench.run([bench.cairn, "export", "bench.cairn", "-o", "bench.json"])
     return Recording(bench.work / "bench.json")
 
 
-def show_quality(bench: Bench, node: str, engine: str) -> None:
-    bench.show_whole_stacks("whole stacks", engine, compile_itself(bench, node))
+def show_quality(bench: Bench, engine: str, command: Command) -> None:
+    bench.show_whole_stacks("whole stacks", engine, command)
     recording = read_recording(bench)
     frames = recording.count_frames()
     named = sum(frames[func] for func in recording.scripts)
@@ -72,6 +77,7 @@ def count_consistent(pairs: list[Pair]) -> int:
 
 def compare_with_v8(bench: Bench, node: str) -> None:
     library = bench.compile("same_instant", "-shared", "-fPIC")
+    print("  beside V8's profiler:")
     pairs = sample_twice(bench, node, library)
     explain_hottest(bench, pairs)
     bench.show("hottest ten in common", str(count_common(pairs)))
@@ -91,8 +97,14 @@ def compare_with_v8(bench: Bench, node: str) -> None:
 
 def run(bench: Bench) -> None:
     node = require_program(str(TOOLS / "node-24/bin/node"))
-    for engine in bench.engines():
-        show_quality(bench, node, engine)
+    jobs = {
+        "checking its own declarations and the DOM's": check_declarations(node),
+        "compiling its own source": compile_itself(bench, node),
+    }
+    for title, command in jobs.items():
+        print(f"  {title}:")
+        for engine in bench.engines():
+            show_quality(bench, engine, command)
     compare_with_v8(bench, node)
     arguments: Command = [WORKLOADS / "transpile.js", LIBRARY]
     show_added_time(

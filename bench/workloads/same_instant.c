@@ -1,6 +1,5 @@
-// Preloaded into Node, this makes `--cpu-prof` sample the very instructions that the `signal`
-// engine samples. V8's timer still asks for samples, but its handler runs on Cairn's signal
-// instead.
+// Preloaded into Node, this makes `--cpu-prof` sample the same instructions as the `signal` engine.
+// V8's timer still asks for samples, but its handler runs on Cairn's signal instead.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <signal.h>
