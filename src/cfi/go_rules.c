@@ -62,9 +62,14 @@ static bool matches(const struct place *place, size_t offset, const char *patter
 /** The offset just past the first match from @p offset on, or 0. */
 static size_t past(const struct place *place, size_t offset, const char *pattern)
 {
-    for (; offset < MIN(place->size, MAX_SWITCH_SIZE); offset++)
+    size_t end = MIN(place->size, MAX_SWITCH_SIZE), known = strcspn(pattern, "?");
+    for (const uint8_t *found;
+         offset < end && (found = memmem(place->code + offset, end - offset, pattern, known));
+         offset++) {
+        offset = found - place->code;
         if (matches(place, offset, pattern))
             return offset + strlen(pattern);
+    }
     return 0;
 }
 

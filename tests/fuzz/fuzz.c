@@ -2,9 +2,12 @@
 #include "fuzz.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "base/io.h"
+#include "base/text.h"
 #include "symbols/workshop.h"
 
 static const char part_mark[4] = "\xf5PT\xf5";
@@ -97,6 +100,18 @@ void fuzz_check_seeds(const char *folder)
         exit(1);
 }
 
+/** libFuzzer's own limit goes by the clock, which on a busy machine says little of the work done. */
+static void stop_after_cpu_time(time_t seconds)
+{
+    struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1 }; // exits well
+    timer_t timer;
+    if (timer_create(CLOCK_PROCESS_CPUTIME_ID, &event, &timer) ||
+        timer_settime(timer, 0, &(struct itimerspec){ .it_value.tv_sec = seconds }, NULL)) {
+        perror("cannot limit the CPU time");
+        exit(1);
+    }
+}
+
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
     setenv("DEBUGINFOD_URLS", "", 1);
@@ -104,6 +119,9 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
         fuzz_check_seeds((*argv)[2]);
         exit(0);
     }
+    static const char limit_flag[] = "--cpu-seconds="; // libFuzzer ignores what has two dashes.
+    if (*argc > 1 && text_starts_with((*argv)[1], limit_flag))
+        stop_after_cpu_time(strtol((*argv)[1] + strlen(limit_flag), NULL, 10));
     return 0;
 }
 
