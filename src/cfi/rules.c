@@ -3,6 +3,8 @@
 
 #include <dwarf.h>
 
+#include "base/macros.h"
+
 /** Matches `DW_OP_bregN offset` at the start of @p code. */
 static bool match_register_offset(struct cursor *code, uint8_t *reg, int64_t *offset)
 {
@@ -33,29 +35,34 @@ static bool match_indirect(struct cursor code, struct walk_rule *rule, int64_t *
     return addend <= INT16_MAX && !code.failed && !cursor_left(&code);
 }
 
-static bool read_nothing(void *context, uint64_t addr, uint64_t *word)
-{
-    (void)context, (void)addr, (void)word;
-    return false;
-}
-
 /**
- * A linkage table's CFA is the stack pointer plus an amount that depends on the low bits of the
- * pc. Recognises that by trying unrelated stack pointers and load addresses.
+ * Matches `register + offset + (((pc & 15) >= N) << 3)`, which linkers write for a linkage table:
+ * each stub has 16 bytes, and has pushed a word after N of them. Gives the rule's offset at @p
+ * addr, and lowers @p end to where that changes.
  */
-static bool fold_to_offset(struct cursor code, uint64_t addr, int64_t *offset)
+static bool match_stubs(struct cursor code, uint64_t addr, uint8_t *base, int64_t *offset,
+                        uint64_t *end)
 {
-    static const uint64_t trials[] = { 0x7ffc2468ace5, 0x13579bdf1a, 0x555500000000 };
-    for (size_t i = 0; i < sizeof(trials) / sizeof(trials[0]); i++) {
-        struct walk_regs regs = { .known = 1 << ARCH_REG_SP | 1 << ARCH_REG_PC };
-        regs.values[ARCH_REG_SP] = trials[i];
-        regs.values[ARCH_REG_PC] = addr + trials[i] * ARCH_PAGE_SIZE;
-        uint64_t cfa;
-        if (!cfi_evaluate(code, &(struct cfi_frame){ &regs, read_nothing, NULL }, NULL, &cfa) ||
-            (i > 0 && (int64_t)(cfa - trials[i]) != *offset))
-            return false;
-        *offset = (int64_t)(cfa - trials[i]);
-    }
+    enum { STUB_SIZE = 16, PUSHED_POSITION = 4 };
+    uint8_t wanted[] = { DW_OP_breg0 + ARCH_REG_PC,
+                         0,
+                         DW_OP_lit15,
+                         DW_OP_and,
+                         0,
+                         DW_OP_ge,
+                         DW_OP_lit3,
+                         DW_OP_shl,
+                         DW_OP_plus };
+    if (!match_register_offset(&code, base, offset) || *offset != (int32_t)*offset)
+        return false;
+    if (cursor_left(&code) != sizeof(wanted))
+        return !cursor_left(&code); // A sum without the third term is the same everywhere.
+    wanted[PUSHED_POSITION] = code.at[PUSHED_POSITION];
+    uint64_t pushed = wanted[PUSHED_POSITION] - DW_OP_lit0, within = addr % STUB_SIZE;
+    if (pushed > STUB_SIZE || __builtin_memcmp(code.at, wanted, sizeof(wanted)))
+        return false;
+    *offset += within < pushed ? 0 : ARCH_WORD_SIZE;
+    *end = addr + MIN(*end - addr, (within < pushed ? pushed : STUB_SIZE) - within);
     return true;
 }
 
@@ -72,10 +79,8 @@ static bool compact_cfa(const struct cfi_reader *reader, uint64_t addr, struct w
     } else if (match_indirect(cfi_reader_expression(reader, row->cfa), rule, &offset)) {
         rule->kind = RULE_INDIRECT;
     } else {
-        *end = addr + 1;
-        rule->base = ARCH_REG_SP;
         rule->addend = 0;
-        if (!fold_to_offset(cfi_reader_expression(reader, row->cfa), addr, &offset))
+        if (!match_stubs(cfi_reader_expression(reader, row->cfa), addr, &rule->base, &offset, end))
             return false;
     }
     rule->offset = (int32_t)offset;

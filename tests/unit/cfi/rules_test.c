@@ -196,7 +196,7 @@ static void test_linkage_table_depends_on_the_pc(void **state)
     for (uint64_t offset = 0; offset < 32; offset++) {
         struct walk_rule rule;
         assert_int_equal(cfi_find_rule(&reader, &tiny.table, START + offset, &rule),
-                         START + offset + 1);
+                         START + offset / 16 * 16 + (offset % 16 < 11 ? 11 : 16));
         assert_rule(offset, offset % 16 < 11 ? 8 : 16, RULE_OFFSET, X86_RSP, .saved_mask = 0);
     }
 }
