@@ -34,16 +34,17 @@ struct root {
 static struct root *open_roots;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // of that list, and the counts of users
 
-static bool find_place(pid_t tid, int fd, struct place *out)
+/** @p path is relative to @p fd, and may be empty. */
+static bool find_place(pid_t tid, int fd, const char *path, struct place *out)
 {
     struct statx folder;
     struct stat namespace = { 0 };
-    if (statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &folder))
+    if (statx(fd, path, AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &folder))
         return false;
     bool has_mount_id = folder.stx_mask & STATX_MNT_ID;
     if (!has_mount_id) {
-        SCOPED_FREE char *path = alloc_format("/proc/%d/ns/mnt", tid);
-        stat(path, &namespace);
+        SCOPED_FREE char *link = alloc_format("/proc/%d/ns/mnt", tid);
+        stat(link, &namespace);
     }
     *out = (struct place){
         .mount_id = has_mount_id ? folder.stx_mnt_id : 0,
@@ -65,7 +66,7 @@ static int open_place(const char *path, const struct place *place)
 {
     SCOPED_FD int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct place found;
-    if (fd >= 0 && find_place(getpid(), fd, &found) && !memcmp(&found, place, sizeof(found)))
+    if (fd >= 0 && find_place(getpid(), fd, "", &found) && !memcmp(&found, place, sizeof(found)))
         return fd_take(&fd);
     errno = ENOENT;
     return -1;
@@ -115,17 +116,29 @@ static struct root *share_next(const struct root *previous, const struct place *
 
 static bool is_own(const struct place *place)
 {
-    SCOPED_FD int fd = open_place("/", place);
-    return fd >= 0;
+    struct place own;
+    return find_place(getpid(), AT_FDCWD, "/", &own) && !memcmp(&own, place, sizeof(own));
+}
+
+/** The usual case, which is asked for each file that is mapped, takes no descriptor. */
+static bool has_own_root(pid_t pid)
+{
+    SCOPED_FREE char *path = alloc_format("/proc/%d/root", pid);
+    struct place place;
+    return find_place(pid, AT_FDCWD, path, &place) && is_own(&place);
 }
 
 bool root_of_process(pid_t pid, struct root **out)
 {
+    if (has_own_root(pid)) {
+        *out = NULL;
+        return true;
+    }
     SCOPED_FD int fd = open_folder(pid);
     if (fd < 0 && errno == ENOENT && (pid = proc_live_thread(pid)))
         fd = open_folder(pid);
     struct place place;
-    if (fd < 0 || !find_place(pid, fd, &place))
+    if (fd < 0 || !find_place(pid, fd, "", &place))
         return false;
 
     struct root *known = share_next(NULL, &place);

@@ -50,6 +50,7 @@ struct event_map {
     uint64_t cookie; // for engine_type.waive_cfi
 
     uint32_t inode_generation; // tells apart files that have had one inode; 0: unknown
+    bool is_path_real;         // It is known to lead through no link.
 };
 
 struct event_file {

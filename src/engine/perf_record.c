@@ -25,7 +25,7 @@ static void decode_file_identity(struct cursor *body, bool has_build_id, struct 
 static void decode_map(const struct perf_event_header *header, struct cursor *body,
                        struct event_map *map)
 {
-    *map = (struct event_map){ .start = cursor_u64(body) };
+    *map = (struct event_map){ .start = cursor_u64(body), .is_path_real = true };
     map->end = map->start + cursor_u64(body);
     map->file_offset = cursor_u64(body);
     if (header->type == PERF_RECORD_MMAP2)

@@ -81,6 +81,7 @@ static struct module *intern(struct module_set *set, struct module wanted)
     set->snapshot_bytes += module->snapshot_size;
     module->path = alloc_string(wanted.path);
     module->row = PROFILE_NONE;
+    module->is_frugal = set->is_frugal;
     index_add(&set->by_file, hash, set->modules.count);
     vec_push(&set->modules, module);
     return module;

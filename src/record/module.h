@@ -24,6 +24,7 @@ struct module {
 
     // For the runtimes.
     bool is_examined;
+    bool is_frugal; // as its set is
     void *runtime_facts[RUNTIME_KIND_COUNT];
     struct runtime_memo runtime_memos[RUNTIME_KIND_COUNT];
     struct key_set probed_addrs;
@@ -45,7 +46,7 @@ struct module_set {
     struct index by_alias;
     uint32_t next_id;
     uint64_t snapshot_bytes;
-    bool is_frugal;            // It makes few private copies.
+    bool is_frugal;            // It makes few private copies, and keeps few pages.
     uint64_t past_end_unix_ns; // If not 0, the processes are a recording's, which ended by then.
 };
 

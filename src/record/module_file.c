@@ -128,6 +128,8 @@ struct elf_file *module_file_open(const struct event *event, struct root **root,
 
     root_refresh(root, (pid_t)event->pid);
     file = *root ? open_in_other_root(*root, event, *path) : open_in_own_root(event, *path);
+    if (file && !*root && map->is_path_real)
+        return file;
     if (!file && (file = open_through_proc(event)))
         file->root = root_share(*root);
 
@@ -139,8 +141,7 @@ struct elf_file *module_file_open(const struct event *event, struct root **root,
     return file;
 }
 
-/** A file that is built anew often gets its old inode back, and one that is copied over keeps it.
- */
+/** A file that is built anew often gets its old inode back. One that is copied over keeps it. */
 static bool is_past_file(const struct elf_file *file, const struct event_map *map,
                          uint64_t end_unix_ns)
 {

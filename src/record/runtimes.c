@@ -40,7 +40,8 @@ static void examine(struct module *module)
     for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++)
         if (runtime_types[kind])
             module->runtime_facts[kind] = runtime_types[kind]->detect(&file);
-    elf_file_rest(module->file); // Most of what was searched is never read again.
+    if (module->is_frugal)
+        elf_file_rest(module->file); // Most of what was searched is never read again.
 }
 
 void runtimes_detect(struct runtimes *runtimes, const struct space *space)
