@@ -46,11 +46,11 @@ static void renew_profile(struct recorder *recorder, struct profile_sample *kept
     VEC_FOR_EACH (module, &recorder->modules.modules)
         (*module)->row = row_map_find(&copier.modules, (*module)->row);
     jit_shared_deinit(&recorder->jits);
-    vec_deinit(&recorder->stack_weights);
+    totals_deinit(&recorder->totals);
     recorder->profile = recorder->jits.profile = copier.to;
     for (size_t i = 0; i < count; i++)
         if (kept[i].weight)
-            intake_add_to_totals(recorder, &kept[i]);
+            totals_add(&recorder->totals, &kept[i]);
 }
 
 struct period *recorder_cut(struct recorder *recorder, struct profile_sample *kept, size_t count)

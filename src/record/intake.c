@@ -162,17 +162,11 @@ static void tidy_jit(struct recorder *recorder, struct process *process)
     jit_tidy(process->jit, &lent);
 }
 
-void intake_add_to_totals(struct recorder *recorder, const struct profile_sample *sample)
-{
-    vec_resize(&recorder->stack_weights, 2 * recorder->profile->stacks.count);
-    recorder->stack_weights.items[2 * (size_t)sample->stack + sample->is_waiting] += sample->weight;
-}
-
 static void keep_sample(struct recorder *recorder, const struct profile_sample *sample)
 {
     struct profile *profile = recorder->profile;
     vec_push(&profile->samples, *sample);
-    intake_add_to_totals(recorder, sample);
+    totals_add(&recorder->totals, sample);
     recorder->counts.samples += sample->weight;
     if (recorder->options.on_sample)
         recorder->options.on_sample(recorder->options.context, profile, sample);

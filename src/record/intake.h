@@ -16,4 +16,3 @@ void intake_tidy_tasks(struct recorder *recorder, uint64_t grace_ns);
 void intake_keep_waited(struct recorder *recorder);
 
 void intake_teach_runtimes(struct recorder *recorder, const struct process *process);
-void intake_add_to_totals(struct recorder *recorder, const struct profile_sample *sample);

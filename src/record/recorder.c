@@ -9,8 +9,8 @@
 #include "record/intake.h"
 #include "symbols/symbols.h"
 
-// With an engine's delay, a crash costs under a second.
-enum { FLUSH_INTERVAL_NS = 800 * NS_PER_MS };
+// With the longest time between polls, a crash costs under a second.
+enum { FLUSH_INTERVAL_NS = 750 * NS_PER_MS };
 
 static void describe_run(struct recorder *recorder)
 {
@@ -76,7 +76,7 @@ void recorder_destroy(struct recorder *recorder)
     tasks_deinit(&recorder->tasks);
     jit_shared_deinit(&recorder->jits);
     module_set_deinit(&recorder->modules);
-    vec_deinit(&recorder->stack_weights);
+    totals_deinit(&recorder->totals);
     profile_writer_release(&recorder->writer);
     profile_destroy(recorder->profile);
     free(recorder);
@@ -100,6 +100,17 @@ struct cairn_error *recorder_poll(struct recorder *recorder)
         return NULL;
     intake_tidy_tasks(recorder, exit_grace_ns);
     return flush(recorder);
+}
+
+bool recorder_can_wait(const struct recorder *recorder)
+{
+    const struct engine_options *options = &recorder->options.engine;
+    if (!recorder->engine->type->cache || options->scope || options->is_wall)
+        return false;
+    VEC_FOR_EACH (task, &recorder->tasks.processes.tasks)
+        if (!(*task)->end_ns && !process_is_plain((const struct process *)*task))
+            return false;
+    return true;
 }
 
 const struct profile *recorder_resolve(struct recorder *recorder, struct symbols_cache *cache)
@@ -164,16 +175,8 @@ const struct recorder_counts *recorder_counts(const struct recorder *recorder)
 struct profile *recorder_totals(struct recorder *recorder)
 {
     struct profile *profile = recorder->profile;
-    profile->samples.count = profile->losses.count = 0;
-    for (size_t i = 0; i < recorder->stack_weights.count; i++) {
-        for (uint64_t left = recorder->stack_weights.items[i]; left;) {
-            struct profile_sample total = { .stack = i / 2,
-                                            .weight = MIN(left, UINT32_MAX),
-                                            .is_waiting = i % 2 };
-            vec_push(&profile->samples, total);
-            left -= total.weight;
-        }
-    }
+    totals_put_in(&recorder->totals, profile);
+    profile->losses.count = 0;
     if (recorder->counts.lost)
         vec_push(&profile->losses, (struct profile_loss){ .weight = recorder->counts.lost });
     return profile;

@@ -42,6 +42,12 @@ void recorder_skip_set_up(struct recorder *recorder);
 /** Takes in what the engine has, and saves if that is due. After an error, only finish. */
 MUST_USE struct cairn_error *recorder_poll(struct recorder *recorder);
 
+/**
+ * Whether a late poll would lose nothing: the engine wakes us for all that is urgent, and no
+ * process has anything that has to be read while it is there.
+ */
+bool recorder_can_wait(const struct recorder *recorder);
+
 /** Names the code that has been seen so far. The result lacks the samples that are saved. */
 const struct profile *recorder_resolve(struct recorder *recorder, struct symbols_cache *cache);
 

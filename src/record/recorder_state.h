@@ -5,6 +5,7 @@
 #include "record/recorder.h"
 #include "record/resume.h"
 #include "record/tasks.h"
+#include "record/totals.h"
 
 /** How long samples may follow an exit: freeing a huge address space takes seconds. */
 static const uint64_t exit_grace_ns = 10 * NS_PER_S;
@@ -25,5 +26,5 @@ struct recorder {
     struct resumer resumer;
     struct runtime_stack scripts;
     struct recorder_counts counts;
-    VEC(uint64_t) stack_weights; // for each stack, running and then waiting
+    struct totals totals;
 };

@@ -28,6 +28,7 @@ void space_init(struct space *space, const struct space *parent)
     if (!parent)
         return;
     space->is_stale = parent->is_stale;
+    space->has_fileless_code = parent->has_fileless_code;
     space->root = root_share(parent->root);
     space->mappings = copy_mappings(&parent->mappings, 0);
 }
@@ -137,6 +138,7 @@ bool space_map(struct space *space, struct module_set *modules, const struct eve
     if (module->file && !elf_file_code_address(module->file, file_offset, &module_addr))
         return false;
 
+    space->has_fileless_code |= !module->file;
     struct mapping mapping = {
         .start = map->start,
         .end = map->end,

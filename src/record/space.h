@@ -28,8 +28,9 @@ struct space {
     uint32_t generation; // unique, and larger after any address has changed its meaning
     uint64_t rescan_ns;  // of the last look at /proc
     uint64_t rescan_cost_ns;
-    bool is_stale;     // mappings may have come without our hearing of it
-    struct root *root; // of the process, when we last looked
+    bool is_stale;          // mappings may have come without our hearing of it
+    struct root *root;      // of the process, when we last looked
+    bool has_fileless_code; // or has had
 
     // What the engine was last taught.
     uint32_t taught_image;

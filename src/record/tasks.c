@@ -241,6 +241,13 @@ uint32_t process_real_pid(struct process *process)
     return process->found_pid ?: process->task.id;
 }
 
+bool process_is_plain(const struct process *process)
+{
+    const struct runtimes *runtimes = &process->runtimes;
+    return !process->space.has_fileless_code && !process->jit && !runtimes->configs &&
+           !runtimes->pending_since_ns;
+}
+
 static void on_fork(struct tasks *tasks, const struct event *event)
 {
     struct process *parent = table_find(&tasks->processes, event->parent_pid);

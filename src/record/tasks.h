@@ -56,6 +56,9 @@ struct process {
 /** The id by which we can reach a process. It names none if the process cannot be found. */
 uint32_t process_real_pid(struct process *process);
 
+/** Whether it has only code from files: no generated code, no runtime and no libcairn. */
+bool process_is_plain(const struct process *process);
+
 struct tasks {
     struct profile *profile;
     uint64_t start_ns; // of the recording

@@ -18,6 +18,7 @@ enum {
     // The engine is drained this often at first, while it has the most to learn, and later.
     EAGER_POLL_MS = 4,
     RELAXED_POLL_MS = 50,
+    PATIENT_POLL_MS = 200, // Each poll begins with cold caches, which is much of its cost.
     SPARSE_POLL_MS = 500,
     SHORTEST_POLL_MS = 1, // however often it asks
     LINGERING_MS = 1000,  // A command that ends this soon after the recording needs no remark.
@@ -209,7 +210,9 @@ struct cairn_error *session_poll(struct session *session, int fd)
     else if (is_runtime_starting || is_learning)
         session->interval_ms = is_runtime_starting ? 0 : EAGER_POLL_MS;
     else
-        session->interval_ms = MIN(session->interval_ms * 2 + 1, RELAXED_POLL_MS);
+        session->interval_ms =
+            MIN(session->interval_ms * 2 + 1,
+                recorder_can_wait(session->recorder) ? PATIENT_POLL_MS : RELAXED_POLL_MS);
     return err;
 }
 
