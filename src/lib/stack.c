@@ -97,22 +97,35 @@ static void read_texts(struct scratch *scratch, struct cursor items, struct trac
     }
 }
 
-static void write_frames(struct stack_writer *writer, enum walk_end end)
+/** A walk's outcome. Its frames are in the scratch. */
+struct native_stack {
+    enum walk_end end;
+    size_t count;
+    uint64_t end_sp; // see place_below()
+};
+
+static struct native_stack walk_native(struct scratch *scratch)
+{
+    // One frame too many shows where the last one ends, and so which labels it holds.
+    struct walk *walk = &scratch->local.walk;
+    uint32_t max_depth = walk->max_depth++;
+    enum walk_end end = local_walk_run(&scratch->local);
+    if (walk->depth > max_depth)
+        return (struct native_stack){ WALK_DEPTH_LIMIT, max_depth, scratch->frames[max_depth].sp };
+    return (struct native_stack){ end, walk->depth, end == WALK_COMPLETE ? UINT64_MAX : 0 };
+}
+
+static void write_frames(struct stack_writer *writer, const struct native_stack *native)
 {
     struct scratch *scratch = writer->scratch;
-    size_t count = scratch->local.walk.depth;
-    // The frame that was one too many shows where the last one ends, and so which labels it holds.
-    size_t known = count + (end == WALK_DEPTH_LIMIT);
-    scratch->frames[count].sp = walk_sp(&scratch->local.walk);
     struct cursor items = cursor_over(scratch->items, scratch->capture.size), bytes;
     for (struct capture_item item; runtime_next_item(&items, RUNTIME_LABELS, &item, &bytes);) {
         if (item.tag != LABEL_ITEM_LABEL)
             continue;
         struct label label;
         memcpy(&label, bytes.at, sizeof(label));
-        size_t position = place_by_address(scratch->frames, known, end == WALK_COMPLETE,
-                                           writer->written, label.stack_addr);
-        write_native_up_to(writer, MIN(position, count));
+        write_native_up_to(writer, place_below(scratch->frames, native->count, native->end_sp,
+                                               writer->written, label.stack_addr));
         struct trace_item out = {
             TRACE_LABEL, .label = { .flags = label.flags & (LABEL_SCRIPT | LABEL_SCRIPT_RELEVANT),
                                     .line = label.line }
@@ -120,7 +133,7 @@ static void write_frames(struct stack_writer *writer, enum walk_end end)
         read_texts(scratch, items, &out.label);
         write_item(writer, &out);
     }
-    write_native_up_to(writer, count);
+    write_native_up_to(writer, native->count);
 }
 
 void stack_capture(struct scratch *scratch, struct encoder *body)
@@ -128,7 +141,7 @@ void stack_capture(struct scratch *scratch, struct encoder *body)
     // Where the walk began with a frame of our own, the caller's is the one from the registers.
     bool begins_at_caller =
         scratch->local.walk.regs.known != WALK_ALL_REGISTERS && scratch->local.walk.skip == 1;
-    enum walk_end end = local_walk_run(&scratch->local);
+    struct native_stack native = walk_native(scratch);
     if (begins_at_caller)
         scratch->frames[0].trust = TRUST_CTX;
 
@@ -137,9 +150,9 @@ void stack_capture(struct scratch *scratch, struct encoder *body)
     local_capture_run_own(&scratch->capture);
 
     uint8_t *end_byte = body->at;
-    encode_byte(body, end);
+    encode_byte(body, native.end);
     struct stack_writer writer = { .scratch = scratch, .body = body };
-    write_frames(&writer, end);
+    write_frames(&writer, &native);
     if (writer.is_full || scratch->capture.is_cut)
         *end_byte = WALK_BUFFER_FULL;
 }

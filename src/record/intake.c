@@ -80,7 +80,9 @@ static void decode_runtimes(struct recorder *recorder, struct process *process,
 {
     struct runtimes *runtimes = &process->runtimes;
     struct lent_process lent = { process_real_pid(process), &process->space };
-    runtimes_decode(runtimes, &lent, sample, &recorder->scripts);
+    uint64_t end_sp =
+        sample->items_size ? resumer_stack_end(&recorder->resumer, &process->space, sample) : 0;
+    runtimes_decode(runtimes, &lent, sample, end_sp, &recorder->scripts);
     if (sample->is_capture_cut && sample->end == WALK_COMPLETE)
         sample->end = WALK_DEPTH_LIMIT;
     if (sample->end != WALK_KERNEL_ONLY &&

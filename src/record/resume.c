@@ -199,6 +199,29 @@ struct walk_rule resumer_find_rule(struct resumer *resumer, struct space *space,
     return rule;
 }
 
+uint64_t resumer_stack_end(struct resumer *resumer, struct space *space,
+                           const struct event_sample *sample)
+{
+    if (sample->end == WALK_COMPLETE)
+        return UINT64_MAX;
+    if (!sample->frame_count || walk_end_status(sample->end) != STACK_TRUNCATED ||
+        sample->end == WALK_STALE_RULES)
+        return 0;
+
+    const struct walk_frame *last = &sample->frames[sample->frame_count - 1];
+    uint64_t addr = walk_frame_address(last), function;
+    struct walk_rule rule = resumer_find_rule(resumer, space, addr);
+    if (rule.kind != RULE_OFFSET || last->trust == TRUST_SCAN)
+        return 0;
+    if (rule.base == ARCH_REG_SP)
+        return last->sp + rule.offset;
+    const struct mapping *mapping = space_find(space, addr);
+    return rule.base == ARCH_REG_FP
+               ? last->sp +
+                     fixed_frame_size(mapping->module, addr - mapping->bias, &rule, &function)
+               : 0;
+}
+
 struct event_sample resumer_finish(struct resumer *resumer, struct space *space, uint32_t max_depth,
                                    const struct event *event)
 {

@@ -26,6 +26,13 @@ void resumer_deinit(struct resumer *resumer);
 /** The rule that a walk in @p space would go by at @p addr. */
 struct walk_rule resumer_find_rule(struct resumer *resumer, struct space *space, uint64_t addr);
 
+/**
+ * The address up to which the last frame of a finished sample is known to reach: UINT64_MAX if the
+ * stack is complete, and 0 if that frame's size is in doubt.
+ */
+uint64_t resumer_stack_end(struct resumer *resumer, struct space *space,
+                           const struct event_sample *sample);
+
 /** Completes the sample of @p event, which ran in @p space. Its frames last until the next call. */
 struct event_sample resumer_finish(struct resumer *resumer, struct space *space, uint32_t max_depth,
                                    const struct event *event);

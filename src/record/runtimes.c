@@ -165,7 +165,7 @@ static void *decoder_for(struct runtimes *runtimes, enum runtime_kind kind,
 }
 
 void runtimes_decode(struct runtimes *runtimes, struct lent_process *process,
-                     struct event_sample *sample, struct runtime_stack *out)
+                     struct event_sample *sample, uint64_t end_sp, struct runtime_stack *out)
 {
     out->frames.count = 0;
     out->tag = NULL;
@@ -175,6 +175,7 @@ void runtimes_decode(struct runtimes *runtimes, struct lent_process *process,
         .native = sample->frames,
         .native_count = sample->frame_count,
         .is_complete = sample->end == WALK_COMPLETE,
+        .end_sp = end_sp,
     };
 
     for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++) {

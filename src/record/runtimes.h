@@ -50,7 +50,7 @@ bool runtimes_age(struct runtimes *runtimes, unsigned max_age);
 
 /**
  * Replaces the contents of @p out by the frames of all runtimes in a finished sample, whose native
- * frames they may correct.
+ * frames they may correct. The last of those reaches up to @p end_sp.
  */
 void runtimes_decode(struct runtimes *runtimes, struct lent_process *process,
-                     struct event_sample *sample, struct runtime_stack *out);
+                     struct event_sample *sample, uint64_t end_sp, struct runtime_stack *out);

@@ -9,14 +9,24 @@
  * Finds the native frame that @p stack_addr lies in, and returns its index: the position of a frame
  * that it has called. Go from the innermost outward, and pass the last result as @p least. That is
  * also the result for an address in no frame, as in one that has returned or on another stack.
+ *
+ * The last frame is known to reach up to @p end_sp. An address beyond is in the part of the stack
+ * that is missing, and gives @p count.
  */
-static inline size_t place_by_address(const struct walk_frame *native, size_t count,
-                                      bool is_complete, size_t least, uint64_t stack_addr)
+static inline size_t place_below(const struct walk_frame *native, size_t count, uint64_t end_sp,
+                                 size_t least, uint64_t stack_addr)
 {
     for (size_t i = least; i + 1 < count; i++)
         if (native[i].sp <= stack_addr && stack_addr < native[i + 1].sp)
             return i;
     if (least >= count || stack_addr < native[count - 1].sp)
         return least;
-    return is_complete ? count - 1 : count; // It is in the part of the stack that is missing.
+    return stack_addr < end_sp ? count - 1 : count;
+}
+
+/** The same, where only the outermost frame of a complete stack is known to have a size. */
+static inline size_t place_by_address(const struct walk_frame *native, size_t count,
+                                      bool is_complete, size_t least, uint64_t stack_addr)
+{
+    return place_below(native, count, is_complete ? UINT64_MAX : 0, least, stack_addr);
 }

@@ -55,6 +55,7 @@ struct runtime_sample {
     const struct walk_frame *native; // innermost first
     size_t native_count;
     bool is_complete; // the last native frame is the outermost
+    uint64_t end_sp;  // up to which that frame is known to reach: see place_below()
 };
 
 enum runtime_frame_flags {

@@ -55,6 +55,19 @@ def test_labels_lie_between_the_right_frames(program, work, recorder, linkage):
     assert "a thread with a very long name" in names
 
 
+@for_each_recorder
+@pytest.mark.parametrize("flag", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
+def test_the_last_frame_of_a_truncated_stack_has_only_its_own_labels(program, work, recorder, flag):
+    command = [linked(program, "library_labels.c", "shared", flag), "nested"]
+    if recorder == "alone":
+        recording = record_with(recorder, work, command, CAIRN_MAX_DEPTH=2)
+    else:
+        recording = record(work, command, recorder, ["--max-depth", "2"])
+    assert {frames for frames in real_frames(recording).counts if frames[-1] == "leaf"} == {
+        ("(truncated)", "of the caller", "inner", "first", "second detail", "leaf")
+    }
+
+
 def test_a_forked_child_keeps_its_labels(program, work, engine):
     stacks = real_frames(record(work, [linked(program, "library_labels.c"), "forking"], engine))
     assert_ends(stacks, "run_child", "in child", "child_leaf")

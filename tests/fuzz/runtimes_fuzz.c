@@ -55,7 +55,9 @@ static size_t decode(const struct runtime_type *type, void *decoder,
     struct walk_frame *native = fuzz_alloc(count * sizeof(*native));
     for (size_t i = 0; i < count; i++)
         native[i] = walk_frame_make(thread->native[i].pc, thread->native[i].sp, TRUST_CFI, i > 0);
-    struct runtime_sample sample = { items, native, count, count && thread->is_complete };
+    bool is_complete = count && thread->is_complete;
+    struct runtime_sample sample = { items, native, count, is_complete,
+                                     is_complete ? UINT64_MAX : 0 };
     struct runtime_stack stack = { 0 };
     type->decode(decoder, process, &sample, &stack);
 

@@ -86,6 +86,12 @@ MODE(placement)
     REQUIRE(cairn_label_depth() == 0 && !*cairn_tag_get());
 }
 
+MODE(nested)
+{
+    CAIRN_LABEL("of the caller");
+    inner();
+}
+
 FRAME static void run_child(void)
 {
     CAIRN_LABEL("in child");

@@ -65,8 +65,8 @@ static void begin_frame(struct cursor bytes, const struct runtime_sample *sample
     memcpy(&label, bytes.at, MIN(cursor_left(&bytes), sizeof(label)));
     size_t least = stack->frames.count ? stack->frames.items[stack->frames.count - 1].position : 0;
     struct runtime_frame frame = {
-        .position = place_by_address(sample->native, sample->native_count, sample->is_complete,
-                                     least, label.stack_addr),
+        .position = place_below(sample->native, sample->native_count, sample->end_sp, least,
+                                label.stack_addr),
         .flags = label.flags & (LABEL_SCRIPT | LABEL_SCRIPT_RELEVANT),
         .name = "(unreadable label)",
         .line = label.line,

@@ -244,7 +244,7 @@ static void take_sample(struct capture_env *env)
                                        .function_start = function_start,
                                        .open_file = no_source };
     struct runtime_sample sample = { cursor_over(env->items.items, env->items.count), env->native,
-                                     ARRAY_SIZE(env->native), true };
+                                     ARRAY_SIZE(env->native), .is_complete = true };
     python_decode(env->decoder, &process, &sample, &env->stack);
 }
 

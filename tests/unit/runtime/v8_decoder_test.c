@@ -196,7 +196,7 @@ static size_t count_frames_at(uint64_t stack_addr, enum trust caller_trust)
     } entry = { { RUNTIME_V8, V8_ITEM_FRAME, sizeof(entry.frame), V8_FRAME_ENTRY },
                 { .stack_addr = stack_addr } };
     struct runtime_sample sample = { cursor_over(&entry, sizeof(entry)), native, ARRAY_SIZE(native),
-                                     true };
+                                     .is_complete = true };
     struct runtime_stack stack = { 0 };
     void *decoder = v8_runtime.decoder_create(NULL, &(struct runtime_config){ 0 });
     v8_runtime.decode(decoder, &process, &sample, &stack);
