@@ -19,7 +19,7 @@ _Static_assert((int)CAIRN_END == MARKER_END && (int)CAIRN_FIELD_TEXT == MARKER_T
 
 static ALWAYS_INLINE void put_text(struct encoder *fields, const char *text, size_t max_size)
 {
-    if (UNLIKELY(!encode_text(fields, text, max_size)))
+    if (UNLIKELY(!encode_text(fields, text, max_size)) && !fields->failed)
         api_counts.strings_cut++;
 }
 
@@ -37,9 +37,9 @@ static void put_field(struct encoder *fields, const struct cairn_field *field,
         encode_sleb(fields, value.integer);
 }
 
-static NOINLINE void put_typed_fields(struct encoder *fields, const struct cairn_marker *marker)
+static NOINLINE void put_typed_fields(struct encoder *fields, const struct cairn_schema *schema,
+                                      const union cairn_value *values)
 {
-    const struct cairn_schema *schema = marker->schema;
     put_text(fields, schema->name, NAME_SIZE);
     uint8_t *count = fields->at;
     encode_byte(fields, 0);
@@ -49,7 +49,7 @@ static NOINLINE void put_typed_fields(struct encoder *fields, const struct cairn
         bool is_valid = *count < MARKER_MAX_FIELDS && field->key &&
                         (unsigned)field->format < MARKER_FORMAT_COUNT;
         if (is_valid)
-            put_field(&attempt, field, marker->values[i]);
+            put_field(&attempt, field, values[i]);
         if (is_valid && !attempt.failed) {
             fields->at = attempt.at;
             ++*count;
@@ -65,102 +65,88 @@ struct marker_stack {
     uint64_t time_ns;
 };
 
-static ALWAYS_INLINE void add_marker(const struct cairn_marker *marker, struct marker_stack stack)
+/** LEB128 allows padding, which takes no loop: always 9 bytes, for a number below 2^63. */
+static ALWAYS_INLINE void put_time(struct encoder *fields, uint64_t number)
+{
+    if (UNLIKELY(number >> 63)) {
+        encode_uleb(fields, number);
+        return;
+    }
+    uint64_t word = (number & 0xfffffff) | (number << 4 & 0x0fffffff00000000);
+    word = (word & 0x00003fff00003fff) | (word << 2 & 0x3fff00003fff0000);
+    word = (word & 0x007f007f007f007f) | (word << 1 & 0x7f007f007f007f00) | 0x8080808080808080;
+    encode_raw(fields, &word, sizeof(word));
+    encode_byte(fields, number >> 56);
+}
+
+/** Writes all fields but the stack's body. Where it is inlined, what a caller lacks folds away. */
+static ALWAYS_INLINE void put_marker(struct encoder *fields, const struct self *self,
+                                     const struct cairn_marker *marker, struct marker_stack stack,
+                                     uint64_t now)
+{
+    uint64_t time_ns = marker->time_ns ?: now, end_ns = marker->end_ns ?: now;
+    put_time(fields, time_ns);
+    encode_uleb(fields, marker->thread > 0 ? marker->thread : self->tid);
+    encode_byte(fields, marker->phase);
+    encode_uleb(fields, marker->phase == CAIRN_INTERVAL && end_ns > time_ns ? end_ns - time_ns : 0);
+    put_text(fields, marker->name ?: "(unnamed)", NAME_SIZE);
+    put_text(fields, marker->category, KEY_SIZE);
+    put_text(fields, marker->text, TEXT_SIZE);
+    if (marker->schema && marker->schema->fields && marker->values) {
+        put_typed_fields(fields, marker->schema, marker->values);
+    } else {
+        put_text(fields, NULL, NAME_SIZE);
+        encode_uleb(fields, 0);
+    }
+    bool has_frames = cursor_left(&stack.body);
+    encode_uleb(fields, has_frames ? stack.tid ?: self->tid : 0);
+    encode_uleb(fields, has_frames ? stack.time_ns ?: now : 0);
+}
+
+static NOINLINE void add_marker(const struct cairn_marker *marker, struct marker_stack stack)
 {
     struct self *self = self_get();
     if (!self)
         return;
-    uint64_t now = clock_now_ns(), time_ns = marker->time_ns ?: now, end_ns = marker->end_ns ?: now;
-
+    uint64_t now = clock_now_ns();
     uint8_t bytes[MAX_FIELDS_SIZE];
     struct encoder fields = emit_fields_in(bytes, sizeof(bytes));
-    encode_uleb(&fields, time_ns);
-    encode_uleb(&fields, marker->thread > 0 ? marker->thread : self->tid);
-    encode_uleb(&fields, marker->phase);
-    encode_uleb(&fields,
-                marker->phase == CAIRN_INTERVAL && end_ns > time_ns ? end_ns - time_ns : 0);
-    put_text(&fields, marker->name ?: "(unnamed)", NAME_SIZE);
-    put_text(&fields, marker->category, KEY_SIZE);
-    put_text(&fields, marker->text, TEXT_SIZE);
-    if (marker->schema && marker->schema->fields && marker->values) {
-        put_typed_fields(&fields, marker);
-    } else {
-        put_text(&fields, NULL, NAME_SIZE);
-        encode_uleb(&fields, 0);
-    }
-    bool has_frames = cursor_left(&stack.body);
-    encode_uleb(&fields, has_frames ? stack.tid ?: self->tid : 0);
-    encode_uleb(&fields, has_frames ? stack.time_ns ?: now : 0);
+    put_marker(&fields, self, marker, stack, now);
     emit_record(self, ALL_SINKS,
                 &(struct live_record){ RECORD_LIVE_MARKER, now, &fields, true, stack.body });
 }
 
-/** LEB128 allows padding, which takes no loop: always 9 bytes, for a number below 2^63. */
-static ALWAYS_INLINE uint8_t *put_padded(uint8_t *at, uint64_t number)
-{
-    uint64_t word = (number & 0xfffffff) | (number << 4 & 0x0fffffff00000000);
-    word = (word & 0x00003fff00003fff) | (word << 2 & 0x3fff00003fff0000);
-    word = (word & 0x007f007f007f007f) | (word << 1 & 0x7f007f007f007f00) | 0x8080808080808080;
-    memcpy(at, &word, sizeof(word));
-    at[sizeof(word)] = number >> 56 & 0x7f;
-    return at + sizeof(word) + 1;
-}
-
-static ALWAYS_INLINE uint8_t *put_short_text(uint8_t *at, const char *text, size_t size)
-{
-    *at++ = size;
-    __asm__("" : "+r"(size)); // Knowing its range, gcc would choose a slow `rep movs`.
-    return (uint8_t *)memcpy(at, text, size) + size;
-}
-
-/**
- * The same record as add_marker() makes, for the common case: only the flight recorder listens,
- * and it fits one block, so that nothing needs a bounds check. False for any other.
- */
+/** The common case: only the flight recorder listens, and it fits a block. False for any other. */
 static ALWAYS_INLINE bool add_short(const struct cairn_marker *marker)
 {
-    static const uint8_t no_text[] = { 1, 0 }, no_fields_nor_stack[] = { 1, 0, 0, 0, 0, 0 };
-    enum { OTHER_BYTES = 2 + 3 * 9 + 1 + 2 + sizeof(no_text) + sizeof(no_fields_nor_stack) };
+    enum { HEADER_SIZE = 2 };
     struct self *self = self_current;
-    if (!self || !marker->name || emit_sinks != EMIT_TO_FLIGHT)
+    if (!self || emit_sinks != EMIT_TO_FLIGHT)
         return false;
-    uint64_t words[RING_SHORT_WORDS];
-    size_t name_size = strlen(marker->name) + 1,
-           text_size = marker->text ? strlen(marker->text) + 1 : 1;
-    if (OTHER_BYTES + name_size + text_size > sizeof(words))
-        return false;
-    uint64_t now = clock_now_ns(), time_ns = marker->time_ns ?: now;
+    uint64_t now = clock_now_ns(), words[RING_SHORT_WORDS];
     if (!flight_selects(self, now))
         return true;
 
     uint8_t *start = (uint8_t *)words;
-    uint8_t *at = put_padded(put_padded(start + 2, time_ns), self->tid);
-    *at++ = marker->phase;
-    if (time_ns < now)
-        at = put_padded(at, now - time_ns);
-    else
-        *at++ = 0;
-    at = put_short_text(at, marker->name, name_size);
-    at = mempcpy(at, no_text, sizeof(no_text));
-    at = put_short_text(at, marker->text ?: "", text_size);
-    at = mempcpy(at, no_fields_nor_stack, sizeof(no_fields_nor_stack));
+    struct encoder fields = encoder_over(start + HEADER_SIZE, sizeof(words) - HEADER_SIZE);
+    put_marker(&fields, self, marker, (struct marker_stack){ 0 }, now);
+    encode_byte(&fields, 0); // the size of its stack
     start[0] = RECORD_LIVE_MARKER;
-    start[1] = at - start - 2;
-    return ring_write_short(flight.ring, words, at - start);
-}
-
-static NOINLINE void add_long(const struct cairn_marker *marker)
-{
-    add_marker(marker, (struct marker_stack){ 0 });
+    start[1] = encoder_size(&fields);
+    return !fields.failed &&
+           ring_write_short(flight.ring, words, HEADER_SIZE + encoder_size(&fields));
 }
 
 static NOINLINE void add_plain(enum cairn_phase phase, const char *name, const char *text,
                                uint64_t time_ns)
 {
+    // Two literals, so that the first never has to be in memory.
     if (!add_short(&(struct cairn_marker){
             .name = name, .text = text, .phase = phase, .time_ns = time_ns }))
-        add_long(&(struct cairn_marker){
-            .name = name, .text = text, .phase = phase, .time_ns = time_ns });
+        add_marker(
+            &(struct cairn_marker){
+                .name = name, .text = text, .phase = phase, .time_ns = time_ns },
+            (struct marker_stack){ 0 });
 }
 
 void cairn_mark(const char *name, const char *text)
