@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/boot_id.h"
-#include "base/intake.h"
+#include "base/input_limit.h"
 #include "import/formats.h"
 #include "import/perf_choice.h"
 #include "import/perf_sample.h"
@@ -248,8 +248,8 @@ struct cairn_error *perf_read(struct cursor bytes, const struct import_options *
     VEC_FOR_EACH (entry, &file->entries) {
         on_entry(&importer, entry);
         if (importer.replay->mappings_size != mappings_size &&
-            (err = intake_check(mappings_size = importer.replay->mappings_size, 0, 0,
-                                "record fewer processes")))
+            (err = input_limit_check(mappings_size = importer.replay->mappings_size, 0, 0,
+                                     "record fewer processes")))
             return error_wrap(err, "its processes have too many mappings");
     }
     // Newer versions of perf end with totals, which repeat the losses that the kernel has reported.

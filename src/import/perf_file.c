@@ -3,7 +3,7 @@
 
 #include <zstd.h>
 
-#include "base/intake.h"
+#include "base/input_limit.h"
 #include "base/text.h"
 #include "import/formats.h"
 
@@ -158,9 +158,9 @@ static struct cairn_error *unpack(struct parser *parser, struct cursor packed)
         return error_create("out of memory");
     ZSTD_inBuffer in = { packed.at, cursor_left(&packed), 0 };
     for (bool is_full = true; !parser->file->is_cut_off && (in.pos < in.size || is_full);) {
-        struct cairn_error *err =
-            intake_check(unpacked->count, packed.at + in.pos - parser->all.at,
-                         cursor_left(&parser->all), "unpack it with `perf inject -i FILE -o OUT`");
+        struct cairn_error *err = input_limit_check(
+            unpacked->count, packed.at + in.pos - parser->all.at, cursor_left(&parser->all),
+            "unpack it with `perf inject -i FILE -o OUT`");
         if (err)
             return err;
         vec_reserve(unpacked, unpacked->count + MIB);

@@ -5,7 +5,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "base/intake.h"
+#include "base/input_limit.h"
 #include "base/io.h"
 #include "buffer/trace.h"
 #include "profile/chunk.h"
@@ -222,8 +222,8 @@ struct cairn_error *profile_read(int fd, struct profile_damage *damage, struct p
 
         // A foreign file may be huge or endless, so do not wait for its end to refuse it.
         struct cairn_error *err = check_signature(bytes.items, bytes.count);
-        if (err ||
-            (err = intake_check(bytes.count, 0, 0, "record for less time, or at a lower rate")))
+        if (err || (err = input_limit_check(bytes.count, 0, 0,
+                                            "record for less time, or at a lower rate")))
             return err;
     }
 }

@@ -7,7 +7,7 @@
 #include <zlib.h>
 
 #include "base/clock.h"
-#include "base/intake.h"
+#include "base/input_limit.h"
 #include "cli/cli.h"
 
 static bool try_to_map(struct import_source *source, int fd, size_t size)
@@ -28,8 +28,9 @@ static struct cairn_error *read_all(struct import_source *source, gzFile file, u
 {
     __auto_type buffer = &source->buffer;
     for (int count = 1; count > 0;) {
-        struct cairn_error *err = intake_check(buffer->count, MAX(gzoffset(file), 0), file_size,
-                                               "save it as a file without gzip first");
+        struct cairn_error *err =
+            input_limit_check(buffer->count, MAX(gzoffset(file), 0), file_size,
+                              "save it as a file without gzip first");
         if (err)
             return err;
         vec_reserve(buffer, buffer->count + MIB);

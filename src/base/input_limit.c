@@ -1,5 +1,5 @@
 // No ratio tells a bomb from real data: perf's copies of stacks pack a thousandfold.
-#include "base/intake.h"
+#include "base/input_limit.h"
 
 #include <sys/resource.h>
 
@@ -22,8 +22,8 @@ static uint64_t max_held_size(void)
     return MIN(MAX_HELD_SIZE, memory / 3);
 }
 
-struct cairn_error *intake_check(uint64_t held, uint64_t packed_used, uint64_t packed_size,
-                                 const char *remedy)
+struct cairn_error *input_limit_check(uint64_t held, uint64_t packed_used, uint64_t packed_size,
+                                      const char *remedy)
 {
     if (held < FORECAST_BASIS_SIZE)
         return NULL;
