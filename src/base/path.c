@@ -7,13 +7,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/macros.h"
 #include "base/text.h"
 
 bool path_is_packaged(const char *path)
 {
-    return text_starts_with(path, "/lib") ||
-           (text_starts_with(path, "/usr/") && !text_starts_with(path, "/usr/local/") &&
-            !text_starts_with(path, "/usr/src/"));
+    static const char *const libraries[] = { "/lib/", "/lib32/", "/lib64/", "/libx32/" };
+    for (size_t i = 0; i < ARRAY_SIZE(libraries); i++)
+        if (text_starts_with(path, libraries[i]))
+            return true;
+    return text_starts_with(path, "/usr/") && !text_starts_with(path, "/usr/local/") &&
+           !text_starts_with(path, "/usr/src/");
 }
 
 /** Returns 0 if the file can be run, or else why not. */

@@ -7,8 +7,7 @@
 /** Whether a package manager looks after this file, so that it is never rewritten in place. */
 bool path_is_packaged(const char *path);
 
-/** Finds the file that execvp() would run for @p name. Sets errno as that would, if there is none.
- */
+/** Finds the file that execvp() would run for @p name. False sets errno as that would. */
 bool path_find_program(const char *name, char out[PATH_MAX]);
 
 /** Like `mkdir -p`. False sets errno. */

@@ -1,9 +1,10 @@
-// Names as text, JSON, checksums and numbered keys.
+// Names as text, JSON, checksums, numbered keys and paths.
 #include "unit.h"
 
 #include "base/crc32.h"
 #include "base/json.h"
 #include "base/key_set.h"
+#include "base/path.h"
 #include "base/text.h"
 
 static void only_harmless_utf8_is_kept(void **state)
@@ -111,6 +112,19 @@ static void keys_are_numbered_as_they_arrive(void **state)
         assert_int_equal(key_set_add(&set, keys[i]), i);
 }
 
+static void only_the_systems_folders_hold_packaged_files(void **state)
+{
+    (void)state;
+    static const char *const packaged[] = { "/lib/a.so", "/lib64/a.so", "/usr/lib/a.so" };
+    static const char *const others[] = { "/libs/a.so",          "/libplugin.so",
+                                          "/usr/local/lib/a.so", "/usr/src/app/a.so",
+                                          "/opt/lib/a.so",       "lib/a.so" };
+    for (size_t i = 0; i < ARRAY_SIZE(packaged); i++)
+        assert_true(path_is_packaged(packaged[i]));
+    for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+        assert_false(path_is_packaged(others[i]));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -121,6 +135,7 @@ int main(void)
         cmocka_unit_test(json_keeps_reals_and_lines),
         cmocka_unit_test(crc_is_the_standard_one),
         cmocka_unit_test(keys_are_numbered_as_they_arrive),
+        cmocka_unit_test(only_the_systems_folders_hold_packaged_files),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
