@@ -5,8 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "seconds.h"
 
 enum { FORKS = 10, TRUNK_DEPTH = 20, SPINS = 20000 };
 
@@ -34,14 +35,6 @@ static void *work(void *unused)
     for (unsigned turns = 0;; turns++)
         descend(TRUNK_DEPTH + FORKS, turns);
     return unused;
-}
-
-static double read_seconds(clockid_t clock)
-{
-    struct timespec now;
-    if (clock_gettime(clock, &now))
-        exit(EXIT_FAILURE);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
 /** Leaves out the engine's buffers, whose size is fixed. */

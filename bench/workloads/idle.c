@@ -4,21 +4,14 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "seconds.h"
 
 static void *idle(void *unused)
 {
     pause();
     return unused;
-}
-
-static double read_seconds(clockid_t clock)
-{
-    struct timespec now;
-    if (clock_gettime(clock, &now))
-        exit(EXIT_FAILURE);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
 /** The ptrace engine's tracer is the recorder's other child. */
