@@ -171,8 +171,7 @@ CAIRN_API void cairn_label_pop_to(size_t depth);
 #define CAIRN_JOIN_(a, b) CAIRN_JOIN_EXPANDED_(a, b)
 #define CAIRN_JOIN_EXPANDED_(a, b) a##b
 
-/* Private. The usual pop is inline, because a call into a shared library costs more than it does.
- */
+/* Private. The usual pop is inline, because a call into a shared library would cost more. */
 struct cairn_labels_v1_ {
     uint64_t magic, depth, tag;
     struct {

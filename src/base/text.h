@@ -34,8 +34,7 @@ PRINTF_LIKE(3) void text_join(char **list, const char *separator, const char *fo
 /** The size of the UTF-8 byte-order mark that @p text begins with, or 0. */
 size_t text_byte_order_mark(const char *text);
 
-/** Cuts spaces, tabs and carriage returns off the end, and returns what follows those at the start.
- */
+/** Cuts spaces, tabs and carriage returns off both ends, in place. Returns the new start. */
 char *text_trim(char *text);
 
 /** Replaces each `%NN` by its byte, in place. Returns @p text. */

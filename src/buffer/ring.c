@@ -90,7 +90,6 @@ static inline void publish(struct ring *ring, const struct ring_slot *slot, enum
 
 bool ring_reserve(struct ring *ring, size_t least, size_t wanted, struct ring_slot *slot)
 {
-
     uint64_t count = blocks_for(MIN(wanted, RING_MAX_RECORD_SIZE));
     count = MIN(count, ring->block_count / 4);
     for (int attempt = 0; attempt < MAX_ATTEMPTS && blocks_for(least) <= count; attempt++) {

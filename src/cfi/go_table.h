@@ -52,8 +52,7 @@ bool go_table_function_at(const struct go_table *table, uint32_t index, struct g
  */
 bool go_table_function(const struct go_table *table, uint64_t addr, struct go_function *out);
 
-/** Looks @p addr up in one of a function's tables. The value holds up to @p end, which may be NULL.
- */
+/** Looks @p addr up in a table of a function. The value holds up to @p end, which may be NULL. */
 bool go_table_value(const struct go_table *table, const struct go_function *function,
                     uint32_t values, uint64_t addr, int32_t *value, uint64_t *end);
 

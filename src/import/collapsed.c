@@ -133,8 +133,8 @@ static uint32_t intern_stack(struct reader *reader, size_t first)
         bool is_kernel = is_kernel_frame(name);
         if (is_kernel)
             name[strlen(name) - strlen(KERNEL_MARK)] = '\0';
-        node.location = locate_label(reader->profile,
-                                     is_kernel ? reader->kernel_module : reader->user_module, name);
+        node.location = stacks_locate_name(
+            reader->profile, is_kernel ? reader->kernel_module : reader->user_module, name);
         node.parent = profile_intern_stack(reader->profile, node);
     }
     return node.parent;

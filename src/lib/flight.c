@@ -13,9 +13,7 @@
 #include "lib/line.h"
 #include "lib/stack.h"
 
-static const uint64_t shortest_period_ns = 50 * NS_PER_US, longest_period_ns = NS_PER_S;
-static const uint64_t least_buffer = 64 * KIB, default_buffer = 16 * MIB,
-                      largest_buffer = 16384 * MIB;
+static const uint64_t default_buffer = 16 * MIB;
 
 struct flight flight;
 
@@ -103,9 +101,9 @@ static struct cairn_error *check_options(struct cairn_start_opts *opts)
     opts->buffer_bytes = opts->buffer_bytes ?: default_buffer;
     opts->max_depth = opts->max_depth ?: WALK_DEFAULT_DEPTH;
     const char *problem =
-        opts->period_ns < shortest_period_ns || opts->period_ns > longest_period_ns
+        opts->period_ns < NS_PER_S / FLIGHT_HIGHEST_RATE || opts->period_ns > NS_PER_S
             ? "the period must be from 50 us to 1 s"
-        : opts->buffer_bytes < least_buffer || opts->buffer_bytes > largest_buffer
+        : opts->buffer_bytes < FLIGHT_LEAST_BUFFER || opts->buffer_bytes > FLIGHT_LARGEST_BUFFER
             ? "the buffer must have from 64 KiB to 16 GiB"
         : opts->max_depth > WALK_MAX_DEPTH ? "the depth must be at most 65536"
         : opts->threads && strlen(opts->threads) >= FLIGHT_FILTER_SIZE

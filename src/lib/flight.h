@@ -9,6 +9,10 @@
 
 enum { FLIGHT_FILTER_SIZE = 512, FLIGHT_NOTE_SIZE = 512 };
 
+#define FLIGHT_HIGHEST_RATE 20000
+#define FLIGHT_LEAST_BUFFER (64 * KIB)
+#define FLIGHT_LARGEST_BUFFER (16384 * MIB)
+
 /** Changed only under control, and only while it is stopped. */
 struct flight {
     _Atomic(struct ring *) ring; // NULL before the first start. It is never unmapped.

@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/boot_id.h"
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/scope.h"
@@ -84,17 +85,6 @@ static void put_count_note(struct file *file, uint64_t count, const char *rest)
     put_note(file, count ? text : "");
 }
 
-static uint32_t put_boot_id(struct file *file)
-{
-    char id[40] = "";
-    long fd = MACHINE_SYSCALL(SYS_openat, AT_FDCWD, "/proc/sys/kernel/random/boot_id",
-                              O_RDONLY | O_CLOEXEC);
-    MACHINE_SYSCALL(SYS_read, fd, id, sizeof(id) - 1);
-    MACHINE_SYSCALL(SYS_close, fd);
-    id[strcspn(id, "\n")] = '\0';
-    return put_string(file, id);
-}
-
 static void put_description(struct file *file, const struct ring *ring, uint64_t now_ns)
 {
     struct utsname system = { 0 };
@@ -108,7 +98,7 @@ static void put_description(struct file *file, const struct ring *ring, uint64_t
     meta[1] = put_string(file, program_invocation_name);
     meta[2] = put_string(file, ARCH_NAME);
     meta[3] = put_string(file, text);
-    meta[4] = put_boot_id(file);
+    meta[4] = put_string(file, boot_id_read((char[BOOT_ID_SIZE]){ 0 }));
     meta[5] = MODE_CPU;
     meta[6] = flight.period_ns;
     meta[7] = flight.start_unix_ns;

@@ -90,12 +90,13 @@ static void start_as_told(const char *output)
 {
     char text[FLIGHT_NOTE_SIZE];
     struct line note = line_over(text, sizeof(text));
-    uint64_t rate = number_in("CAIRN_RATE", 1, 20000, &note);
+    uint64_t rate = number_in("CAIRN_RATE", 1, FLIGHT_HIGHEST_RATE, &note);
+    uint64_t buffer_bytes =
+        number_in("CAIRN_BUFFER_SIZE", FLIGHT_LEAST_BUFFER, FLIGHT_LARGEST_BUFFER, &note);
     struct cairn_start_opts opts = {
         .size = sizeof(opts),
         .period_ns = rate ? NS_PER_S / rate : 0,
-        .buffer_bytes =
-            number_in("CAIRN_BUFFER_SIZE", 64 * KIB, 16384 * MIB, &note) ?: whole_run_buffer,
+        .buffer_bytes = buffer_bytes ?: whole_run_buffer,
         .max_depth = number_in("CAIRN_MAX_DEPTH", 1, WALK_MAX_DEPTH, &note),
         .save_signal = signal_in("CAIRN_SAVE_SIGNAL", &note),
         .threads = secure_getenv("CAIRN_THREADS"),

@@ -133,7 +133,7 @@ static void decode_path(struct decoder *decoder, struct cursor *fields)
         end = node.parent == PROFILE_NONE ? WALK_DAMAGED
                                           : decoder->profile->stacks.items[node.parent].end;
     }
-    node.end = end < WALK_END_COUNT ? end : WALK_CONTINUE;
+    node.end = known_end(end);
 
     for (uint32_t i = 0; i < count; i++) {
         uint64_t frame = cursor_uleb(fields);

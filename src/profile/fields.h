@@ -44,6 +44,12 @@ static inline union profile_value get_value(struct profile *profile, struct curs
     return (union profile_value){ .integer = cursor_sleb(fields) };
 }
 
+/** An end that only a newer Cairn knows counts as a broken one. */
+static inline uint8_t known_end(uint64_t end)
+{
+    return end < WALK_END_COUNT ? end : WALK_CONTINUE;
+}
+
 /** Reads a marker's phase and its duration. */
 static inline void get_phase(struct cursor *fields, struct profile_marker *marker)
 {

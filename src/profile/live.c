@@ -56,12 +56,6 @@ static uint32_t label_location(struct profile *profile, const struct trace_label
     return profile_intern_source_location(profile, &function, label->line);
 }
 
-/** An end that only a newer library knows is a broken one, as in the paths of a file. */
-static uint8_t known_end(enum walk_end end)
-{
-    return end < WALK_END_COUNT ? end : WALK_CONTINUE;
-}
-
 bool live_intern_stack(struct live_context *live, struct cursor body, uint32_t *out)
 {
     struct profile *profile = live->profile;

@@ -169,25 +169,7 @@ static void move_start(struct profile *profile)
         start_ns = MIN(start_ns, reading->time_ns);
     VEC_FOR_EACH (marker, &profile->markers)
         start_ns = MIN(start_ns, (uint64_t)MAX(marker->time_ns, 0));
-
-    VEC_FOR_EACH (sample, &profile->samples)
-        sample->time_ns -= start_ns;
-    VEC_FOR_EACH (reading, &profile->readings)
-        reading->time_ns -= start_ns;
-    VEC_FOR_EACH (marker, &profile->markers) {
-        marker->time_ns = (int64_t)(marker->time_ns - start_ns);
-        marker->stack_time_ns = (int64_t)(marker->stack_time_ns - start_ns);
-    }
-    VEC_FOR_EACH (thread, &profile->threads) {
-        thread->start_ns -= MIN(thread->start_ns, start_ns);
-        thread->end_ns -= MIN(thread->end_ns, start_ns);
-    }
-}
-
-static int compare_samples(const void *left, const void *right)
-{
-    const struct profile_sample *a = left, *b = right;
-    return COMPARE(a->time_ns, b->time_ns);
+    profile_shift(profile, -(int64_t)start_ns);
 }
 
 bool live_file_finish(struct live_file *file)
@@ -197,6 +179,6 @@ bool live_file_finish(struct live_file *file)
     separate_threads(file);
     if (file->missed_process)
         move_start(file->live.profile);
-    vec_sort(&file->live.profile->samples, compare_samples);
+    profile_sort_samples(file->live.profile);
     return !file->missed_process;
 }

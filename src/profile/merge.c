@@ -217,12 +217,6 @@ struct cairn_error *merger_add(struct merger *merger, struct profile *part)
     return NULL;
 }
 
-static int by_time(const void *a, const void *b)
-{
-    const struct profile_sample *left = a, *right = b;
-    return COMPARE(left->time_ns, right->time_ns);
-}
-
 struct profile *merger_finish(struct merger *merger)
 {
     struct profile *all = TAKE(merger->profile);
@@ -234,7 +228,7 @@ struct profile *merger_finish(struct merger *merger)
     VEC_FOR_EACH (row, &merger->threads.rows)
         if (*row != PROFILE_NONE && all->threads.items[*row].end_ns == all->meta.duration_ns)
             all->threads.items[*row].end_ns = 0;
-    vec_sort(&all->samples, by_time);
+    profile_sort_samples(all);
     markers_arrange(all);
     if (merger->has_mixed_rates)
         profile_add_note(all, "The recordings have different rates. A sample at a lower rate "

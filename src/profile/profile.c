@@ -279,6 +279,17 @@ void profile_shift(struct profile *profile, int64_t delta_ns)
     }
 }
 
+static int by_time(const void *a, const void *b)
+{
+    const struct profile_sample *left = a, *right = b;
+    return COMPARE(left->time_ns, right->time_ns);
+}
+
+void profile_sort_samples(struct profile *profile)
+{
+    vec_sort(&profile->samples, by_time);
+}
+
 const char *profile_module_name(const struct profile *profile, uint32_t module)
 {
     return basename(profile_string(profile, profile->modules.items[module].path));

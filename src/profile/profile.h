@@ -306,6 +306,9 @@ void profile_clear_events(struct profile *profile);
 /** Moves all times by @p delta_ns. Those that cannot be negative stop at the start. */
 void profile_shift(struct profile *profile, int64_t delta_ns);
 
+/** Puts them in the order of their times. */
+void profile_sort_samples(struct profile *profile);
+
 /** A profile that borrows the tables of @p whole, but has no events. Add only samples to it. */
 struct profile profile_part_of(const struct profile *whole);
 void profile_part_deinit(struct profile *part);

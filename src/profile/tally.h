@@ -3,8 +3,7 @@
 
 #include "profile/profile.h"
 
-/** The markers of one name. Percentiles are by nearest rank, so each is a duration that occurred.
- */
+/** The markers of one name. Percentiles are by nearest rank, so each has occurred. */
 struct marker_tally {
     string_id name;
     uint64_t count;

@@ -107,6 +107,21 @@ static bool rescan_for_wait(struct recorder *recorder, struct process *process,
     return true;
 }
 
+/** Walks again if a look at the process may explain what the first walk has met. */
+static struct event_sample resume(struct recorder *recorder, struct process *process,
+                                  const struct event *event)
+{
+    struct space *space = &process->space;
+    uint32_t max_depth = recorder->options.engine.max_depth;
+    struct event_sample sample = resumer_finish(&recorder->resumer, space, max_depth, event);
+    if (rescan_for_wait(recorder, process, event))
+        sample = resumer_finish(&recorder->resumer, space, max_depth, event);
+    if (sample.end != WALK_BAD_RETURN || !may_have_new_code(recorder, space, event))
+        return sample;
+    space_rescan(space, &recorder->modules, event->pid);
+    return resumer_finish(&recorder->resumer, space, max_depth, event);
+}
+
 static struct event_sample finish_walk(struct recorder *recorder, struct process *process,
                                        const struct event *event)
 {
@@ -125,16 +140,7 @@ static struct event_sample finish_walk(struct recorder *recorder, struct process
         return checked.sample;
 
     recorder->counts.resumed += event->sample.weight;
-    struct event_sample sample =
-        resumer_finish(&recorder->resumer, space, recorder->options.engine.max_depth, &checked);
-    if (rescan_for_wait(recorder, process, event))
-        sample =
-            resumer_finish(&recorder->resumer, space, recorder->options.engine.max_depth, &checked);
-    if (sample.end == WALK_BAD_RETURN && may_have_new_code(recorder, space, event)) {
-        space_rescan(space, &recorder->modules, checked.pid);
-        sample =
-            resumer_finish(&recorder->resumer, space, recorder->options.engine.max_depth, &checked);
-    }
+    struct event_sample sample = resume(recorder, process, &checked);
     if (recorder->engine->type->cache &&
         (space->needs_teaching || sample.generation != space->generation))
         teach_ranges(recorder->engine, space, sample.image, event->time_ns);

@@ -23,6 +23,7 @@ static uint32_t module_row_of(void *context, const struct trace_module *module)
     const struct source *source = context;
     struct event event = *source->event;
     event.type = EVENT_MAP;
+    // The address is not known. A high one passes for that of a 64-bit process's vDSO.
     event.map = (struct event_map){ .start = UINT64_MAX,
                                     .path = module->path,
                                     .build_id = module->build_id };

@@ -49,8 +49,8 @@ static uint32_t locate(struct profile *profile, struct module_set *modules,
                                    addr - (mapping ? mapping->bias : 0));
 }
 
-/** The kernel and generated code lie high in the address space, which leaves room for labels. */
-uint32_t locate_label(struct profile *profile, uint32_t module, const char *label)
+/** The name's id serves as the address: the real ones of such modules lie far higher. */
+uint32_t stacks_locate_name(struct profile *profile, uint32_t module, const char *label)
 {
     string_id name = profile_intern_string(profile, label);
     uint32_t location = profile_intern_location(profile, module, name);
@@ -125,7 +125,7 @@ static void add_compiled_frame(struct builder *builder, struct module_set *modul
         return;
     struct module *module = module_set_fileless(modules, MODULE_ANONYMOUS, "[anonymous]");
     uint32_t row = module_row(module, builder->profile);
-    add_frame(builder, key, locate_label(builder->profile, row, JIT_CODE_NAME), trust);
+    add_frame(builder, key, stacks_locate_name(builder->profile, row, JIT_CODE_NAME), trust);
 }
 
 static void add_runtime_frame(struct builder *builder, const struct runtime_frame *frame,
@@ -195,6 +195,6 @@ uint32_t stacks_intern(struct profile *profile, struct module_set *modules,
     }
     if (sample->kernel_count)
         return frame.parent;
-    frame.location = locate_label(profile, kernel, sample->kernel_label ?: "(unknown)");
+    frame.location = stacks_locate_name(profile, kernel, sample->kernel_label ?: "(unknown)");
     return profile_intern_stack(profile, frame);
 }

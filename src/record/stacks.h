@@ -12,7 +12,7 @@ uint32_t stacks_intern(struct profile *profile, struct module_set *modules,
 void stacks_cut_stale(const struct space *space, struct event_sample *sample);
 
 /** The resolved location of a frame in a module without a file, of which only a name is known. */
-uint32_t locate_label(struct profile *profile, uint32_t module, const char *label);
+uint32_t stacks_locate_name(struct profile *profile, uint32_t module, const char *label);
 
 /** Whether a frame is in code that has no ELF file, or with @p only_unmapped, no known mapping. */
 bool stacks_have_generated(const struct space *space, const struct event_sample *sample,

@@ -21,8 +21,7 @@ static ALWAYS_INLINE enum walk_end step_by_convention(struct walk *walk, struct 
     return WALK_CONTINUE;
 }
 
-/** Ends the walk at a return address that was planted on a new stack, rather than left by a call.
- */
+/** Ends the walk at a return address that was planted on a new stack, not left by a call. */
 static ALWAYS_INLINE enum walk_end end_at_planted_address(struct walk *walk)
 {
     walk->is_return = false;

@@ -7,9 +7,8 @@
 
 #include "walk/guess.h"
 
-enum {
-    NULL_RECORD_MAX_DISTANCE = 512
-}; // Between the two lie the arguments that came in registers.
+// Between the two lie the arguments that came in registers.
+enum { NULL_RECORD_MAX_DISTANCE = 512 };
 
 static ALWAYS_INLINE enum walk_end step_over_null_record(struct walk *walk, struct walk_env *env)
 {

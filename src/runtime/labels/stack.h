@@ -6,8 +6,7 @@
 
 #define LABEL_STACK_MAGIC 0x31766c6562616c63ULL // "clabelv1"
 
-/** A section of libcairn: one word, labels_config.tls_offset, or 0 until the library has started.
- */
+/** A section of libcairn. It holds labels_config.tls_offset, or 0 before the library starts. */
 #define LABELS_SECTION ".cairn_labels_v1"
 
 enum {
