@@ -100,7 +100,7 @@ void fuzz_check_seeds(const char *folder)
         exit(1);
 }
 
-/** libFuzzer's own limit goes by the clock, which on a busy machine says little of the work done. */
+/** libFuzzer's own limit goes by the clock, so a busy machine would cut the work short. */
 static void stop_after_cpu_time(time_t seconds)
 {
     struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1 }; // exits well
