@@ -318,7 +318,8 @@ def cpu_seconds(pid):
 
 @contextlib.contextmanager
 def busy():
-    with started(["sh", "-c", "while :; do :; done"]) as process:
+    with started(["sh", "-c", "echo; while :; do :; done"]) as process:
+        process.stdout.readline()  # Until then it may still be a wrapper, with another name.
         yield process
 
 
