@@ -23,6 +23,7 @@ enum {
     MAX_SLOT = 127,
 
     MAX_OBJECT_SIZE = 1 << 20,
+    MAX_ITEM_SIZE = 1 << 10, // below any address, which tells a type from a table of names
 };
 
 struct method {
@@ -111,7 +112,8 @@ static uint64_t methods_of_type(const struct scan *scan, uint64_t addr)
     uint64_t type = addr - release->type_name;
     bool is_type = are_empty(scan, addr, 1) &&
                    has_references(scan, type + release->layout.object_type) &&
-                   word_at(scan, type + release->type_size) < MAX_OBJECT_SIZE;
+                   word_at(scan, type + release->type_size) < MAX_OBJECT_SIZE &&
+                   word_at(scan, type + release->type_size + WORD) < MAX_ITEM_SIZE;
     return is_type ? word_at(scan, type + release->type_methods) : 0;
 }
 
@@ -128,11 +130,17 @@ static uint64_t methods_of_spec(const struct scan *scan, uint64_t addr)
 
 static void find_owner(struct scan *scan, uint64_t addr)
 {
-    uint64_t table = methods_of_module(scan, addr) ?: methods_of_type(scan, addr)
-                                                   ?: methods_of_spec(scan, addr);
-    const char *name = table ? static_data_name(scan->data, word_at(scan, addr)) : NULL;
-    if (name)
-        claim_table(scan, table, name);
+    // By chance, what lies around one of these structures can give it the shape of another.
+    const uint64_t tables[] = { methods_of_module(scan, addr), methods_of_type(scan, addr),
+                                methods_of_spec(scan, addr) };
+    for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+        if (!tables[i] || !method_at(scan, tables[i]))
+            continue;
+        const char *name = static_data_name(scan->data, word_at(scan, addr));
+        if (name)
+            claim_table(scan, tables[i], name);
+        return;
+    }
 }
 
 static void for_each_word(struct scan *scan, void (*visit)(struct scan *, uint64_t addr))
@@ -157,13 +165,30 @@ static int compare_functions(const void *a, const void *b)
     return COMPARE(left->function_addr, right->function_addr);
 }
 
+/** As `acquire_lock` and `__enter__` are of `acquire`, and `__copy__` is of `copy`. */
+static bool is_synonym(const char *other, const char *name)
+{
+    size_t size = strlen(name);
+    if (!strncmp(other, name, size))
+        return !other[size] || other[size] == '_';
+    if (!strncmp(other, "__", 2) && !strncmp(other + 2, name, size))
+        return !strcmp(other + 2 + size, "__");
+    return (!strcmp(other, "__enter__") && !strcmp(name, "acquire")) ||
+           (!strcmp(other, "__exit__") && !strcmp(name, "release"));
+}
+
 /** Says only what is true of all the methods that share a function. NULL if that is nothing. */
 static char *common_name(const struct method *methods, size_t count)
 {
+    const char *name = methods->name;
+    for (const struct method *method = methods; method < methods + count; method++)
+        if (is_synonym(name, method->name))
+            name = method->name;
+
     const char *owner = NULL;
     bool is_owner_sure = true;
     for (const struct method *method = methods; method < methods + count; method++) {
-        if (strcmp(method->name, methods->name))
+        if (!is_synonym(method->name, name))
             return NULL;
         owner = owner ?: method->owner;
         is_owner_sure &= method->owner && !method->has_many_owners && !strcmp(method->owner, owner);
@@ -171,8 +196,8 @@ static char *common_name(const struct method *methods, size_t count)
     if (!owner)
         return NULL;
     if (!is_owner_sure || !strcmp(owner, "builtins"))
-        return alloc_string(methods->name);
-    return alloc_format("%s.%s", owner, methods->name);
+        return alloc_string(name);
+    return alloc_format("%s.%s", owner, name);
 }
 
 bool python_builtins_are_in(const struct runtime_file *file)

@@ -139,6 +139,25 @@ static void says_only_what_is_sure_of_a_shared_function(void **state)
     assert_null(python_extension_name(&extension, two_names));
 }
 
+static void takes_the_plainest_of_synonyms(void **state)
+{
+    (void)state;
+    static const char *const cases[][4] = {
+        { "acquire_lock", "__enter__", "acquire", "lock.acquire" },
+        { "__copy__", "copy", "copy", "lock.copy" },
+        { "read", "readline", "read", NULL },
+        { "conjugate", "__floor__", "__ceil__", NULL },
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        struct image image = image_make();
+        uint64_t shared = add_function(&image);
+        for (size_t name = 0; name < 3; name++)
+            add_spec(&image, "lock", add_methods(&image, cases[i][name], shared));
+        SCOPED_DEINIT(python_extension) struct python_extension extension = read_image(&image);
+        assert_string_equal(python_extension_name(&extension, shared) ?: "", cases[i][3] ?: "");
+    }
+}
+
 static void names_the_unlikely_part_of_a_function(void **state)
 {
     (void)state;
@@ -186,6 +205,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_functions_after_their_owners),
         cmocka_unit_test(says_only_what_is_sure_of_a_shared_function),
+        cmocka_unit_test(takes_the_plainest_of_synonyms),
         cmocka_unit_test(names_the_unlikely_part_of_a_function),
         cmocka_unit_test(follows_tail_calls_only_where_there_is_one_way),
     };
