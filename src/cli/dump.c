@@ -6,13 +6,14 @@
 #include "cli/session/request.h"
 
 static const char help[] =
-    "usage: cairn dump -p PID [--json]\n"
+    "usage: cairn dump -p PID [--script] [--json]\n"
     "\n"
     "Shows the stack of every thread of a running process, innermost frame first: native code,\n"
     "scripts and labels, and for root the kernel. The process runs on unharmed.\n"
     "\n"
     "Options:\n"
     "  -p, --pid PID[,PID...]  The processes to show\n"
+    "      --script            Show only the script's frames and built-ins\n"
     "      --json              Write JSON\n"
     "      --max-depth N       Frames to keep of each stack (default 4096, at most 65536)\n"
     "  -h, --help              Show this help\n"
@@ -43,17 +44,18 @@ static const char *state_name(char state)
 }
 
 static struct listing listing_of(const struct snapshot *snapshot,
-                                 const struct snapshot_thread *thread)
+                                 const struct snapshot_thread *thread, bool is_script_view)
 {
     const struct profile *profile = snapshot->profile;
     enum walk_end without = proc_has_ended(&thread->stat) ? WALK_KERNEL_ONLY : WALK_UNREADABLE;
     return (struct listing){ profile, thread->stack,
                              thread->stack == PROFILE_NONE
                                  ? without
-                                 : profile->stacks.items[thread->stack].end };
+                                 : profile->stacks.items[thread->stack].end,
+                             is_script_view };
 }
 
-static void print_text(const struct snapshot *snapshot)
+static void print_text(const struct snapshot *snapshot, bool is_script_view)
 {
     struct terminal terminal = terminal_for(stdout);
     VEC_FOR_EACH (thread, &snapshot->threads) {
@@ -64,16 +66,18 @@ static void print_text(const struct snapshot *snapshot)
                        state_name(thread->stat.state));
         terminal_end_line(&terminal);
         VEC_FOR_EACH (name, &thread->kernel_frames) {
+            if (is_script_view)
+                break;
             terminal_print(&terminal, STYLE_DIM, "     %s  [kernel]", *name);
             terminal_end_line(&terminal);
         }
-        struct listing listing = listing_of(snapshot, thread);
+        struct listing listing = listing_of(snapshot, thread, is_script_view);
         listing_print(&terminal, &listing);
     }
     listing_warn_of_notes(snapshot->profile);
 }
 
-static void print_json(const struct snapshot *snapshot)
+static void print_json(const struct snapshot *snapshot, bool is_script_view)
 {
     struct json json = { .out = stdout, .line_depth = 4 };
     json_begin_object(&json, NULL);
@@ -88,7 +92,7 @@ static void print_json(const struct snapshot *snapshot)
         VEC_FOR_EACH (name, &thread->kernel_frames)
             json_string(&json, NULL, *name);
         json_end_array(&json);
-        struct listing listing = listing_of(snapshot, thread);
+        struct listing listing = listing_of(snapshot, thread, is_script_view);
         listing_write(&json, &listing);
         json_end_object(&json);
     }
@@ -97,7 +101,7 @@ static void print_json(const struct snapshot *snapshot)
     json_end_object(&json);
 }
 
-static int dump(const struct session_request *request, bool wants_json)
+static int dump(const struct session_request *request, bool wants_json, bool is_script_view)
 {
     struct engine_scope scope = { SCOPE_PIDS, request->pids.items, request->pids.count, NULL };
     SCOPED_DEINIT(snapshot) struct snapshot snapshot = { 0 };
@@ -105,19 +109,20 @@ static int dump(const struct session_request *request, bool wants_json)
     if (err)
         return cli_fail(err);
     if (wants_json)
-        print_json(&snapshot);
+        print_json(&snapshot, is_script_view);
     else
-        print_text(&snapshot);
+        print_text(&snapshot, is_script_view);
     return cli_finish_output();
 }
 
 int dump_main(int argc, char **argv)
 {
     SCOPED_DEINIT(session_request) struct session_request request = session_request_default(1);
-    bool wants_json = false;
+    bool wants_json = false, is_script_view = false;
     const struct cli_option options[] = {
         { "--pid", 'p', .take = session_take_pids, .context = &request },
         { "--max-depth", .take = session_take_depth, .context = &request },
+        { "--script", .flag = &is_script_view },
         { "--json", .flag = &wants_json },
         { 0 },
     };
@@ -125,5 +130,5 @@ int dump_main(int argc, char **argv)
     struct cairn_error *err = cli_parse_options(argc, argv, help, options, &operands);
     if (!err && (!request.pids.count || operands.count))
         err = error_create("name a running process with -p PID");
-    return err ? cli_usage_error(argv[0], err) : dump(&request, wants_json);
+    return err ? cli_usage_error(argv[0], err) : dump(&request, wants_json, is_script_view);
 }

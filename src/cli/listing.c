@@ -41,7 +41,8 @@ static struct frames frames_of(const struct listing *listing)
                 .location = location,
                 .trust = profile->stacks.items[id].trust,
             };
-            vec_push(&frames, frame);
+            if (!listing->is_script_view || (frame.function.flags & SCRIPT_VIEW_FLAGS))
+                vec_push(&frames, frame);
         }
         index++;
     }

@@ -10,6 +10,7 @@ struct listing {
     const struct profile *profile;
     uint32_t stack; // or PROFILE_NONE
     enum walk_end end;
+    bool is_script_view;
 };
 
 /** Prints a line for each frame, and one more if the stack is not whole. */

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from script_frames import frames_of, script_view
-from support import PROGRAMS, ROOT, TOOLS, compile_program, record, run
+from support import PROGRAMS, ROOT, TOOLS, cairn, compile_program, record, run, started, wait_until
 
 VERSIONS = ["3.9", "3.10", "system", "3.12", "3.13", "3.13t", "3.14", "3.14t"]
 EVALUATOR = "_PyEval_EvalFrameDefault"
@@ -108,6 +108,24 @@ def test_python_builtins_and_c_share_one_stack(main_target):
     assert kinds["rank"] == (True, False)
     assert kinds["sorted"] == kinds[COLLECTOR] == (False, True)
     assert kinds["deflate"] == (False, False)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_dump_shows_the_built_in_that_each_thread_waits_in(version):
+    expected = {
+        "locking": "_thread.lock.acquire",
+        "polling": "select.epoll.poll",
+        "sleeping": "time.sleep",
+    }
+
+    def innermost():
+        threads = json.loads(cairn("dump", "-p", target.pid, "--script", "--json").stdout)["threads"]
+        stacks = [[frame["name"] for frame in thread["frames"]] for thread in threads[1:]]
+        return {names[1]: names[0] for names in stacks if names[1:]}
+
+    with started([interpreter(version), PROGRAMS / "python/blocked.py"]) as target:
+        assert target.stdout.readline() == "ready\n"
+        wait_until(lambda: innermost() == expected)
 
 
 def test_threads_forks_and_deep_stacks(main_target):
