@@ -1,13 +1,12 @@
 """Starts targets like those of attached.c, and records them from outside."""
 
 import contextlib
-import json
 import signal
 import subprocess
 
 import pytest
 
-from support import CAIRN, Recording, cairn, require_engine, started, wait_until
+from support import CAIRN, Recording, require_engine, started, wait_until
 
 ATTACHING_ENGINES = ["bpf", "ptrace"]
 
@@ -65,8 +64,7 @@ def stop_when_sampled(recording, load=lambda: None, samples=300):
 
     def has_enough():
         load()
-        result = cairn("report", "--json", recording.path, status=None)
-        return not result.returncode and json.loads(result.stdout)["samples"] >= samples
+        return recording.samples_so_far() >= samples
 
     wait_until(has_enough)
     recording.recorder.send_signal(signal.SIGINT)

@@ -197,6 +197,11 @@ class Recording:
     def report(self, *options):
         return json.loads(cairn("report", "--json", *options, self.path).stdout)
 
+    def samples_so_far(self, *options):
+        """While it is being recorded, when the file may not even be there yet."""
+        result = cairn("report", "--json", *options, self.path, status=None)
+        return 0 if result.returncode else json.loads(result.stdout)["samples"]
+
     def complete_share(self):
         """Of the samples that have a user stack."""
         stacks = self.report()["stacks"]

@@ -72,7 +72,7 @@ def spinning():
 def test_each_period_is_whole_and_they_add_up(work, engine):
     require_engine(engine)
     options = ["--engine", engine, "--interval", "0.1", "-r", "500", "--dir", work / "out"]
-    script = "i=0; while [ $i -lt 300000 ]; do i=$((i + 1)); done; times"
+    script = "while read ns _ </proc/$$/schedstat; [ $ns -lt 800000000 ]; do :; done; times"
     subject = shutil.copy("/bin/sh", work / "subject")
     result = cairn("agent", *options, "--service", "shop", "--", subject, "-c", script)
     os.unlink(subject)
@@ -91,7 +91,8 @@ def test_each_period_is_whole_and_they_add_up(work, engine):
 
 def test_generated_code_keeps_its_names_from_period_to_period(work, program):
     script = ["map", "10000000 8 first\n", "run", "0", "1", "shell", "sleep 0.3"]
-    script += ["map", "10000000 8 second\n", "run", "0", "2", "shell", "sleep 0.1; rm $MAP"]
+    script += ["map", "\n", "await", "0"]  # A line counts from the last look before it.
+    script += ["map", "10000000 8 second\n", "run", "0", "2", "shell", "rm $MAP"]
     cairn(
         "agent",
         "--interval",
@@ -119,7 +120,7 @@ def test_lost_samples_are_logged(work, program):
 def test_a_wait_goes_on_from_period_to_period(work, program):
     with waiting([program("attached.c"), "simple"]) as target:
         with agent(work / "out", "--mode", "wall", "-p", target.pid):
-            await_periods(work / "out", 10)
+            await_periods(work / "out", 20)
     for path in recordings(work / "out")[2:9:3]:
         assert Recording(path).stacks().complete().share("main", "simple", "read") == 1
     report = Recording(work / "out").report()

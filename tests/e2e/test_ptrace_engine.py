@@ -92,7 +92,8 @@ def test_long_calls_get_their_time(work, program):
 
 
 def test_processes_shorter_than_a_period_add_up(work, program):
-    command = ["bash", "-c", 'for i in {1..200}; do /bin/true; done; exec "$0" waits']
+    # Each gets a whole period or none, which is off by about the root of their number.
+    command = ["bash", "-c", 'for i in {1..2000}; do /bin/true; done; exec "$0" waits']
     record(work, [*command, program("undisturbed.c")], "ptrace", ["-r", "100"]).assert_true_time()
 
 
@@ -113,7 +114,7 @@ def test_auto_turns_to_it_where_nothing_can_be_preloaded(work, compiler, flags):
     with started([*unprivileged_cairn(work), "record", "--", endless], cwd=work) as recorder:
         assert "using the ptrace engine, because the program" in recorder.stderr.readline()
         path = work / "profile.cairn"
-        wait_until(lambda: path.exists() and Recording(path).report()["samples"] > 20)
+        wait_until(lambda: Recording(path).samples_so_far("--function", "work") > 20)
         recorder.communicate()
     Recording(path).stacks().assert_chain("main", "work")
 
@@ -158,7 +159,7 @@ def test_under_yama_the_tracer_is_the_ancestor_of_all(work, program, as_under_ya
         (tracer,) = {parent_of(int(pid)) for pid in recorder.stdout.readline().split()}
         assert Path(f"/proc/{tracer}/comm").read_text() == "cairn-tracer\n"
         assert os.getpgid(tracer) == os.getpgid(recorder.pid)
-        wait_until(lambda: Recording(path).report()["samples"] > 20)
+        wait_until(lambda: Recording(path).samples_so_far("--function", "work") > 20)
         recorder.communicate()
     assert recorder.returncode == 7
     assert Recording(path).stacks().having("main", "work").total > 0
