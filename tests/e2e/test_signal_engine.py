@@ -67,6 +67,11 @@ def test_the_end_of_a_child_breaks_no_wait_of_another_thread(work, program):
     assert recording.stacks().having("make_children").total > 0
 
 
+def test_a_handler_for_children_that_comes_during_a_sample_waits_for_its_end(work, program):
+    command = [program("own_signals.c", "-Wl,-z,now"), "child_handler_during_sample"]
+    assert record(work, command, options=["-r", 10000]).stacks().having("descend").total > 0
+
+
 def test_time_behind_a_mask_is_lost_rather_than_misplaced(work, program):
     recording = record(work, [program("own_signals.c"), "masked_by_instruction"])
     assert recording.seconds() == about(0.2) and recording.seconds("leaf") == about(0.2)

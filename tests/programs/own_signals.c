@@ -4,6 +4,7 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/epoll.h>
 #include <sys/signalfd.h>
@@ -209,4 +210,57 @@ MODE(late_child_handler)
             !timer_settime(timer, 0, &(struct itimerspec){ often, often }, NULL));
     leaf(0.1);
     REQUIRE(!timer_delete(timer) && counts[SIGCHLD]);
+}
+
+/** With our signal blocked and another stack in use, this frame would lie over the sampler's. */
+static void require_own_frame(int number, siginfo_t *info, void *context)
+{
+    (void)info;
+    const ucontext_t *interrupted = context;
+    uintptr_t sp = interrupted->uc_mcontext.gregs[REG_RSP];
+    REQUIRE(!(interrupted->uc_sigmask.__val[0] & 1UL << (32 - 1)) ||
+            sp - (uintptr_t)interrupted->uc_stack.ss_sp < interrupted->uc_stack.ss_size);
+    counts[number]++;
+}
+
+static atomic_bool is_deep;
+
+/** A deep stack makes samples long. */
+FRAME static void descend(int depth)
+{
+    if (depth) {
+        descend(depth - 1);
+        __asm__ volatile(""); // no tail call
+        return;
+    }
+    burn(0.002);
+    is_deep = true;
+    while (!counts[SIGCHLD]) {
+    }
+}
+
+static void *stay_deep(void *unused)
+{
+    descend(900);
+    return unused;
+}
+
+/** Only a process's first handler can surprise the sampler, so each round has a new process. */
+MODE(child_handler_during_sample)
+{
+    for (int round = 0; round < 30; round++) {
+        pid_t child = fork();
+        if (child) {
+            await_success(child);
+            continue;
+        }
+        pthread_t thread = start_thread(stay_deep, NULL);
+        while (!is_deep)
+            usleep(1000);
+        struct sigaction action = { .sa_sigaction = require_own_frame,
+                                    .sa_flags = SA_SIGINFO | SA_ONSTACK };
+        REQUIRE(!sigaction(SIGCHLD, &action, NULL) && !pthread_kill(thread, SIGCHLD));
+        join_thread(thread);
+        _exit(0);
+    }
 }

@@ -68,20 +68,7 @@ static inline void machine_mask_release(const uint64_t *old)
     machine_set_mask(SIG_SETMASK, *old);
 }
 
-/**
- * The signals to block so that no handler runs. The kernel drops an unhandled SIGCHLD only if the
- * child's parent does not block it. Otherwise it wakes another thread, whose call may then fail.
- */
-static inline uint64_t machine_signals_to_hold(void)
-{
-    struct kernel_action action;
-    bool is_dropped = machine_set_action(SIGCHLD, NULL, &action) && !action.handler;
-    return is_dropped ? ~SIGNAL_BIT(SIGCHLD) : UINT64_MAX;
-}
-
-#define BLOCK_SET_IN_SCOPE(mask)                                                                   \
-    __attribute__((cleanup(machine_mask_release), unused)) uint64_t mask_outside_scope =           \
-        machine_set_mask(SIG_BLOCK, mask)
-
 /** Blocks all signals until the end of the scope. */
-#define BLOCK_SIGNALS_IN_SCOPE() BLOCK_SET_IN_SCOPE(UINT64_MAX)
+#define BLOCK_SIGNALS_IN_SCOPE()                                                                   \
+    __attribute__((cleanup(machine_mask_release), unused)) uint64_t mask_outside_scope =           \
+        machine_set_mask(SIG_BLOCK, UINT64_MAX)

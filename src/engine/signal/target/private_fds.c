@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "engine/signal/common/session.h"
+#include "engine/signal/target/child_signal.h"
 #include "engine/signal/target/machine.h"
 
 enum { HELPER_STACK_SIZE = 3072 };
@@ -50,7 +51,8 @@ static bool is_only_thread(void)
 
 bool private_fds_run(void (*function)(void *), void *argument)
 {
-    BLOCK_SET_IN_SCOPE(machine_signals_to_hold());
+    uint64_t old_mask = machine_set_mask(SIG_BLOCK, child_signal_mask());
+    bool is_open = child_signal_enter();
     int saved_errno = errno;
     struct job job = { function, argument, is_only_thread() };
     if (job.is_done) {
@@ -60,5 +62,8 @@ bool private_fds_run(void (*function)(void *), void *argument)
         __clone(run_helper, stack + sizeof(stack), SESSION_HELPER_FLAGS, &job);
     }
     errno = saved_errno;
+    if (is_open)
+        child_signal_leave();
+    machine_set_mask(SIG_SETMASK, old_mask);
     return job.is_done;
 }

@@ -10,6 +10,7 @@
 
 #include "base/path.h"
 #include "engine/signal/target/census.h"
+#include "engine/signal/target/child_signal.h"
 #include "engine/signal/target/demand.h"
 #include "engine/signal/target/machine.h"
 #include "engine/signal/target/sampler.h"
@@ -75,6 +76,7 @@ void process_after_fork(void)
     demand.listener = NULL; // The flight recorder is the parent's.
     loaded_after_fork();
     census_after_fork();
+    child_signal_after_fork();
     thread_after_fork();
     sampler_after_fork();
     channel_begin_process(true);

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "engine/signal/target/census.h"
+#include "engine/signal/target/child_signal.h"
 #include "engine/signal/target/demand.h"
 #include "engine/signal/target/machine.h"
 #include "engine/signal/target/thread.h"
@@ -21,8 +22,8 @@ static _Atomic uint64_t announced[256];
 
 static _Atomic(void (*)(int, siginfo_t *, void *)) cancel_handler;
 
-/** Whether our handler leaves SIGCHLD open: see machine_signals_to_hold(). */
-static atomic_bool is_mask_partial;
+/** Whether our handler has ever been installed with SIGCHLD open. */
+static atomic_bool was_mask_partial;
 
 static struct sampled_thread *thread_of(struct local_walk *local)
 {
@@ -180,19 +181,6 @@ static void on_work_stack(void *argument)
         sample_unless_resting(thread, interruption->context, weight);
 }
 
-/** The program may have installed a handler in any way, so this has to ask each time. */
-static void complete_mask_if_needed(void)
-{
-    if (!is_mask_partial || machine_signals_to_hold() != UINT64_MAX)
-        return;
-    machine_set_mask(SIG_BLOCK, UINT64_MAX);
-    struct kernel_action ours;
-    if (!machine_set_action(SAMPLE_SIGNAL, NULL, &ours))
-        return;
-    ours.mask = UINT64_MAX;
-    is_mask_partial = !machine_set_action(SAMPLE_SIGNAL, &ours, NULL);
-}
-
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     if (info->si_code == SI_TKILL) { // From pthread_cancel(). Its handler may never return.
@@ -205,8 +193,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
     }
 
     int saved_errno = errno;
-    if (!channel.is_abandoned)
-        complete_mask_if_needed();
+    bool is_open = was_mask_partial && !channel.is_abandoned && child_signal_enter();
     if (census_is_summons(info)) {
         if (demand_wants_threads())
             thread_start(context);
@@ -215,6 +202,8 @@ static void on_signal(int number, siginfo_t *info, void *context)
         machine_call_on_stack(on_work_stack, &(struct interruption){ info, context },
                               thread_current);
     }
+    if (is_open)
+        child_signal_leave();
     errno = saved_errno;
 }
 
@@ -229,9 +218,10 @@ void sampler_install(void)
         .handler = on_signal,
         .flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK | KERNEL_SA_RESTORER,
         .restorer = machine_signal_return,
-        .mask = machine_signals_to_hold(),
+        .mask = child_signal_mask(),
     };
-    is_mask_partial = action.mask != UINT64_MAX;
+    if (action.mask != UINT64_MAX)
+        was_mask_partial = true;
     machine_set_action(SAMPLE_SIGNAL, &action, NULL);
 }
 

@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 
 #include "engine/signal/target/channel.h"
+#include "engine/signal/target/child_signal.h"
 #include "engine/signal/target/machine.h"
 #include "engine/signal/target/thread.h"
 #include "engine/signal/target/wrap.h"
@@ -76,6 +77,9 @@ int wrap_sigaltstack(const stack_t *stack, stack_t *old)
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the headers' are reserved.
 WRAPPER int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
+    if (number == SIGCHLD && action && action->sa_handler != SIG_DFL &&
+        action->sa_handler != SIG_IGN)
+        child_signal_expect_handler();
     int result = real_sigaction()(number, action, old);
     if (!result && is_nesting_unsafe) {
         if (action)
