@@ -1,5 +1,7 @@
 """The ptrace engine: programs that must not notice it, and programs that only it can serve."""
 
+import ctypes
+import errno
 import os
 import shutil
 import signal
@@ -45,13 +47,23 @@ def test_a_program_is_not_disturbed(work, program, mode):
     assert "could not be traced" not in recording.notes()
 
 
-def test_the_end_of_a_child_breaks_no_wait_of_another_thread(work, program):
-    recording = record(work, [program("undisturbed.c"), "children_end"], "ptrace", OFTEN)
+@pytest.mark.parametrize("mode", ["children_end", "children_end_beside_socket"])
+def test_the_end_of_a_child_breaks_no_wait_of_another_thread(work, program, mode):
+    recording = record(work, [program("undisturbed.c"), mode], "ptrace", OFTEN)
     assert "its child processes" in recording.notes() and recording.report()["lost"] > 0
 
 
-def test_a_parent_is_sampled_if_no_other_thread_could_suffer(work, program):
-    command = [program("undisturbed.c"), "works_between_children"]
+def can_borrow_descriptors():
+    pidfd_getfd = 438
+    ctypes.CDLL(None, use_errno=True).syscall(pidfd_getfd, -1, -1, 0)
+    return ctypes.get_errno() == errno.EBADF
+
+
+@pytest.mark.parametrize("call", ["pause", "recv"])
+def test_a_parent_is_sampled_if_no_other_thread_could_suffer(work, program, call):
+    if call == "recv" and not can_borrow_descriptors():
+        pytest.skip("this needs pidfd_getfd()")
+    command = [program("undisturbed.c"), "works_between_children", call]
     record(work, command, "ptrace").assert_true_time("work")
 
 

@@ -321,6 +321,28 @@ MODE(children_end)
     join_thread(parent);
 }
 
+/** A time limit keeps the kernel from restarting the call. */
+MODE(children_end_beside_socket)
+{
+    int ends[2];
+    struct timeval limit = { .tv_usec = 5000 };
+    REQUIRE(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends) &&
+            !setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit)));
+    work(0.01);
+    pthread_t parent = start_thread(make_children, NULL);
+    while (!has_made_children)
+        REQUIRE(recv(ends[0], &(char){ 0 }, 1, 0) < 0 && errno == EAGAIN);
+    join_thread(parent);
+}
+
+static void *receive_for_ever(void *unused)
+{
+    int ends[2];
+    REQUIRE(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+    REQUIRE(recv(ends[0], &(char){ 0 }, 1, 0) > 0);
+    return unused;
+}
+
 static void *wait_for_ever(void *unused)
 {
     for (;;)
@@ -328,10 +350,10 @@ static void *wait_for_ever(void *unused)
     return unused;
 }
 
-/** No other thread could suffer from its children, so it can be sampled all the while. */
+/** A thread in pause or recv, as the argument says, cannot suffer from the children of another. */
 MODE(works_between_children)
 {
-    start_thread(wait_for_ever, NULL);
+    start_thread(strcmp(arguments[0], "recv") ? wait_for_ever : receive_for_ever, NULL);
     work(0.1);
     for (int round = 0; round < 30; round++) {
         pid_t child = fork();

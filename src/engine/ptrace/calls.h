@@ -31,8 +31,16 @@ bool call_repeat(pid_t tid, struct user_regs_struct *regs);
 /** Whether a blocked thread waits in a call that is restarted with the time that it has left. */
 bool call_can_be_woken(pid_t tid);
 
-/** Whether a blocked thread's call would suffer from a signal without a handler, unless mended. */
-bool call_is_frail(pid_t tid);
+/** What a signal without a handler would do to a thread's call, unless that is mended. */
+enum call_risk {
+    CALL_UNSEEN, // The thread is not blocked in one.
+    CALL_STURDY,
+    CALL_AWAITS_SOCKET, // It depends on the socket's options.
+    CALL_FRAIL,
+};
+
+/** With CALL_AWAITS_SOCKET, it gives the thread's descriptor. */
+enum call_risk call_find_risk(pid_t tid, int *fd);
 
 /** A blocking read or write that has returned early. The thread is made to do the rest. */
 struct transfer {

@@ -3,6 +3,8 @@
 
 #include <signal.h>
 
+#include "engine/ptrace/sockets.h"
+
 enum {
     // A thread that has made a child may be in its next fork, which nothing shows. A young child
     // may live for less time than a stop lasts on a busy machine.
@@ -48,9 +50,14 @@ void strays_see_sleep(struct target_thread *thread, const struct proc_stat *stat
     char children[CHILDREN_TEXT_SIZE];
     read_children(thread, now, children);
     uint64_t sleeps = thread->sleeps_seen++;
-    if (stat->state == 'S' && !thread->is_frail &&
-        (sleeps < SLEEP_STRIDE || sleeps % SLEEP_STRIDE == 0) && call_is_frail(thread->tid))
+    if (stat->state != 'S' || thread->is_frail || (sleeps >= SLEEP_STRIDE && sleeps % SLEEP_STRIDE))
+        return;
+    int fd;
+    enum call_risk risk = call_find_risk(thread->tid, &fd);
+    if (risk == CALL_FRAIL)
         mark_frail(thread);
+    else if (risk == CALL_AWAITS_SOCKET && !thread->has_unchecked_socket)
+        thread->has_unchecked_socket = !proc_status_has_signal(thread->tid, "SigBlk:", SIGCHLD);
 }
 
 void strays_see_stop(struct target_thread *thread, const struct stop *stop, uint64_t now)
@@ -63,10 +70,22 @@ void strays_see_stop(struct target_thread *thread, const struct stop *stop, uint
         mark_frail(thread);
 }
 
+/** A socket is looked at only once that matters. Until then, the worst is assumed. */
+static bool may_be_frail(struct target_thread *thread)
+{
+    int fd;
+    if (!thread->is_frail && thread->has_unchecked_socket &&
+        call_find_risk(thread->tid, &fd) == CALL_AWAITS_SOCKET) {
+        thread->has_unchecked_socket = false;
+        thread->is_frail = !socket_restarts_waits(thread->process->pid, thread->tid, fd);
+    }
+    return thread->is_frail || thread->has_unchecked_socket;
+}
+
 static bool has_frail_sibling(const struct target_thread *thread)
 {
     VEC_FOR_EACH (other, &thread->process->threads)
-        if (*other != thread && (*other)->is_frail)
+        if (*other != thread && may_be_frail(*other))
             return true;
     return false;
 }

@@ -154,7 +154,7 @@ static void notice_exec(struct targets *targets, struct target *process,
     targets_settle(targets, process);
     begin_image(targets, process, stat, NULL);
     VEC_FOR_EACH (entry, &process->threads) {
-        (*entry)->has_wait = (*entry)->is_frail = false;
+        (*entry)->has_wait = (*entry)->is_frail = (*entry)->has_unchecked_socket = false;
         (*entry)->needs_wait = true;
         (*entry)->name[0] = '\0';
         target_watch(*entry, process->start_ns + TARGET_BRIEF_WATCH_NS);

@@ -47,7 +47,8 @@ struct target_thread {
     uint64_t forking_ns;    // Until then it counts as one that makes children.
     uint64_t wary_ns;       // Until then a stop is taken to last as long as a child's exit.
     uint64_t sleeps_seen;
-    bool is_frail; // It has been seen in a call that a stray SIGCHLD would break.
+    bool is_frail;             // It has been seen in a call that a stray SIGCHLD would break.
+    bool has_unchecked_socket; // It has waited for one whose options decide that.
 
     // In wall mode.
     uint64_t counted_ns; // Samples and waits cover its life up to here.

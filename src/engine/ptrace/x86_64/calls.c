@@ -152,10 +152,34 @@ bool call_can_be_woken(pid_t tid)
     }
 }
 
-bool call_is_frail(pid_t tid)
+/** Whether the call ends with the first connection or byte that comes. */
+static bool awaits_socket(pid_t tid, const struct proc_call *call)
+{
+    switch (call->number) {
+    case SYS_accept:
+    case SYS_accept4:
+        return true;
+    case SYS_read:
+    case SYS_readv:
+        return S_ISSOCK(stat_descriptor(tid, call->arguments[0]).st_mode);
+    case SYS_recvfrom:
+        return !(call->arguments[3] & MSG_WAITALL);
+    case SYS_recvmsg:
+        return !(call->arguments[2] & MSG_WAITALL);
+    default:
+        return false;
+    }
+}
+
+enum call_risk call_find_risk(pid_t tid, int *fd)
 {
     struct proc_call call;
-    return proc_read_call(tid, tid, &call) && call.number >= 0 && !is_resumed(tid, &call);
+    if (!proc_read_call(tid, tid, &call) || call.number < 0)
+        return CALL_UNSEEN;
+    if (is_resumed(tid, &call))
+        return CALL_STURDY;
+    *fd = (int)call.arguments[0];
+    return awaits_socket(tid, &call) ? CALL_AWAITS_SOCKET : CALL_FRAIL;
 }
 
 static bool is_blocking(pid_t tid, uint64_t fd)
