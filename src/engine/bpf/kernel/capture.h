@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/bpf/kernel/env.h"
+#include "engine/bpf/kernel/view.h"
 #include "runtime/readers.h"
 
 struct capture_env {
@@ -11,46 +12,23 @@ struct capture_env {
     uint8_t runtime;
 };
 
+static ALWAYS_INLINE bool read_target(uint64_t addr, void *out, uint32_t size)
+{
+    return !bpf_probe_read_user(out, size, (const void *)addr);
+}
+
 static ALWAYS_INLINE bool capture_read(struct capture_env *env, uint64_t addr, void *out,
                                        uint32_t size)
 {
     (void)env;
-    return !bpf_probe_read_user(out, size, (const void *)addr);
-}
-
-/** Reads a record, and what comes next on its course, as far as that is on the same pages. */
-NOINLINE int move_view(uint32_t course, uint64_t addr, uint64_t size)
-{
-    struct bpf_workspace *workspace = get_workspace();
-    if (!workspace)
-        return false;
-    struct bpf_view *view = &workspace->views[course % CAPTURE_COURSE_COUNT];
-    uint64_t end = addr + size;
-    if (course == CAPTURE_UPWARD) {
-        size = MIN(BPF_VIEW_SIZE, ALIGN_UP(end, ARCH_PAGE_SIZE) - addr);
-    } else {
-        size = MIN(BPF_VIEW_SIZE, end - ALIGN_DOWN(addr, ARCH_PAGE_SIZE));
-        addr = end - size;
-    }
-    OPAQUE(size);
-    bool is_read =
-        size <= BPF_VIEW_SIZE && !bpf_probe_read_user(view->words, size, (const void *)addr);
-    view->addr = addr;
-    view->size = is_read ? size : 0;
-    return is_read;
+    return read_target(addr, out, size);
 }
 
 static ALWAYS_INLINE const void *capture_view(struct capture_env *env, enum capture_course course,
                                               uint64_t addr, void *spare, uint32_t size)
 {
     (void)spare;
-    const struct bpf_view *view = &env->workspace->views[course];
-    uint64_t offset = addr - view->addr, whole_size = ALIGN_UP((uint64_t)size, sizeof(uint64_t));
-    if ((offset >= view->size || offset + whole_size > view->size) &&
-        !move_view(course, addr, whole_size))
-        return NULL;
-    offset = addr - READ_ONCE(view->addr);
-    return &view->words[offset % BPF_VIEW_SIZE / sizeof(uint64_t)];
+    return view_record(env->workspace, course, addr, size);
 }
 
 /** Room for an item of any size, or NULL. The frames come after the items. */
@@ -144,7 +122,7 @@ NOINLINE int reset_capture(void)
     if (!workspace)
         return 0;
     workspace->capture.depth = 0;
-    workspace->views[CAPTURE_UPWARD].size = workspace->views[CAPTURE_DOWNWARD].size = 0;
+    drop_views(workspace);
     __builtin_memset(workspace->capture.state, 0, sizeof(workspace->capture.state));
     return 0;
 }
