@@ -51,7 +51,7 @@ export function showMessage(text) {
 /** @param {Recording} recording */
 export function explainNoSamples({ lost, notes }) {
     const advice = lost
-        ? `${formatCounted(lost, "sample")} were lost. Record at a lower --rate.`
+        ? `${formatCounted(lost, "sample")} got lost. Record at a lower --rate.`
         : "The program may have ended too soon, or spent its time waiting. Record for longer, " +
           "at a higher --rate, or with --mode wall. If the export had filters, none passed them.";
     showMessage(["This profile has no samples.", advice, ...notes].join("\n\n"));

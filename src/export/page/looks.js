@@ -1,13 +1,6 @@
 // What frames look like and say: by language in a profile, and by change in a comparison.
 import { element, swatch } from "./dom.js";
-import {
-    formatChange,
-    formatCount,
-    formatCounted,
-    formatOrigin,
-    formatShare,
-    formatTime,
-} from "./format.js";
+import { formatChange, formatCount, formatCounted, formatShare, formatTime } from "./format.js";
 import { PLAIN_TONES, TONES, colorOf, strengthOf } from "./palette.js";
 /** @import { Changes, Data, Func } from "./data.js" */
 /** @import { Look } from "./flame.js" */
@@ -35,7 +28,7 @@ function line(text, className = "") {
 /** @param {Func} func */
 function placeOf(func) {
     const source = func.file && func.line ? `${func.file}:${func.line}` : func.file;
-    return [func.module && formatOrigin(func), source].filter(Boolean).join(" · ");
+    return [func.module, source].filter(Boolean).join(" · ");
 }
 
 /**

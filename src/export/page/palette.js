@@ -27,7 +27,7 @@ export const PLAIN_TONES = {
 };
 
 /** @param {string} name */
-function toneNamed(name) {
+export function toneNamed(name) {
     return TONES.findIndex((tone) => tone.name === name);
 }
 

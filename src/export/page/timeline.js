@@ -10,6 +10,18 @@ const MAX_MARKER_TRACKS = 20;
 const POINTER_SLACK = 3;
 const LEAST_TICK_DISTANCE = 90;
 
+/**
+ * An instant stands for the time up to the next marker of its name.
+ * @param {Marker} marker
+ * @param {Marker[]} namesakes In any order.
+ * @returns {[number, number]}
+ */
+function rangeOf({ start, end }, namesakes) {
+    if (end > start) return [start, end];
+    const later = namesakes.filter((each) => each.start > start);
+    return [start, later.reduce((least, each) => Math.min(least, each.start), Infinity)];
+}
+
 export class Timeline {
     /**
      * @param {Recording} recording
@@ -137,12 +149,7 @@ export class Timeline {
             markers.find(({ start, end }) => time >= start && time <= end) ??
             markers.find(({ start, end }) => time >= start - slack && time <= end + slack);
         /** @param {Marker|undefined} marker */
-        const choose = (marker) => {
-            // An instant stands for the time up to the next of its name.
-            const later = markers.find(({ start }) => start > (marker?.start ?? 0));
-            const end = marker && marker.end > marker.start ? marker.end : later?.start;
-            this.chooseRange(marker ? [marker.start, end ?? Infinity] : null);
-        };
+        const choose = (marker) => this.chooseRange(marker ? rangeOf(marker, markers) : null);
 
         let presses = 0;
         const label = button(`▸ ${name}`, () => choose(markers[presses++ % markers.length]));

@@ -4,7 +4,7 @@ import { FlameGraph } from "./flame.js";
 import { formatCounted, formatShare, formatTime } from "./format.js";
 import { verdictOf } from "./heading.js";
 import { comparisonLook, legendOf, profileLook } from "./looks.js";
-import { TONES, isDark, tonesOf } from "./palette.js";
+import { TONES, isDark, toneNamed, tonesOf } from "./palette.js";
 import { FunctionTable, changeListing, weightListing } from "./table.js";
 import { Timeline } from "./timeline.js";
 import { CallTree } from "./tree.js";
@@ -149,7 +149,7 @@ export class Viewer {
         if (style === this.timelineStyle) return;
         this.timelineStyle = style;
 
-        const native = TONES.findIndex(({ name }) => name === "Native");
+        const native = toneNamed("Native");
         this.timeline?.draw((frame) => (shown[frame] ? this.tones[func[shown[frame]]] : native));
         const isUsed = TONES.map(() => false);
         for (let frame = 1; frame < shown.length; frame++)
