@@ -2,6 +2,8 @@
 // can keep values in arrays beside it. All zeros is the empty set.
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/index.h"
 #include "base/vec.h"
 
@@ -17,6 +19,11 @@ uint32_t key_set_find(const struct key_set *set, uint64_t key);
 uint32_t key_set_add(struct key_set *set, uint64_t key);
 
 void key_set_deinit(struct key_set *set);
+
+static inline bool key_set_has(const struct key_set *set, uint64_t key)
+{
+    return key_set_find(set, key) != INDEX_NONE;
+}
 
 static inline uint64_t key_pair(uint32_t first, uint32_t second)
 {

@@ -22,7 +22,7 @@ static void add_descendants(struct key_set *found)
     for (size_t known = 0; known < found->keys.count;) {
         known = found->keys.count;
         VEC_FOR_EACH (pair, &pairs)
-            if (key_set_find(found, key_first(*pair)) != INDEX_NONE)
+            if (key_set_has(found, key_first(*pair)))
                 key_set_add(found, key_second(*pair));
     }
 }

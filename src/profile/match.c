@@ -106,7 +106,7 @@ struct matching matching_of(const struct profile *const profiles[SIDE_COUNT])
         for (uint32_t i = 0; i < count; i++) {
             struct identity identity = identities[side][i];
             uint64_t key = key_pair(identity.name, identity.place);
-            if (key_set_find(&present[!side], key) == INDEX_NONE)
+            if (!key_set_has(&present[!side], key))
                 key = key_pair(identity.name, 0);
             uint32_t id = matching.ids[side][i] = key_set_add(&common, key);
             vec_resize(&matching.functions, common.keys.count);

@@ -25,8 +25,7 @@ static void forget_unused(struct recorder *recorder)
         struct module *module = *entry;
         bool is_used = module->row != PROFILE_NONE;
         for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++)
-            is_used |=
-                key_set_find(&used_facts, (uintptr_t)module->runtime_facts[kind]) != INDEX_NONE;
+            is_used |= key_set_has(&used_facts, (uintptr_t)module->runtime_facts[kind]);
         if (is_used)
             module->idle_sweeps = 0;
     }

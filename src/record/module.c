@@ -209,7 +209,7 @@ static void sweep_aliases(struct module_set *set, unsigned max_idle)
     index_deinit(&set->by_alias);
     for (size_t i = 0; i < count; i++) {
         struct module_alias alias = set->aliases.items[i];
-        if (alias.module || key_set_find(&known_paths, hash_path(alias.path)) != INDEX_NONE)
+        if (alias.module || key_set_has(&known_paths, hash_path(alias.path)))
             add_alias(set, alias.path, alias.time_ns, alias.module);
         free(alias.path);
     }

@@ -1,12 +1,12 @@
 // Questions about decoded code that are the same for every processor.
 #include "runtime/code.h"
 
+#include "runtime/file.h"
+
 struct code code_of(const struct runtime_file *file, const char *name)
 {
-    uint64_t addr, size;
-    if (!file->symbol(file->context, name, false, &addr, &size))
-        return (struct code){ 0 };
-    return code_at(file, addr);
+    uint64_t addr = runtime_file_address(file, name);
+    return addr ? code_at(file, addr) : (struct code){ 0 };
 }
 
 void code_deinit(struct code *code)

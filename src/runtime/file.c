@@ -10,6 +10,12 @@ struct cursor runtime_file_exported(const struct runtime_file *file, const char 
     return size ? cursor_slice(&rest, size) : rest;
 }
 
+uint64_t runtime_file_address(const struct runtime_file *file, const char *name)
+{
+    uint64_t addr, size;
+    return file->symbol(file->context, name, false, &addr, &size) ? addr : 0;
+}
+
 bool runtime_file_exports(const struct runtime_file *file, const char *name)
 {
     uint64_t addr, size;

@@ -112,7 +112,7 @@ static void find_units(struct searcher *searcher)
         }
         Dwarf_Off unit = at + header_size;
         Dwarf_Die root;
-        if (key_set_find(&indexed, unit) != INDEX_NONE || !dwarf_offdie(dwarf, unit, &root))
+        if (key_set_has(&indexed, unit) || !dwarf_offdie(dwarf, unit, &root))
             continue;
         for (struct ranges ranges = { .die = &root }; next_range(searcher, &ranges);)
             unclaimed -= claim_for_unit(searcher, ranges.start, ranges.end, unit);

@@ -24,7 +24,7 @@ static char *name_in_hotspot(const char *raw, uint32_t *flags)
 static bool has_name(void *context, const char *name, size_t size)
 {
     const struct jit_namer *namer = context;
-    return key_set_find(&namer->hashes, hash_bytes(0, name, size)) != INDEX_NONE;
+    return key_set_has(&namer->hashes, hash_bytes(0, name, size));
 }
 
 static char *name_in_dart(struct jit_namer *namer, const struct jit_table *table, const char *raw,

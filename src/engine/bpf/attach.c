@@ -48,7 +48,7 @@ static bool cover_threads(struct attachment *attachment, pid_t pid)
     SCOPED_DEINIT(proc_ids) struct proc_ids threads = { 0 };
     proc_list_threads(pid, &threads);
     struct key_set *covered = &attachment->covered_tids;
-    vec_keep_if(&threads.ids, tid, key_set_find(covered, *tid) == INDEX_NONE);
+    vec_keep_if(&threads.ids, tid, !key_set_has(covered, *tid));
 
     size_t count = covered->keys.count + threads.ids.count;
     bool fits = count <= MAX_COVERED_THREADS &&
@@ -223,7 +223,7 @@ static void review_cgroup(struct attachment *attachment, uint64_t time_ns)
     for (uint32_t word = 0; word < MEMBER_WORDS; word++) {
         for (uint64_t bits = attachment->members[word]; bits; bits &= bits - 1) {
             uint32_t pid = word * 64 + __builtin_ctzll(bits);
-            if (key_set_find(&present, pid) == INDEX_NONE)
+            if (!key_set_has(&present, pid))
                 dismiss(attachment, pid, time_ns);
         }
     }

@@ -46,7 +46,7 @@ static bool is_descendant(const struct births *births, const struct targets *tar
     struct proc_stat stat;
     return proc_read_stat(pid, &stat) &&
            (targets_find(targets, stat.parent) || stat.parent == getpid() ||
-            (key_set_find(&births->reapers, stat.parent) != INDEX_NONE && is_marked(births, pid)));
+            (key_set_has(&births->reapers, stat.parent) && is_marked(births, pid)));
 }
 
 static bool is_permitted(pid_t pid)
@@ -80,7 +80,7 @@ void births_take_census(struct births *births, struct targets *targets, uint64_t
         VEC_FOR_EACH (pid, &found.ids)
             key_set_add(&members, *pid);
         VEC_FOR_EACH (process, &targets->processes)
-            if (key_set_find(&members, (*process)->pid) == INDEX_NONE)
+            if (!key_set_has(&members, (*process)->pid))
                 VEC_FOR_EACH (thread, &(*process)->threads)
                     target_end(*thread);
     }

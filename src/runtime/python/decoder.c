@@ -43,8 +43,7 @@ void python_decoder_destroy(void *state)
     free(decoder);
 }
 
-/** Before 3.11, each frame has a call of the evaluator to itself, and code has no qualified name.
- */
+/** Until then, each frame has its own call of the evaluator, and code has no qualified name. */
 static bool is_before_3_11(const struct decoder *decoder)
 {
     return decoder->layout->position != PYTHON_POSITION_POINTER;

@@ -2,6 +2,7 @@
 #include "runtime/python/detect.h"
 
 #include "runtime/code.h"
+#include "runtime/file.h"
 
 /** How _PyRuntime begins, from 3.13 on. */
 struct debug_header {
@@ -13,17 +14,11 @@ struct version {
     unsigned major, minor, micro;
 };
 
-static bool find_symbol(const struct runtime_file *file, const char *name, uint64_t *addr)
-{
-    uint64_t size;
-    return file->symbol(file->context, name, false, addr, &size);
-}
-
 /** A word of a variable's initial value, or 0. */
 static uint64_t initial_word(const struct runtime_file *file, const char *name, size_t offset)
 {
-    uint64_t addr;
-    if (!find_symbol(file, name, &addr))
+    uint64_t addr = runtime_file_address(file, name);
+    if (!addr)
         return 0;
     struct cursor bytes = file->bytes_at(file->context, addr + offset);
     return cursor_u64(&bytes);
@@ -133,8 +128,8 @@ static const char *examine(const struct runtime_file *file, struct python_facts 
         return code_decoder_problem() ?: "its exact version could not be found";
     }
     struct debug_header header = { 0 };
-    bool has_header = find_symbol(file, "_PyRuntime", &facts->runtime_addr) &&
-                      read_debug_header(file, facts->runtime_addr, &header);
+    facts->runtime_addr = runtime_file_address(file, "_PyRuntime");
+    bool has_header = facts->runtime_addr && read_debug_header(file, facts->runtime_addr, &header);
     snprintf(facts->version, sizeof(facts->version), "%u.%u.%u%s", version.major, version.minor,
              version.micro, header.is_free_threaded ? "t" : "");
 
@@ -152,9 +147,8 @@ static const char *examine(const struct runtime_file *file, struct python_facts 
 
 void *python_detect(const struct runtime_file *file)
 {
-    uint64_t function_addr, code_type_addr;
-    if (!find_symbol(file, "Py_GetVersion", &function_addr) ||
-        !find_symbol(file, "PyCode_Type", &code_type_addr))
+    uint64_t code_type_addr = runtime_file_address(file, "PyCode_Type");
+    if (!code_type_addr || !runtime_file_exports(file, "Py_GetVersion"))
         return NULL;
     struct python_facts *facts = alloc_zeroed(1, sizeof(*facts));
     facts->code_type_addr = code_type_addr;

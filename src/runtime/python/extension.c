@@ -77,11 +77,6 @@ const char *python_extension_name(const struct python_extension *extension, uint
                                        other_part_of(&extension->file, start));
 }
 
-static bool holds(const struct key_set *set, uint64_t key)
-{
-    return key_set_find(set, key) != INDEX_NONE;
-}
-
 static void add_predecessors(const struct python_extension *extension, uint64_t start,
                              struct key_set *functions)
 {
@@ -99,8 +94,8 @@ static void add_predecessors(const struct python_extension *extension, uint64_t 
 const char *python_extension_tail_caller(const struct python_extension *extension, uint64_t start)
 {
     // Other files may point at an exported function, or jump to it.
-    if (!extension->builtins.by_addr.count || holds(&extension->exported, start) ||
-        holds(&extension->exported, other_part_of(&extension->file, start) ?: start))
+    if (!extension->builtins.by_addr.count || key_set_has(&extension->exported, start) ||
+        key_set_has(&extension->exported, other_part_of(&extension->file, start) ?: start))
         return NULL;
 
     SCOPED_DEINIT(key_set) struct key_set functions = { 0 };
@@ -110,7 +105,7 @@ const char *python_extension_tail_caller(const struct python_extension *extensio
         uint64_t function = functions.keys.items[i];
         const char *name = python_builtins_name(&extension->builtins, function);
         bool is_other_way =
-            name ? found && strcmp(found, name) : holds(&extension->pointed_at, function);
+            name ? found && strcmp(found, name) : key_set_has(&extension->pointed_at, function);
         if (is_other_way || functions.keys.count > MAX_FUNCTIONS_FOLLOWED)
             return NULL;
         if (name)

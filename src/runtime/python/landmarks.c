@@ -1,6 +1,8 @@
 // Finds the landmarks in a file that may be stripped.
 #include "runtime/python/landmarks.h"
 
+#include "runtime/file.h"
+
 static void add_function(struct python_landmarks *landmarks, const struct runtime_file *file,
                          enum python_landmark kind, uint64_t addr)
 {
@@ -19,8 +21,8 @@ static void add_function(struct python_landmarks *landmarks, const struct runtim
 static void add_exported(struct python_landmarks *landmarks, const struct runtime_file *file,
                          enum python_landmark kind, const char *name)
 {
-    uint64_t addr, size;
-    if (file->symbol(file->context, name, false, &addr, &size))
+    uint64_t addr = runtime_file_address(file, name);
+    if (addr)
         add_function(landmarks, file, kind, addr);
 }
 

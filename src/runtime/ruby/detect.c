@@ -1,11 +1,7 @@
 // Each fact comes from an exported function that is too short for compilers to disagree about.
 #include "runtime/ruby/detect.h"
 
-static bool find_exported(const struct runtime_file *file, const char *name, uint64_t *addr)
-{
-    uint64_t size;
-    return file->symbol(file->context, name, false, addr, &size);
-}
+#include "runtime/file.h"
 
 static bool find_context(const struct runtime_file *file, struct ruby_facts *facts)
 {
@@ -38,8 +34,7 @@ static uint64_t wrapped_by(const struct code *code)
 static bool find_symbols(const struct runtime_file *file, struct ruby_facts *facts)
 {
     enum { MAX_WRAPPERS = 3 };
-    uint64_t addr = 0;
-    find_exported(file, "rb_id2str", &addr);
+    uint64_t addr = runtime_file_address(file, "rb_id2str");
     for (int depth = 0; addr && !facts->symbols && depth <= MAX_WRAPPERS; depth++) {
         SCOPED_DEINIT(code) struct code code = code_at(file, addr);
         facts->symbols = symbols_read_by(&code);
@@ -58,8 +53,7 @@ static bool find_vm_exec(const struct runtime_file *file, struct ruby_facts *fac
     return facts->vm_exec;
 }
 
-/** rb_during_gc() goes from a global to the VM, to its objspace, and to a bit of the flags there.
- */
+/** rb_during_gc() goes from a global to the VM, to its objspace, and to a bit of its flags. */
 static bool find_gc_flags(const struct runtime_file *file, struct ruby_facts *facts)
 {
     SCOPED_DEINIT(code) struct code code = code_of(file, "rb_during_gc");
@@ -109,17 +103,15 @@ static const char *find_all(const struct runtime_file *file, struct ruby_facts *
         return "its interpreter";
     if (!find_gc_flags(file, facts) || !find_gc_count(file, facts))
         return "its garbage collector";
-    if (!find_exported(file, "rb_cComplex", &facts->complex_class))
-        return "its classes";
-    return NULL;
+    facts->complex_class = runtime_file_address(file, "rb_cComplex");
+    return facts->complex_class ? NULL : "its classes";
 }
 
 void *ruby_detect(const struct runtime_file *file)
 {
     // A program that only uses Ruby may have a copy of its variables, but not of its functions.
-    uint64_t version_addr, function_addr;
-    if (!find_exported(file, "ruby_version", &version_addr) ||
-        !find_exported(file, "ruby_init", &function_addr))
+    uint64_t version_addr = runtime_file_address(file, "ruby_version");
+    if (!version_addr || !runtime_file_exports(file, "ruby_init"))
         return NULL;
 
     struct ruby_facts *facts = alloc_zeroed(1, sizeof(*facts));

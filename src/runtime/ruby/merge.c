@@ -4,19 +4,14 @@
 
 #include "runtime/ruby/items.h"
 
-static bool holds(const struct key_set *set, uint64_t function)
-{
-    return key_set_find(set, function) != INDEX_NONE;
-}
-
 /** Moves to the next call of rb_vm_exec(), and on to the code that runs its instructions. */
 static size_t enter_interpreter(const struct ruby_merger *merger, size_t position)
 {
     const uint64_t *functions = merger->functions.items;
     while (position && functions[--position] != merger->vm_exec) {
     }
-    while (position &&
-           (!functions[position - 1] || holds(&merger->interpreters, functions[position - 1])))
+    while (position && (!functions[position - 1] ||
+                        key_set_has(&merger->interpreters, functions[position - 1])))
         position--;
     return position;
 }
@@ -47,7 +42,7 @@ static size_t place_cfunc(struct ruby_merger *merger, size_t position, uint64_t 
         return caller;
     }
     for (size_t caller = MIN(first + 1, count); caller-- > end;)
-        if (holds(&merger->dispatchers, functions[caller]))
+        if (key_set_has(&merger->dispatchers, functions[caller]))
             return caller;
     return position;
 }

@@ -77,8 +77,8 @@ static ALWAYS_INLINE bool ruby_emit_string(struct capture_env *env,
     if (bytes - config->image_start >= config->image_size)
         return capture_emit_memory(env, tag, encoding, bytes, length);
 
-    // The kernel cannot read a page of a file before the process has, and a forked child starts
-    // anew.
+    // A literal is left for the recorder to take from the file. The kernel can read only the pages
+    // that this process has touched, and a forked child begins with none.
     struct ruby_literal literal = { bytes, length };
     return capture_emit(env, tag, encoding | RUBY_TEXT_IS_LITERAL, &literal, sizeof(literal));
 }

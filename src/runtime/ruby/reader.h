@@ -52,8 +52,7 @@ static ALWAYS_INLINE enum ruby_phase ruby_begin(struct ruby_state *state, uint64
     return RUBY_GIVE_UP;
 }
 
-/** It is on the stack, with those of the callers below it, unless a Proc has moved it to the heap.
- */
+/** An environment lies on the stack above its caller's, unless a Proc has moved it to the heap. */
 static ALWAYS_INLINE bool ruby_read_environment(struct ruby_state *state, uint64_t ep,
                                                 struct capture_env *env)
 {
