@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 import recording_format
+from recording_format import INSTANT, INTERVAL, MARKER, MARKER_TYPE, MS, sized
 from support import BUILD, PROGRAMS, Recording, cairn, record
 
 pytest.importorskip("selenium", reason="this needs python3-selenium")
@@ -121,6 +122,20 @@ def test_record_writes_a_page_whose_markers_choose_a_range(browser, work):
         whole = page.sample_count()
         page.click_text("#tracks", "▸ request")
         assert page.is_shown("#range") and 0 < page.sample_count() < whole
+
+
+def test_an_instant_stands_for_the_time_up_to_the_next_of_its_name(browser, work):
+    made = recording_format.Recording()
+    for _ in range(100):
+        made.sample(["main"])
+    made.add(MARKER_TYPE, 0, made.string("step"), 0, 0, 0)
+    for start_ms, phase, length_ms in [(10, INSTANT, 0), (30, INSTANT, 0), (70, INTERVAL, 5)]:
+        time = made.delta("marker", start_ms * MS)
+        made.add(MARKER, time, 0, 0, phase, length_ms * MS, sized(b"\0"), 0)
+    with opened(browser, exported(made.save(work / "steps.cairn"), work)) as page:
+        for count in [5, 20, 40]:
+            page.click_text("#tracks", "▸ step")
+            assert page.sample_count() == count
 
 
 def test_names_stay_text(browser, work):
