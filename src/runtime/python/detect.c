@@ -98,6 +98,7 @@ static bool is_within(size_t offset, size_t size)
     return offset % sizeof(uint64_t) == 0 && offset < size;
 }
 
+/** The reader may see a frame in place, so a field beyond its end could be on an absent page. */
 static bool fits_reader(const struct python_layout *layout)
 {
     for (int part = 0; part < PYTHON_PART_COUNT; part++)
@@ -105,7 +106,9 @@ static bool fits_reader(const struct python_layout *layout)
             return false;
     return layout->code_size < PYTHON_WINDOW_SIZE && layout->frame_size < PYTHON_WINDOW_SIZE &&
            is_within(layout->frame_previous, layout->frame_size) &&
-           is_within(layout->frame_code, layout->frame_size);
+           is_within(layout->frame_code, layout->frame_size) &&
+           is_within(layout->frame_position, layout->frame_size) &&
+           layout->frame_owner < layout->frame_size && layout->frame_copy < layout->frame_size;
 }
 
 /** The types state the sizes of their instances, which change with nearly any change of layout. */
