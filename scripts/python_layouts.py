@@ -38,7 +38,9 @@ PRELUDE = """\
 #include <internal/pycore_interp.h>
 #include <internal/pycore_runtime.h>
 #if PY_MINOR_VERSION >= 11
+#include <internal/pycore_dict.h>
 #include <internal/pycore_frame.h>
+#include <internal/pycore_object.h>
 #endif
 #if PY_MINOR_VERSION >= 14
 #include <internal/pycore_interpframe.h>
@@ -56,6 +58,12 @@ _Static_assert(AT(PyASCIIObject, hash) == LENGTH + 8 && AT(PyASCIIObject, state)
                AT(PyUnicodeObject, data) == sizeof(PyCompactUnicodeObject), "strings");
 _Static_assert(AT(_PyRuntimeState, interpreters.main) ==
                AT(_PyRuntimeState, interpreters.head) + 8, "interpreters");
+_Static_assert(AT(PyDictObject, ma_values) == AT(PyDictObject, ma_keys) + 8, "dicts");
+#if PY_MINOR_VERSION >= 11
+#define KEYS(field) AT(PyDictKeysObject, field)
+_Static_assert(KEYS(dk_log2_index_bytes) == 9 && KEYS(dk_kind) == 10 && KEYS(dk_nentries) == 24 &&
+               KEYS(dk_indices) == 32 && DICT_KEYS_GENERAL == 0, "keys");
+#endif
 """
 
 # The fields of the layout that a process describes itself, from 3.13 on.
@@ -102,7 +110,7 @@ class Build:
         return cls(*json.loads(subprocess.check_output([python, "-c", question])))
 
     def evaluate(self, fields: Fields) -> Fields:
-        prints = "".join(f'printf("%zu\\n", (size_t)({value}));\n' for value in fields.values())
+        prints = "".join(f'printf("%zd\\n", (ssize_t)({value}));\n' for value in fields.values())
         with tempfile.TemporaryDirectory() as folder:
             program = f"{folder}/offsets"
             compiler = ["cc", "-w", f"-I{self.include}", "-x", "c", "-", "-o", program]
@@ -192,6 +200,22 @@ def type_fields(minor: int) -> Fields:
     }
 
 
+def attribute_fields(minor: int) -> Fields:
+    fields = {
+        "frame_locals": "AT(PyFrameObject, f_localsplus)",
+        "type_dict": "AT(PyTypeObject, tp_dictoffset)",
+        "dict_keys": "AT(PyDictObject, ma_keys)",
+    }
+    if minor >= 11:
+        fields |= {
+            "frame_locals": "AT(_PyInterpreterFrame, localsplus)",
+            "type_keys": "AT(PyHeapTypeObject, ht_cached_keys)",
+            "object_dict": "-3 * sizeof(void *)" if minor == 12 else "MANAGED_DICT_OFFSET",
+            "values_header": "AT(PyDictValues, values)",
+        }
+    return fields if minor < 14 else {}
+
+
 def designate(values: Fields) -> str:
     return ", ".join(f".{name} = {value}" for name, value in values.items())
 
@@ -201,7 +225,7 @@ def release(build: Build) -> str:
     position = {9: "BYTES", 10: "UNITS"}.get(build.minor, "POINTER")
     layout = build.evaluate(fields) | {"position": f"PYTHON_POSITION_{position}"}
     values = {"minor": str(build.minor), "layout": f"{{ {designate(layout)} }}"}
-    values |= build.evaluate(type_fields(build.minor))
+    values |= build.evaluate(type_fields(build.minor) | attribute_fields(build.minor))
     if build.minor >= 13:
         described = {name: path for name, path in DEBUG_OFFSETS.items() if name in fields}
         words = build.evaluate({n: f"AT(_Py_DebugOffsets, {p}) / 8" for n, p in described.items()})

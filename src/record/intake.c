@@ -1,6 +1,7 @@
 // Dispatches each event. A sample's walk is finished, and its script frames are named, on the way.
 #include "record/intake.h"
 
+#include "base/proc.h"
 #include "record/live.h"
 #include "record/stacks.h"
 #include "record/teach.h"
@@ -88,6 +89,26 @@ static void decode_runtimes(struct recorder *recorder, struct process *process,
     if (sample->end != WALK_KERNEL_ONLY &&
         sample->configs_serial != (runtimes->configs ? runtimes->configs->serial : 0))
         intake_teach_runtimes(recorder, process);
+}
+
+/** A runtime is asked for the name at most once a second, so a thread can still be renamed. */
+static void name_thread(struct recorder *recorder, struct process *process, struct thread *thread,
+                        const struct event *event, const struct event_sample *sample)
+{
+    if (!recorder->scripts.frames.count || event->time_ns < thread->next_naming_ns ||
+        thread->task.id == process->task.id || !thread_wants_runtime_name(thread, process))
+        return;
+    struct lent_process lent = { process_real_pid(process), &process->space };
+    struct runtime_thread found = runtimes_find_thread(&process->runtimes, &lent, sample);
+    SCOPED_FREE char *name = found.name;
+    if (!name)
+        return;
+    struct proc_identity identity = { .own_pid = (pid_t)thread->task.id };
+    proc_read_identity((pid_t)thread->task.id, &identity);
+    if (*name && found.own_tid == (uint32_t)identity.own_pid)
+        tasks_give_runtime_name(&recorder->tasks, process, thread, name);
+    if (found.own_tid) // A thread that has only just begun has yet to note it.
+        thread->next_naming_ns = event->time_ns + NS_PER_S;
 }
 
 /** A wait may be repeated for hours, so code that was loaded just before it is worth a rescan. */
@@ -205,6 +226,7 @@ static void on_sample(struct recorder *recorder, const struct event *event)
     if (event->time_ns < recorder->doubt_end_ns && finished.end != WALK_KERNEL_ONLY)
         finished.end = WALK_STALE_RULES;
     decode_runtimes(recorder, process, &finished);
+    name_thread(recorder, process, thread, event, &finished);
     advance_jit(recorder, process, thread, &finished, event->time_ns);
 
     struct profile_sample sample = {

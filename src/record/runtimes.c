@@ -196,3 +196,16 @@ void runtimes_decode(struct runtimes *runtimes, struct lent_process *process,
         vec_deinit(&stack.frames);
     }
 }
+
+struct runtime_thread runtimes_find_thread(struct runtimes *runtimes, struct lent_process *process,
+                                           const struct event_sample *sample)
+{
+    struct runtime_process lent = lend_process(process);
+    struct runtime_thread thread = { 0 };
+    for (int kind = 0; kind < RUNTIME_KIND_COUNT && !thread.name; kind++) {
+        void *decoder = decoder_for(runtimes, kind, sample);
+        if (decoder && runtime_types[kind]->find_thread)
+            thread = runtime_types[kind]->find_thread(decoder, &lent);
+    }
+    return thread;
+}

@@ -54,3 +54,7 @@ bool runtimes_age(struct runtimes *runtimes, unsigned max_age);
  */
 void runtimes_decode(struct runtimes *runtimes, struct lent_process *process,
                      struct event_sample *sample, uint64_t end_sp, struct runtime_stack *out);
+
+/** What a runtime calls the thread of @p sample, which must be the last that was decoded. */
+struct runtime_thread runtimes_find_thread(struct runtimes *runtimes, struct lent_process *process,
+                                           const struct event_sample *sample);

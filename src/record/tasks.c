@@ -271,8 +271,8 @@ void tasks_update(struct tasks *tasks, const struct event *event)
     struct process *process = tasks_process(tasks, event);
     if (event->type == EVENT_THREAD) {
         const struct thread *parent = table_find(&process->threads, event->parent_tid);
-        begin_thread(tasks, process, event,
-                     parent && !parent->has_chosen_name ? parent->task.name : process->task.name);
+        bool inherits = parent && !parent->has_chosen_name && !parent->has_runtime_name;
+        begin_thread(tasks, process, event, inherits ? parent->task.name : process->task.name);
     } else if (event->type == EVENT_NAMESPACE) {
         process->namespace_inode = event->namespace_inode;
         process->own_pid = event->tid;
@@ -283,7 +283,8 @@ void tasks_update(struct tasks *tasks, const struct event *event)
         end_thread(tasks, process, table_find(&process->threads, event->tid), event->time_ns);
     } else {
         struct thread *thread = tasks_thread(tasks, process, event);
-        if (!thread->has_chosen_name)
+        thread->has_runtime_name &= !strcmp(event->text, process->task.name);
+        if (!thread->has_chosen_name && !thread->has_runtime_name)
             snprintf(thread->task.name, TASK_NAME_SIZE, "%s", event->text);
         if (event->tid == event->pid)
             snprintf(process->task.name, TASK_NAME_SIZE, "%s", event->text);
@@ -297,6 +298,23 @@ void tasks_choose_name(struct tasks *tasks, const struct event *event, const cha
     struct thread *thread = tasks_thread(tasks, process, event);
     thread->has_chosen_name = true;
     snprintf(thread->task.name, TASK_NAME_SIZE, "%s", name);
+    write_rows(tasks, process, thread);
+}
+
+bool thread_wants_runtime_name(const struct thread *thread, const struct process *process)
+{
+    return !thread->has_chosen_name &&
+           (thread->has_runtime_name || !strcmp(thread->task.name, process->task.name));
+}
+
+void tasks_give_runtime_name(struct tasks *tasks, struct process *process, struct thread *thread,
+                             const char *name)
+{
+    size_t size = strnlen(name, TASK_NAME_SIZE - 1);
+    while (size && (name[size] & 0xc0) == 0x80) // Cut between characters.
+        size--;
+    thread->has_runtime_name = true;
+    snprintf(thread->task.name, TASK_NAME_SIZE, "%.*s", (int)size, name);
     write_rows(tasks, process, thread);
 }
 

@@ -33,7 +33,9 @@ struct thread {
     VEC(struct known_frame) last_stack; // outermost first
     uint32_t last_generation;
     uint64_t last_jit_era;
-    bool has_chosen_name; // through libcairn, so its system name does not matter
+    bool has_chosen_name;    // through libcairn, so its system name does not matter
+    bool has_runtime_name;   // It stands in for a system name that is just the process's.
+    uint64_t next_naming_ns; // when its runtime is asked again
     struct wait wait;
 };
 
@@ -83,6 +85,12 @@ struct thread *tasks_find_thread(const struct tasks *tasks, const struct event *
 
 /** Gives the thread of @p event the name that the program has chosen for profiles. */
 void tasks_choose_name(struct tasks *tasks, const struct event *event, const char *name);
+
+/** Whether the thread has no name that tells it from its process, other than its runtime's. */
+bool thread_wants_runtime_name(const struct thread *thread, const struct process *process);
+
+void tasks_give_runtime_name(struct tasks *tasks, struct process *process, struct thread *thread,
+                             const char *name);
 
 /** The thread's row in the profile, which is added at the first call. */
 uint32_t tasks_thread_row(struct tasks *tasks, struct process *process, struct thread *thread);

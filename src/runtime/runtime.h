@@ -50,6 +50,13 @@ struct runtime_process {
     int (*open_file)(void *context, const char *path);
 };
 
+/** 0 if it cannot be read. */
+static inline uint64_t runtime_process_word(const struct runtime_process *process, uint64_t addr)
+{
+    uint64_t word;
+    return process->read(process->context, addr, &word, sizeof(word)) ? word : 0;
+}
+
 struct runtime_sample {
     struct cursor items;             // of all runtimes
     const struct walk_frame *native; // innermost first
@@ -78,6 +85,12 @@ struct runtime_frame {
 struct runtime_stack {
     VEC(struct runtime_frame) frames; // innermost first, so positions never decrease
     const char *tag;                  // the thread's user tag, or NULL
+};
+
+/** What a runtime calls a thread. */
+struct runtime_thread {
+    char *name;       // NULL: nothing; else for the caller to free
+    uint32_t own_tid; // in its own PID namespace
 };
 
 enum runtime_readiness { RUNTIME_READY, RUNTIME_NOT_YET, RUNTIME_UNSUPPORTED };
@@ -115,6 +128,12 @@ struct runtime_type {
     /** Appends frames to @p stack, which is empty. The items are untrusted. May be NULL. */
     void (*decode)(void *decoder, const struct runtime_process *process,
                    const struct runtime_sample *sample, struct runtime_stack *stack);
+
+    /**
+     * Looks for the thread of the last decoded sample in the live process, for a name that the
+     * kernel lacks. It may find a thread that has taken that one's place. May be NULL.
+     */
+    struct runtime_thread (*find_thread)(void *decoder, const struct runtime_process *process);
 };
 
 /** By enum runtime_kind. An entry may be NULL. */

@@ -128,6 +128,25 @@ def test_a_dump_shows_the_built_in_that_each_thread_waits_in(version):
         wait_until(lambda: innermost() == expected)
 
 
+@pytest.mark.parametrize("version", VERSIONS)
+def test_threads_have_the_names_that_the_program_gave_them(version):
+    with started([interpreter(version), PROGRAMS / "python/named_threads.py"]) as target:
+        names = json.loads(target.stdout.readline())
+        threads = json.loads(cairn("dump", "-p", target.pid, "--json").stdout)["threads"]
+    shown = {thread["name"]: str(thread["tid"]) for thread in threads}
+    for name in ("plain", "größe", "待つ", "slots"):
+        assert names[shown[name]] == name
+
+
+@pytest.mark.parametrize("version", ["3.10", "system"])
+def test_a_brief_thread_never_gets_the_name_of_its_successor(work, version):
+    command = [interpreter(version), shutil.copy(PROGRAMS / "python/named_threads.py", work)]
+    recording = record(work, command, input="")
+    names = json.loads(recording.result.stdout)
+    for thread in recording.report()["threads"]:
+        assert thread["name"] in (names.get(str(thread["tid"])), thread["process"])
+
+
 def test_threads_forks_and_deep_stacks(main_target):
     stacks = main_target.record("workers.py").stacks().having("leaf")
     stacks.assert_chain("Thread.run", "in_thread")

@@ -44,11 +44,16 @@ static void on_sample(void *context, const struct profile *profile,
                       const struct profile_sample *sample)
 {
     struct snapshot *snapshot = context;
-    uint32_t row = key_set_find(&snapshot->tids, profile->threads.items[sample->thread].tid);
+    const struct profile_thread *sampled = &profile->threads.items[sample->thread];
+    uint32_t row = key_set_find(&snapshot->tids, sampled->tid);
     if (row == INDEX_NONE)
         return;
-    snapshot->threads.items[row].stack = sample->stack;
-    snapshot->threads.items[row].is_certain = is_certain(profile, sample->stack);
+    struct snapshot_thread *thread = &snapshot->threads.items[row];
+    thread->stack = sample->stack;
+    thread->is_certain = is_certain(profile, sample->stack);
+    // The recorder also knows the names that only a runtime has.
+    snprintf(thread->stat.name, sizeof(thread->stat.name), "%s",
+             profile_string(profile, sampled->name));
 }
 
 static struct cairn_error *await_runtimes(struct recorder *recorder)

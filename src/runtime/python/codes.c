@@ -20,8 +20,7 @@ static char *put_utf8(char *out, uint32_t character)
     return out;
 }
 
-/** NULL if @p width is not one of CPython's. */
-static char *to_utf8(struct cursor characters, uint32_t width)
+char *python_text_to_utf8(struct cursor characters, uint32_t width)
 {
     if (width != 1 && width != 2 && width != 4)
         return NULL;
@@ -75,9 +74,9 @@ void python_codes_learn(struct python_codes *codes, const struct capture_item *i
         return;
     struct python_code *code = &codes->codes.items[codes->described - 1];
     if (item->tag == PYTHON_ITEM_NAME && !code->name)
-        code->name = to_utf8(bytes, item->value);
+        code->name = python_text_to_utf8(bytes, item->value);
     else if (item->tag == PYTHON_ITEM_FILE && !code->file)
-        code->file = to_utf8(bytes, item->value);
+        code->file = python_text_to_utf8(bytes, item->value);
     else if (item->tag == PYTHON_ITEM_LINES)
         add_lines(code, bytes);
 }

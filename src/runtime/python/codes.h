@@ -35,3 +35,6 @@ struct python_code *python_codes_find(struct python_codes *codes, uint64_t key);
 
 /** The line at an offset into the bytecode, or 0. */
 uint32_t python_code_line(struct python_code *code, enum python_position format, int32_t offset);
+
+/** Converts a str's characters of @p width bytes. NULL if that is not one of CPython's widths. */
+char *python_text_to_utf8(struct cursor characters, uint32_t width);

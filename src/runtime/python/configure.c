@@ -7,19 +7,13 @@
 
 enum { MAX_THREADS_TRIED = 64 };
 
-/** 0 if it cannot be read. */
-static uint64_t word_at(const struct runtime_process *process, uint64_t addr)
-{
-    uint64_t word;
-    return process->read(process->context, addr, &word, sizeof(word)) ? word : 0;
-}
-
 /** False before the loader has done its work, and after the process has run another program. */
 static bool is_loaded(const struct python_facts *facts, const struct runtime_process *process,
                       uint64_t bias)
 {
     char name[sizeof("code")];
-    uint64_t addr = word_at(process, bias + facts->code_type_addr + facts->release->type_name);
+    uint64_t addr =
+        runtime_process_word(process, bias + facts->code_type_addr + facts->release->type_name);
     return process->read(process->context, addr, name, sizeof(name)) &&
            !memcmp(name, "code", sizeof(name));
 }
@@ -27,8 +21,9 @@ static bool is_loaded(const struct python_facts *facts, const struct runtime_pro
 static bool runs_python(const struct python_layout *layout, const struct runtime_process *process,
                         uint64_t thread)
 {
-    uint64_t top = word_at(process, thread + layout->thread_frame);
-    return layout->cframe_previous ? word_at(process, top + layout->cframe_frame) : top;
+    uint64_t top = runtime_process_word(process, thread + layout->thread_frame);
+    return layout->cframe_previous ? runtime_process_word(process, top + layout->cframe_frame)
+                                   : top;
 }
 
 static enum runtime_readiness find_thread_key(const struct python_facts *facts,
@@ -37,23 +32,24 @@ static enum runtime_readiness find_thread_key(const struct python_facts *facts,
 {
     const struct python_layout *layout = &facts->layout;
     uint64_t main_addr = bias + facts->runtime_addr + layout->interpreters + sizeof(uint64_t);
-    uint64_t interpreter = word_at(process, main_addr);
-    uint64_t first = interpreter ? word_at(process, interpreter + layout->threads) : 0;
+    uint64_t interpreter = runtime_process_word(process, main_addr);
+    uint64_t first = interpreter ? runtime_process_word(process, interpreter + layout->threads) : 0;
 
     bool is_contradicted = false;
     uint64_t thread = first;
     for (int i = 0; thread && i < MAX_THREADS_TRIED; i++) {
-        uint64_t owner = word_at(process, thread + layout->thread_interpreter);
+        uint64_t owner = runtime_process_word(process, thread + layout->thread_interpreter);
         bool was_running = runs_python(layout, process, thread);
         if (owner == interpreter &&
-            thread_key_find(process, word_at(process, thread + layout->thread_id), thread, key))
+            thread_key_find(process, runtime_process_word(process, thread + layout->thread_id),
+                            thread, key))
             return RUNTIME_READY;
         is_contradicted |= was_running || (owner && owner != interpreter);
-        thread = word_at(process, thread + layout->thread_next);
+        thread = runtime_process_word(process, thread + layout->thread_next);
     }
 
-    bool is_unchanged = word_at(process, main_addr) == interpreter &&
-                        word_at(process, interpreter + layout->threads) == first;
+    bool is_unchanged = runtime_process_word(process, main_addr) == interpreter &&
+                        runtime_process_word(process, interpreter + layout->threads) == first;
     return is_contradicted && is_unchanged ? RUNTIME_UNSUPPORTED : RUNTIME_NOT_YET;
 }
 

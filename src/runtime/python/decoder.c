@@ -6,6 +6,7 @@
 #include "runtime/python/items.h"
 #include "runtime/python/natives.h"
 #include "runtime/python/sources.h"
+#include "runtime/python/threads.h"
 
 struct decoder {
     const struct python_layout *layout;
@@ -16,6 +17,7 @@ struct decoder {
     // Of the current sample.
     VEC(struct runtime_frame) frames;   // the program's own
     VEC(struct python_native) meanings; // of the native frames
+    uint64_t outermost_frame;           // its address, if it is where `threading` starts a thread
 };
 
 static const struct runtime_frame unreadable_frame = {
@@ -98,6 +100,11 @@ static size_t next_evaluator(const struct decoder *decoder, size_t least)
     return MIN(least, decoder->meanings.count);
 }
 
+static bool is_thread_start(const struct runtime_frame *frame)
+{
+    return !strcmp(frame->name, "Thread._bootstrap") || !strcmp(frame->name, "_bootstrap");
+}
+
 static void read_items(struct decoder *decoder, const struct runtime_process *process,
                        const struct runtime_sample *sample)
 {
@@ -117,6 +124,10 @@ static void read_items(struct decoder *decoder, const struct runtime_process *pr
                                          evaluator, cursor_u64(&bytes));
             place_above(decoder, placed, evaluator);
             placed = decoder->frames.count;
+        } else if (item.tag == PYTHON_ITEM_END) {
+            size_t count = decoder->frames.count;
+            if (count && is_thread_start(&decoder->frames.items[count - 1]))
+                decoder->outermost_frame = cursor_u64(&bytes);
         } else {
             python_codes_learn(&decoder->codes, &item, bytes);
         }
@@ -180,9 +191,17 @@ void python_decode(void *state, const struct runtime_process *process,
             python_natives_find(&decoder->natives, process, &sample->native[i], caller);
     }
 
-    decoder->frames.count = 0;
+    decoder->frames.count = decoder->outermost_frame = 0;
     read_items(decoder, process, sample);
     if (is_before_3_11(decoder))
         place_by_order(decoder, sample);
     merge(decoder, stack);
+}
+
+struct runtime_thread python_find_named_thread(void *state, const struct runtime_process *process)
+{
+    const struct decoder *decoder = state;
+    if (!decoder->outermost_frame)
+        return (struct runtime_thread){ 0 };
+    return python_thread_at(decoder->natives.facts, process, decoder->outermost_frame);
 }

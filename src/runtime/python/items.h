@@ -22,6 +22,9 @@ enum python_item {
      * The value is 1 if those frames do not join up with their callers, and so may be stale.
      */
     PYTHON_ITEM_ENTRY,
+
+    /** Ends a whole stack. The bytes are the address of its outermost frame. */
+    PYTHON_ITEM_END,
 };
 
 enum {

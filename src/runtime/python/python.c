@@ -12,4 +12,5 @@ const struct runtime_type python_runtime = {
     .decoder_create = python_decoder_create,
     .decoder_destroy = python_decoder_destroy,
     .decode = python_decode,
+    .find_thread = python_find_named_thread,
 };

@@ -61,6 +61,8 @@ static ALWAYS_INLINE enum python_phase python_end_frames(struct python_state *st
     if (!state->outer_cframe) {
         if (!is_whole)
             capture_emit(env, PYTHON_ITEM_UNREADABLE, 0, &state->frame, sizeof(state->frame));
+        else if (state->last_frame)
+            capture_emit(env, PYTHON_ITEM_END, 0, &state->last_frame, sizeof(state->last_frame));
         return PYTHON_DONE;
     }
     if (!capture_emit(env, PYTHON_ITEM_ENTRY, !is_whole, &state->cframe, sizeof(state->cframe)))
@@ -112,6 +114,7 @@ static ALWAYS_INLINE enum python_phase python_read_frame(struct python_state *st
         return PYTHON_READ_FRAME;
     }
 
+    state->last_frame = frame;
     state->position = layout->position == PYTHON_POSITION_POINTER
                           ? python_word(words, layout->frame_position)
                           : python_field(words, layout->frame_position);

@@ -40,7 +40,8 @@ struct python_state {
     uint64_t cframe;
     uint64_t outer_cframe, outer_top, outer_previous; // the next one, and its two fields
 
-    uint64_t frame; // the next one to read
+    uint64_t frame;      // the next one to read
+    uint64_t last_frame; // that has been sent
     uint64_t position;
     uint64_t milestone; // a frame that has been passed
     uint32_t frame_count;

@@ -20,6 +20,13 @@ struct python_release {
     uint16_t type_name, type_size, type_methods; // PyTypeObject.tp_name, tp_basicsize, tp_methods
     uint16_t frame_object_size;                  // PyFrame_Type.tp_basicsize
 
+    // To read the name of a Thread. All 0 from 3.14 on, where the kernel has it.
+    uint16_t frame_locals;
+    uint16_t type_dict, type_keys; // tp_dictoffset, ht_cached_keys
+    int16_t object_dict;           // where an object's managed dict is, from 3.11 on
+    uint16_t dict_keys;            // ma_keys; ma_values follows
+    uint16_t values_header;        // the size of a PyDictValues before its array
+
     struct python_debug_offset debug_offsets[PYTHON_MAX_DEBUG_OFFSETS]; // up to a `word` of 0
 };
 
