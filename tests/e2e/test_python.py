@@ -119,7 +119,9 @@ def test_a_dump_shows_the_built_in_that_each_thread_waits_in(version):
     }
 
     def innermost():
-        threads = json.loads(cairn("dump", "-p", target.pid, "--script", "--json").stdout)["threads"]
+        threads = json.loads(cairn("dump", "-p", target.pid, "--script", "--json").stdout)[
+            "threads"
+        ]
         stacks = [[frame["name"] for frame in thread["frames"]] for thread in threads[1:]]
         return {names[1]: names[0] for names in stacks if names[1:]}
 
