@@ -23,10 +23,3 @@ static inline size_t place_below(const struct walk_frame *native, size_t count, 
         return least;
     return stack_addr < end_sp ? count - 1 : count;
 }
-
-/** The same, where only the outermost frame of a complete stack is known to have a size. */
-static inline size_t place_by_address(const struct walk_frame *native, size_t count,
-                                      bool is_complete, size_t least, uint64_t stack_addr)
-{
-    return place_below(native, count, is_complete ? UINT64_MAX : 0, least, stack_addr);
-}

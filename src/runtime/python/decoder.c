@@ -120,8 +120,8 @@ static void read_items(struct decoder *decoder, const struct runtime_process *pr
                 decoder->frames.count = placed;
                 vec_push(&decoder->frames, unreadable_frame);
             }
-            evaluator = place_by_address(sample->native, sample->native_count, sample->is_complete,
-                                         evaluator, cursor_u64(&bytes));
+            evaluator = place_below(sample->native, sample->native_count, sample->end_sp, evaluator,
+                                    cursor_u64(&bytes));
             place_above(decoder, placed, evaluator);
             placed = decoder->frames.count;
         } else if (item.tag == PYTHON_ITEM_END) {

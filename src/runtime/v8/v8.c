@@ -179,8 +179,8 @@ static bool place(struct decoder *decoder, const struct v8_frame *frame)
     const struct runtime_sample *sample = decoder->sample;
     const struct walk_frame *native = sample->native;
     size_t count = sample->native_count;
-    size_t position =
-        place_by_address(native, count, sample->is_complete, decoder->position, frame->stack_addr);
+    uint64_t end_sp = sample->is_complete ? UINT64_MAX : 0;
+    size_t position = place_below(native, count, end_sp, decoder->position, frame->stack_addr);
     if (position == count && decoder->position < count && native[count - 1].pc == frame->pc &&
         !decoder->stack->frames.count)
         position--;
