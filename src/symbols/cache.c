@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "profile/copier.h"
 #include "symbols/dwarf_file.h"
+#include "symbols/dwarf_view.h"
 
 enum { MAX_LOCATIONS = 1 << 15, MAX_KEPT_MODULES = 128 };
 
@@ -183,7 +184,7 @@ struct module_files *symbols_cache_files(struct symbols_cache *cache, const stru
 
 bool symbols_cache_affords(const struct symbols_cache *cache, struct elf_file *file)
 {
-    return dwarf_file_unpacked_size(file) <= cache->limits.unpacked_size;
+    return dwarf_view_unpacked_size(file) <= cache->limits.unpacked_size;
 }
 
 struct kernel_symbols *symbols_cache_kernel(struct symbols_cache *cache)

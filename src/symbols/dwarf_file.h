@@ -9,8 +9,6 @@ struct dwarf_file {
     struct elf_file *file;
     Dwarf *dwarf;
     struct dwarf_file *shared; // what dwz moved to a file of its own, which this owns; or NULL
-    Elf *view;                 // what libdw sees of the file
-    VEC(char) view_names;
 };
 
 /** Borrows @p file, which holds the DWARF of the module at @p path. */
@@ -22,6 +20,3 @@ DEFINE_SCOPED(dwarf_file)
 
 /** Replaces the skeleton of a split unit by the unit in its .dwo file. False if that is lost. */
 bool dwarf_file_follow_skeleton(const struct dwarf_file *dwarf, Dwarf_Die *root);
-
-/** The bytes that dwarf_file_open() would have to unpack. */
-size_t dwarf_file_unpacked_size(struct elf_file *file);
