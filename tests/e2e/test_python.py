@@ -225,7 +225,11 @@ def test_pythons_own_tests(work, engine):
 
 @pytest.mark.parametrize(
     "version, words",
-    [(0x036302F0, "Python 3.99.2 is shown"), (0x030B07F0, "Python 3.11.7 is shown"), (0x030D01F0, "Python 3.13.1 is shown")],
+    [
+        (0x036302F0, "Python 3.99.2 is shown"),
+        (0x030B07F0, "Python 3.11.7 is shown"),
+        (0x030D01F0, "Python 3.13.1 is shown"),
+    ],
     ids=["unknown version", "wrong layout", "field beyond its frame"],
 )
 def test_a_strange_interpreter_gets_native_stacks_and_one_warning(work, version, words):

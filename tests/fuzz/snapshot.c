@@ -145,8 +145,12 @@ static struct snapshot_thread stopped_thread(pid_t pid)
           r.r13, r.r14, r.r15, r.rip },
         .native_count = SNAPSHOT_NATIVE_FRAMES,
     };
-    for (uint64_t i = 0; i < SNAPSHOT_NATIVE_FRAMES; i++)
-        thread.native[i] = walk_frame_make(r.rip + i % 2, r.rsp + i * i * 128, TRUST_CFI, false);
+    // V8's decoder drops frames that disagree with the walk, so this goes by frame pointers if any.
+    for (uint64_t i = 0, sp = r.rsp, fp = r.rbp; i < SNAPSHOT_NATIVE_FRAMES; i++) {
+        thread.native[i] = walk_frame_make(r.rip + i % 2, sp, TRUST_CFI, false);
+        sp = fp - sp < 64 * KIB ? fp + 2 * sizeof(fp) : sp + (2 * i + 1) * 128;
+        fp = ptrace(PTRACE_PEEKDATA, pid, fp, NULL);
+    }
     return thread;
 }
 

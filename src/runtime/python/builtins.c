@@ -76,6 +76,8 @@ static struct method *method_at(const struct scan *scan, uint64_t addr)
 
 static void claim_table(struct scan *scan, uint64_t table, const char *owner)
 {
+    if (!owner)
+        return;
     for (struct method *method; (method = method_at(scan, table)); table += METHOD_SIZE) {
         method->has_many_owners |= method->owner && strcmp(method->owner, owner);
         method->owner = owner;
@@ -136,9 +138,7 @@ static void find_owner(struct scan *scan, uint64_t addr)
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
         if (!tables[i] || !method_at(scan, tables[i]))
             continue;
-        const char *name = static_data_name(scan->data, word_at(scan, addr));
-        if (name)
-            claim_table(scan, tables[i], name);
+        claim_table(scan, tables[i], static_data_name(scan->data, word_at(scan, addr)));
         return;
     }
 }

@@ -73,7 +73,8 @@ static void test_wandering_among_absent_pages(void **state)
     enum { SAMPLES = 300, RECORDS = 100, MAX_STEP = 40, SPAN = MEMORY_SIZE + 2 * ARCH_PAGE_SIZE };
     uint64_t offsets[CAPTURE_COURSE_COUNT] = { 0 }; // A sample begins where the last has ended.
     for (int sample = 0; sample < SAMPLES; sample++) {
-        begin_sample(random_next(&seed) | random_next(&seed));
+        uint64_t half_of_the_pages = random_next(&seed);
+        begin_sample(half_of_the_pages | random_next(&seed));
         for (int record = 0; record < RECORDS; record++) {
             enum capture_course course = random_below(&seed, CAPTURE_COURSE_COUNT);
             uint64_t step = random_below(&seed, 20) ? random_below(&seed, 2 * MAX_STEP) - MAX_STEP

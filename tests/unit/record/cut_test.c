@@ -28,7 +28,8 @@ static void run_process(struct churn *churn, const struct event_sink *sink)
     const struct event events[] = {
         { EVENT_EXEC, 1, pid, pid, .text = basename(path) },
         { EVENT_MAP, 1, pid, pid,
-          .map = { LOAD_ADDR + 0x1000, LOAD_ADDR + 0x2000, 0x1000, path, churn->build_id } },
+          .map = { LOAD_ADDR + 0x1000, LOAD_ADDR + 0x2000, 0x1000, path,
+                   .build_id = churn->build_id } },
         { EVENT_SAMPLE, 1, pid, pid,
           .sample = { .weight = 1, .end = WALK_COMPLETE, .frames = &frame, .frame_count = 1 } },
         { EVENT_EXIT, 1, pid, .tid = EVENT_ALL_THREADS },
