@@ -45,7 +45,9 @@ static ALWAYS_INLINE bool env_read(struct walk_env *env, uint64_t addr, uint64_t
     if (UNLIKELY(addr - workspace->window_addr >= workspace->window_size) && !move_window(addr))
         return false;
     uint64_t offset = addr - READ_ONCE(workspace->window_addr);
-    *word = *(const uint64_t *)&workspace->window[offset % BPF_WINDOW_SIZE];
+    const uint64_t *place = (const uint64_t *)&workspace->window[offset % BPF_WINDOW_SIZE];
+    OPAQUE(place); // The compiler would read a word that may be unaligned a byte at a time.
+    *word = *place;
     return true;
 }
 
