@@ -120,7 +120,8 @@ def show_added_time(bench: Bench, program: Command, rivals: Mapping[str, Command
     """Each rival is a whole command, which runs the program."""
     perf: Command = ["perf", "record", "-q", "--no-bpf-event", "-e", "cpu-clock", "-F", "1000"]
     commands: dict[str, Command] = {
-        "perf without call graphs": [*perf, "-o", "perf.data", "--", *program]
+        "perf without call graphs": [*perf, "-o", "perf.data", "--", *program],
+        "an empty signal handler": [*bench.empty_handler("1000"), *program],
     }
     commands |= {engine: [*bench.record(engine), *program] for engine in bench.engines()}
     runs: dict[str, list[Figures]] = {name: [] for name in [*commands, *rivals]}

@@ -19,12 +19,16 @@ def run(bench: Bench) -> None:
     perf = require_program("perf")
     profilers: dict[str, Command] = {
         "perf": [perf, "record", "-q", "-e", "cpu-clock", "-F", RATE, "-o", "perf.data", "--"],
+        "an empty signal handler": bench.empty_handler(RATE),
         **{engine: bench.record(engine, "-r", RATE) for engine in [*bench.engines(), "ptrace"]},
     }
     gaps = bench.medians({name: partial(median_gap, line) for name, line in profilers.items()})
 
     floor = gaps.pop("perf")
     bench.show("perf without call graphs", f"{floor:.1f} us")
-    for engine, gap in gaps.items():
-        ratio, target = gap / floor, TARGETS[engine]
-        bench.show(engine, f"{gap:.1f} us, {ratio:.2f} x perf", f"{target} x", ratio <= target)
+    for name, gap in gaps.items():
+        figure = f"{gap:.1f} us, {gap / floor:.2f} x perf"
+        if target := TARGETS.get(name):
+            bench.show(name, figure, f"{target} x", gap / floor <= target)
+        else:
+            bench.show(name, figure)

@@ -100,6 +100,11 @@ class Bench:
         """The words that go before a command to record it into bench.cairn."""
         return [self.cairn, "record", "--engine", engine, "-o", "bench.cairn", *options, "--"]
 
+    def empty_handler(self, rate: str) -> list[Word]:
+        """The words that go before a command to give it the signals of the signal engine alone."""
+        library = self.compile("empty_handler", "-shared", "-fPIC", "-D_GNU_SOURCE")
+        return ["env", f"RATE={rate}", f"LD_PRELOAD={library}"]
+
     def engines(self) -> list[str]:
         """Those that work for this user."""
         try:

@@ -26,18 +26,23 @@ def now
   [Process::CLOCK_PROCESS_CPUTIME_ID, Process::CLOCK_MONOTONIC].map { Process.clock_gettime(_1) }
 end
 
-def measure
-  $stdout.sync = true
-  puts "pid #{Process.pid}"
-  Integer(ARGV.last).times do
-    $stdin.gets
-    start = now
-    convert
-    cpu_s, wall_s = now.zip(start).map { |after, before| after - before }
-    puts "cpu_s #{cpu_s} wall_s #{wall_s}"
-  end
+# stackprof's CPU mode samples only at the scheduler's tick, whatever the interval. Its wall mode
+# must not go on between batches, where it would slow the program's twin.
+def batch
+  return convert unless defined?(StackProf)
+
+  StackProf.start(mode: :wall, interval: 1000, raw: true)
+  convert
+  StackProf.stop
 end
 
 require "stackprof" if ARGV.include?("stackprof")
-# Its CPU mode samples only at the scheduler's tick, whatever the interval.
-defined?(StackProf) ? StackProf.run(mode: :wall, interval: 1000, raw: true) { measure } : measure
+$stdout.sync = true
+puts "pid #{Process.pid}"
+Integer(ARGV.last).times do
+  $stdin.gets
+  start = now
+  batch
+  cpu_s, wall_s = now.zip(start).map { |after, before| after - before }
+  puts "cpu_s #{cpu_s} wall_s #{wall_s}"
+end
