@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <sys/stat.h>
 
 /** Whether a package manager looks after this file, so that it is never rewritten in place. */
 bool path_is_packaged(const char *path);
@@ -12,3 +13,8 @@ bool path_find_program(const char *name, char out[PATH_MAX]);
 
 /** Like `mkdir -p`. False sets errno. */
 bool path_make_folders(const char *path, unsigned mode);
+
+static inline bool stat_is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}

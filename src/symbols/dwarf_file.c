@@ -4,6 +4,7 @@
 #include <dwarf.h>
 #include <sys/stat.h>
 
+#include "base/path.h"
 #include "symbols/debug_file.h"
 #include "symbols/dwarf_die.h"
 #include "symbols/dwarf_view.h"
@@ -54,21 +55,24 @@ void dwarf_file_destroy(struct dwarf_file *dwarf)
     free(dwarf);
 }
 
-static bool is_unsafe(const struct dwarf_file *dwarf, const char *path)
+/** Whether we have something at @p path other than a regular file that @p root has there too. */
+static bool is_unsafe(const struct root *root, const char *path)
 {
-    SCOPED_FREE char *full_path = elf_file_path_beside(dwarf->file, path);
-    struct stat status;
-    return !stat(full_path, &status) &&
-           (!S_ISREG(status.st_mode) || !root_shares_file(dwarf->file->root, full_path));
+    struct stat ours, theirs;
+    if (stat(path, &ours))
+        return false;
+    SCOPED_FD int fd = root_open(root, root_inner_path(root, path));
+    return fd < 0 || fstat(fd, &theirs) || !stat_is_same_file(&ours, &theirs);
 }
 
-/** From 0.191 on, libdw first tries a package of .dwo files that is named after the file. */
-static bool has_unsafe_package(const struct dwarf_file *dwarf)
+/** libdw takes a relative @p path to be beside @p own_path. Without that, it does not try one. */
+static bool is_unsafe_beside(const struct root *root, const char *own_path, const char *path)
 {
-    SCOPED_FREE char *link = alloc_format("/proc/self/fd/%d", dwarf->file->fd);
-    SCOPED_FREE char *path = realpath(link, NULL);
-    SCOPED_FREE char *name = path ? alloc_format("%s.dwp", basename(path)) : NULL;
-    return name && is_unsafe(dwarf, name);
+    if (*path == '/' || !own_path)
+        return *path == '/' && is_unsafe(root, path);
+    SCOPED_FREE char *full_path =
+        alloc_format("%.*s%s", (int)(basename(own_path) - own_path), own_path, path);
+    return is_unsafe(root, full_path);
 }
 
 /** libdw opens a .dwo in our root and without a look at it: it would wait for ever on a pipe. */
@@ -81,7 +85,14 @@ static bool is_safe_to_follow(const struct dwarf_file *dwarf, Dwarf_Die *skeleto
         return false;
     const char *folder = die_string(skeleton, DW_AT_comp_dir);
     SCOPED_FREE char *in_folder = alloc_format("%s/%s", folder && *folder ? folder : ".", name);
-    return !is_unsafe(dwarf, name) && !is_unsafe(dwarf, in_folder) && !has_unsafe_package(dwarf);
+
+    SCOPED_FREE char *link = alloc_format("/proc/self/fd/%d", dwarf->file->fd);
+    SCOPED_FREE char *own_path = realpath(link, NULL);
+    // From 0.191 on, libdw first tries a package of .dwo files that is named after the file.
+    SCOPED_FREE char *package = own_path ? alloc_format("%s.dwp", own_path) : NULL;
+    const struct root *root = dwarf->file->root;
+    return !is_unsafe_beside(root, own_path, name) &&
+           !is_unsafe_beside(root, own_path, in_folder) && !(package && is_unsafe(root, package));
 }
 
 bool dwarf_file_follow_skeleton(const struct dwarf_file *dwarf, Dwarf_Die *root)

@@ -1,6 +1,10 @@
 // Lines and inlined calls, from every kind of DWARF that the tools at hand can write.
 #include "workshop.h"
 
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
 static void write_mesh(void)
 {
     write_file("mix.h", "#include \"mark.h\"\n"
@@ -117,6 +121,54 @@ static void a_lost_dwo_file_costs_only_the_inlined_calls(void **state)
     shell("mkfifo mesh.dwo");
     assert_mark_with_note("split", "geometry::Mesh::smooth mix.h:3", ".dwo");
     shell("rm mesh.dwo");
+}
+
+/** The root of a process that was in the folder "jail". NULL without the privilege for that. */
+static struct root *root_of_jail(void)
+{
+    pid_t child = fork();
+    if (!child) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        _exit(chroot("jail") || raise(SIGSTOP));
+    }
+    int status;
+    struct root *root = NULL;
+    if (waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status)) {
+        root_refresh(&root, child);
+        kill(child, SIGKILL);
+        waitpid(child, NULL, 0);
+        assert_non_null(root);
+    }
+    return root;
+}
+
+static void assert_mark_in_jail(struct root *root, const char *frames)
+{
+    SCOPED(elf_file) struct elf_file *file = NULL;
+    assert_ok(elf_file_open_in(root, "/split", &file));
+    SCOPED(profile) struct profile *profile = profile_create();
+    uint32_t location = profile_intern_location(profile, add_module(profile, "jail/split"),
+                                                address_of_mark("jail/split", 1, 0));
+    alarm(120);
+    resolve_with_file(profile, file);
+    alarm(0);
+    assert_string_equal(describe(profile, location), frames);
+}
+
+static void a_dwo_file_in_a_chroot_is_read_only_if_it_is_regular(void **state)
+{
+    (void)state;
+    write_mesh();
+    shell("g++ -O2 -g -gsplit-dwarf -fdebug-prefix-map=$PWD=/absent -c mesh.cpp && mkdir jail && "
+          "g++ mesh.o -o jail/split && mv mesh.dwo jail");
+    SCOPED(root) struct root *root = root_of_jail();
+    if (!root)
+        skip();
+    SCOPED_FREE char *all_frames = alloc_string(describe_mark("jail/split", 1));
+    assert_non_null(strstr(all_frames, " > "));
+    assert_mark_in_jail(root, all_frames);
+    shell("rm jail/mesh.dwo && mkfifo jail/mesh.dwo");
+    assert_mark_in_jail(root, "geometry::Mesh::smooth mix.h:3");
 }
 
 static void discarded_code_does_not_shadow_live_code(void **state)
@@ -243,6 +295,7 @@ int main(void)
         cmocka_unit_test(the_file_that_dwz_shares_is_used_if_it_matches),
         cmocka_unit_test(the_shared_file_may_hold_only_strings),
         cmocka_unit_test(a_lost_dwo_file_costs_only_the_inlined_calls),
+        cmocka_unit_test(a_dwo_file_in_a_chroot_is_read_only_if_it_is_regular),
         cmocka_unit_test(discarded_code_does_not_shadow_live_code),
         cmocka_unit_test(a_discarded_function_may_start_inside_live_code),
         cmocka_unit_test(a_function_is_one_row_whether_inlined_or_called),
