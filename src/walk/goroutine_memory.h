@@ -20,6 +20,7 @@ enum {
     GO_TLS_G_OFFSET = -8,   // unless C code has thread-local variables too
     GO_M_CURG_OFFSET = 184, // or the next word; m.g0 is the first
     GO_MIN_STACK_SIZE = 2048,
+    GO_MAX_SYSTEM_STACK_SIZE = 32 * KIB, // of a thread that Go has made without C
     GO_BLIND_STACK_SIZE = 64 * KIB,
     GO_RANGE_COUNT = 7,
 };
@@ -82,10 +83,12 @@ static ALWAYS_INLINE bool go_find_ranges(go_reader *read, void *context, uint64_
     out[5] = go_used_stack(&system, sp, is_in_handler);
     out[6] = go_used_stack(&user, sp, true);
 
-    // Only a callback from C leads away from a goroutine, and with cgo, C makes the threads.
+    // Only a callback from C leads away from a goroutine, and with cgo, C makes the threads. From
+    // Go 1.21 on, a thread of C's own has exact bounds, so only its size tells it from one of Go's.
     if (go_stack_holds(&user, sp)) {
         out[0].start = out[2].start = 0;
-        out[5].start = out[5].end ? 0 : out[5].start;
+        if (out[5].end && system.high - system.low <= GO_MAX_SYSTEM_STACK_SIZE)
+            out[5].start = 0;
     }
     return true;
 }

@@ -66,6 +66,7 @@ crossing = recordings(
     ("system", "symbols", "ptrace"),
     ("system", "lld", "signal"),
     ("1.26", "symbols", "signal"),
+    ("1.26", "symbols", "ptrace"),
     ("1.26", "symbols", "bpf"),
 )
 
