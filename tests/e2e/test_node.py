@@ -94,6 +94,16 @@ def test_functions_are_named_as_in_the_source(oracle):
     assert {path[path.index("work") - 2] for path in paths} == {"(top level)"}
 
 
+def test_field_initializers_are_not_taken_for_the_constructor(target):
+    source = """
+        function spin() { for (let i = 0; i < 1e8; i++); }
+        class Box { field = spin(); static shared = spin(); constructor() { spin(); } }
+        new Box();"""
+    callers = {frames[-1].name for frames in at_checkpoints(target("-e", source)) if frames}
+    roles = {name.removeprefix("Box.") for name in callers}
+    assert roles >= {"Box", "<instance_members_initializer>", "<static_initializer>"}
+
+
 def test_a_function_is_one_node_with_its_tiers_as_subcategories(target, oracle):
     frames_of(oracle)
     profile = firefox_profile.load(oracle.path.with_suffix(".json.gz"))

@@ -54,6 +54,7 @@ static void enter_function(struct v8_catalog *catalog, const struct v8_heading *
         .start = (int32_t)cursor_u32(&start),
         .builtin = heading->number,
     };
+    function.kind = cursor_u32(&start);
     vec_push(&catalog->functions, function);
 }
 
@@ -210,8 +211,9 @@ const struct v8_function *v8_catalog_function(struct v8_catalog *catalog, uint64
     } else if (function->script != INDEX_NONE) {
         const struct v8_outline *outline = &catalog->scripts.items[function->script].outline;
         function->name =
-            v8_function_name(function->own_name, function->inferred_name,
-                             v8_outline_class(outline, function->start), function->start);
+            v8_initializer_name(function->own_name, function->kind)
+                ?: v8_function_name(function->own_name, function->inferred_name,
+                                    v8_outline_class(outline, function->start), function->start);
         function->first_line = v8_catalog_line(catalog, function, function->start);
     }
     return function->name ? function : NULL;

@@ -16,6 +16,7 @@ struct v8_function {
     uint64_t script_key; // 0: it is a built-in or a binding
     char *own_name, *inferred_name;
     int32_t start, builtin;
+    uint32_t kind;                 // V8's FunctionKind
     struct v8_positions positions; // of its bytecode
 
     // Set by v8_catalog_function().

@@ -24,7 +24,7 @@ enum v8_item {
     // Bytes come in pieces, in order. The value is the size that they would have if whole.
     V8_ITEM_SOURCE_PLACE,     // of a script: struct v8_source_place
     V8_ITEM_SOURCE,           // of a script: its start
-    V8_ITEM_START,            // of a function: its position in the source, as a uint32_t
+    V8_ITEM_START,            // of a function: its position in the source, then its kind: uint32_t
     V8_ITEM_POSITIONS,        // of bytecode: its source position table
     V8_ITEM_CODE_POSITIONS,   // of code: its own such table, or that of its bytecode
     V8_ITEM_CODE_BYTECODE,    // of baseline code

@@ -41,7 +41,11 @@ enum {
     V8_SCOPE_HAS_CLASS_VARIABLE = 1 << 10,
     V8_SCOPE_FUNCTION_VARIABLE_MASK = 3 << 12,
     V8_SCOPE_HAS_INFERRED_NAME = 1 << 14,
-    V8_SCOPE_MAX_INLINE_NAMES = 75, // kScopeInfoMaxInlinedLocalNamesSize
+    V8_SCOPE_KIND_SHIFT = 17, // ScopeFlags::function_kind
+    V8_SCOPE_KIND_MASK = 31,
+    V8_KIND_MEMBERS_INITIALIZER = 24, // FunctionKind::kClassMembersInitializerFunction
+    V8_KIND_STATIC_INITIALIZER = 25,  // FunctionKind::kClassStaticInitializerFunction
+    V8_SCOPE_MAX_INLINE_NAMES = 75,   // kScopeInfoMaxInlinedLocalNamesSize
 
     V8_CODE_START = 40,         // Code::instruction_start
     V8_STREAM_RELOCATIONS = 16, // from V8 12 on

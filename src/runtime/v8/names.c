@@ -7,6 +7,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "runtime/v8/layout.h"
 
 char *v8_function_name(const char *name, const char *inferred_name, const char *class_name,
                        int start)
@@ -18,6 +19,17 @@ char *v8_function_name(const char *name, const char *inferred_name, const char *
     // A constructor has the name of its class.
     return class_name && strcmp(class_name, name) ? alloc_format("%s.%s", class_name, name)
                                                   : alloc_string(name);
+}
+
+char *v8_initializer_name(const char *name, unsigned kind)
+{
+    const char *role = kind == V8_KIND_MEMBERS_INITIALIZER  ? "<instance_members_initializer>"
+                       : kind == V8_KIND_STATIC_INITIALIZER ? "<static_initializer>"
+                                                            : NULL;
+    // From V8 12 on they have the name of their class, as its constructor does.
+    if (!role || !strcmp(name, role))
+        return NULL;
+    return *name ? alloc_format("%s.%s", name, role) : alloc_string(role);
 }
 
 /** Built-ins whose code is called OWNER + NAME, with no "Prototype" between. */

@@ -140,6 +140,8 @@ static ALWAYS_INLINE bool v8_do_scope(struct v8_reader reader, const struct v8_t
     v8_push_string(state, V8_ITEM_NAME, word, false);
     if (has_inferred_name && v8_read_word(reader, inferred_name, &word))
         v8_push_string(state, V8_ITEM_INFERRED_NAME, word, false);
-    return capture_emit_memory(reader.env, V8_ITEM_START, 0, start + sizeof(uint32_t),
-                               sizeof(uint32_t));
+    if (!v8_read_word(reader, start, &word))
+        return false;
+    uint32_t part[] = { v8_smi(word), flags >> V8_SCOPE_KIND_SHIFT & V8_SCOPE_KIND_MASK };
+    return capture_emit(reader.env, V8_ITEM_START, 0, part, sizeof(part));
 }
