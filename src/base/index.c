@@ -37,24 +37,6 @@ void index_add(struct index *index, uint64_t hash, uint32_t row)
     index->count++;
 }
 
-void index_remove(struct index *index, uint64_t hash, uint32_t row)
-{
-    struct index_probe probe = index_probe(index, hash);
-    for (uint32_t found; (found = index_next(&probe)) != row;)
-        if (found == INDEX_NONE)
-            return;
-    index->slots[(probe.position - 1) & index->mask].row_plus_one = 0;
-    index->count--;
-
-    // The rest of the run may have been reachable only through the slot that is now free.
-    for (uint32_t i = probe.position & index->mask; index->slots[i].row_plus_one;
-         i = (i + 1) & index->mask) {
-        struct index_slot slot = index->slots[i];
-        index->slots[i].row_plus_one = 0;
-        place(index, slot);
-    }
-}
-
 void index_deinit(struct index *index)
 {
     free(index->slots);

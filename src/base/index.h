@@ -25,7 +25,7 @@ struct index {
     uint32_t count;
 };
 
-/** Goes through the rows that were added under one hash. Any change to the index ends it. */
+/** Goes through the rows that were added under one hash. Adding a row ends it. */
 struct index_probe {
     const struct index *index;
     uint32_t hash;
@@ -51,9 +51,6 @@ static inline uint32_t index_next(struct index_probe *probe)
 }
 
 void index_add(struct index *index, uint64_t hash, uint32_t row);
-
-/** Does nothing unless @p row was added under @p hash. */
-void index_remove(struct index *index, uint64_t hash, uint32_t row);
 
 /** Leaves the empty index. */
 void index_deinit(struct index *index);

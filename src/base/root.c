@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/path.h"
 #include "base/proc.h"
 #include "base/text.h"
 
@@ -128,7 +129,8 @@ static bool has_own_root(pid_t pid)
     return find_place(pid, AT_FDCWD, path, &place) && is_own(&place);
 }
 
-bool root_of_process(pid_t pid, struct root **out)
+/** Sets @p out to the root of @p pid, or to NULL if that is ours. False if it is out of reach. */
+static bool root_of_process(pid_t pid, struct root **out)
 {
     if (has_own_root(pid)) {
         *out = NULL;
@@ -244,14 +246,13 @@ int root_open(const struct root *root, const char *path)
     return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
-bool root_shares_file(const struct root *root, const char *path)
+/** Whether @p path leads us to the very file to which it leads in @p root. */
+static bool shares_file(const struct root *root, const char *path)
 {
-    if (!root)
-        return true;
     SCOPED_FD int fd = find_inside(root, path);
     struct stat theirs, ours;
-    return fd >= 0 && !fstat(fd, &theirs) && !stat(path, &ours) && theirs.st_dev == ours.st_dev &&
-           theirs.st_ino == ours.st_ino;
+    return fd >= 0 && !fstat(fd, &theirs) && !stat(path, &ours) &&
+           stat_is_same_file(&theirs, &ours);
 }
 
 static bool have_same_contents(int a, int b)
@@ -272,7 +273,7 @@ bool root_is_path_contested(const char *path)
     SCOPED(root) struct root *root = share_next(NULL, NULL);
     SCOPED_FD int ours = root ? root_open(NULL, path) : -1;
     while (root && ours >= 0) {
-        SCOPED_FD int theirs = root_shares_file(root, path) ? -1 : root_open(root, path);
+        SCOPED_FD int theirs = shares_file(root, path) ? -1 : root_open(root, path);
         if (theirs >= 0 && !have_same_contents(ours, theirs))
             return true;
         SCOPED(root) struct root *previous = root;

@@ -13,10 +13,7 @@
 /** It outlives its process. Wherever one is taken, NULL stands for our own. */
 struct root;
 
-/** Sets @p out to the root of @p pid, or to NULL if that is ours. False if it is out of reach. */
-bool root_of_process(pid_t pid, struct root **out);
-
-/** Replaces @p root by the one that @p pid has now. Leaves it if that is out of reach. */
+/** Replaces @p root, which may be NULL, by the one that @p pid has now, unless out of reach. */
 void root_refresh(struct root **root, pid_t pid);
 
 /** Returns @p root, which will need one more root_destroy(). */
@@ -32,9 +29,6 @@ int root_open(const struct root *root, const char *path);
 
 /** Opens a folder with O_PATH, for the functions that take a folder and a name. -1 sets errno. */
 int root_open_folder(const struct root *root, const char *path);
-
-/** Whether @p path leads us to the very file to which it leads in @p root. */
-bool root_shares_file(const struct root *root, const char *path);
 
 /** Whether we have a file at @p path, and some root that is open has one with other contents. */
 bool root_is_path_contested(const char *path);

@@ -30,7 +30,8 @@ bool flight_lock(void)
 
 void flight_unlock(const bool *has_control)
 {
-    is_locked = !*has_control;
+    (void)has_control;
+    is_locked = false;
 }
 
 uint32_t flight_max_depth(void)

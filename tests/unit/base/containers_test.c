@@ -21,10 +21,11 @@ static void index_agrees_with_an_array_under_collisions(void **state)
     SCOPED_DEINIT(index) struct index index = { 0 };
     bool present[ROWS] = { false };
     uint64_t seed = 1;
-    for (int step = 0; step < 3000; step++) {
+    for (int step = 0; step < 3 * ROWS; step++) {
         uint32_t row = random_below(&seed, ROWS);
-        (present[row] ? index_remove : index_add)(&index, -(uint64_t)(row % HASHES), row);
-        present[row] = !present[row];
+        if (!present[row])
+            index_add(&index, -(uint64_t)(row % HASHES), row);
+        present[row] = true;
         for (uint32_t i = 0; i < ROWS; i++)
             assert_int_equal(index_holds(&index, -(uint64_t)(i % HASHES), i), present[i]);
     }
