@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/path.h"
 #include "cli/cli.h"
 
 static const int fatal_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
@@ -50,7 +51,7 @@ bool path_is_open_as(const char *path, int fd)
 {
     struct stat named, opened;
     return !stat(path, &named) && !fstat(fd, &opened) && S_ISREG(named.st_mode) &&
-           named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
+           stat_is_same_file(&named, &opened);
 }
 
 /** Opens a new file in the folder of @p path. -1 sets errno. */

@@ -1,11 +1,13 @@
 // Reading a source file, and refusing what is not one.
 #include "profile/source_file.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "base/io.h"
+#include "base/path.h"
 #include "base/text.h"
+#include "base/whole_file.h"
 
 static bool is_newer(const struct stat *status, const struct profile_meta *meta)
 {
@@ -25,8 +27,7 @@ static bool is_public(const char *path, const struct stat *file)
             return false;
         fd = openat(folder, strsep(&rest, "/"), O_PATH | O_NOFOLLOW | O_CLOEXEC);
     }
-    return !fstat(fd, &status) && status.st_dev == file->st_dev && status.st_ino == file->st_ino &&
-           status.st_mode & S_IROTH;
+    return !fstat(fd, &status) && stat_is_same_file(&status, file) && status.st_mode & S_IROTH;
 }
 
 static struct cairn_error *read_text(struct source_file *source, const struct profile *profile,
@@ -45,18 +46,18 @@ static struct cairn_error *read_text(struct source_file *source, const struct pr
     SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     if (fd < 0 || fstat(fd, &status))
         return error_from_errno("cannot read %s", path);
-    if (status.st_size > SOURCE_MAX_SIZE)
-        return error_create("%s is larger than %llu MiB", path, SOURCE_MAX_SIZE / MIB);
 
     // The files of /proc claim to be empty, so nothing of them is read.
-    SCOPED_FREE char *text = alloc_zeroed(status.st_size + 1, 1);
-    ssize_t size = io_read_all(fd, text, status.st_size);
-    if (size < 0)
+    size_t size;
+    SCOPED_FREE char *text = whole_file_read(fd, SOURCE_MAX_SIZE, &size);
+    if (!text && errno == EFBIG)
+        return error_create("%s is larger than %llu MiB", path, SOURCE_MAX_SIZE / MIB);
+    if (!text)
         return error_from_errno("cannot read %s", path);
-    if (!size || strlen(text) != (size_t)size)
+    if (!size || strlen(text) != size)
         return error_create("%s holds no text", path);
 
-    for (ssize_t i = 0; i < size; i++)
+    for (size_t i = 0; i < size; i++)
         if (!i || text[i - 1] == '\n')
             vec_push(&source->line_starts, i);
     source->text = TAKE(text);

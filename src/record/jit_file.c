@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/path.h"
 
 enum {
     PIECE_SIZE = 256 * KIB,
@@ -34,11 +35,6 @@ void jit_file_deinit(struct jit_file *file)
     free(file->refusal);
     free(file->path);
     vec_deinit(&file->unparsed);
-}
-
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
 static bool examine_name(const struct jit_file *file, struct stat *status)
@@ -89,7 +85,8 @@ static bool read_tail(const struct jit_file *file, uint8_t out[JIT_FILE_TAIL_SIZ
 static void follow_name(struct jit_file *file, const struct jit_author *author)
 {
     struct stat status;
-    if (!examine_name(file, &status) || (file->fd >= 0 && is_same_file(&status, &file->status)))
+    if (!examine_name(file, &status) ||
+        (file->fd >= 0 && stat_is_same_file(&status, &file->status)))
         return;
     free(file->refusal);
     if ((file->refusal = find_fault(file, &status, author)))
@@ -113,7 +110,7 @@ enum jit_file_change jit_file_look(struct jit_file *file, const struct jit_autho
     struct stat before = file->status;
     if (file->fd < 0 || fstat(file->fd, &file->status))
         return JIT_FILE_SAME;
-    bool is_same = is_same_file(&before, &file->status);
+    bool is_same = stat_is_same_file(&before, &file->status);
     if (is_same && before.st_size == file->status.st_size &&
         clock_ns_of(before.st_mtim) == clock_ns_of(file->status.st_mtim))
         return JIT_FILE_SAME;
@@ -160,6 +157,6 @@ void jit_file_unlink(const struct jit_file *file)
 {
     struct stat status;
     if (jit_file_is_open(file) && !file->refusal && examine_name(file, &status) &&
-        is_same_file(&status, &file->status))
+        stat_is_same_file(&status, &file->status))
         unlinkat(file->folder_fd, basename(file->path), 0);
 }

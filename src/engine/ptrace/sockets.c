@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
+#include "base/path.h"
 #include "base/proc.h"
 #include "base/seccomp.h"
 
@@ -35,8 +36,7 @@ static bool is_same_file(int own_fd, pid_t tid, int fd)
 {
     SCOPED_FREE char *path = alloc_format("/proc/%d/fd/%d", tid, fd);
     struct stat ours, theirs;
-    return !fstat(own_fd, &ours) && !stat(path, &theirs) && ours.st_dev == theirs.st_dev &&
-           ours.st_ino == theirs.st_ino;
+    return !fstat(own_fd, &ours) && !stat(path, &theirs) && stat_is_same_file(&ours, &theirs);
 }
 
 static bool read_option(int fd, int name, void *out, socklen_t size)

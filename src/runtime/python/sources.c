@@ -1,10 +1,8 @@
 // Reads each source file once. The target chooses the paths, so they may lead anywhere.
 #include "runtime/python/sources.h"
 
-#include <sys/stat.h>
-
-#include "base/io.h"
 #include "base/text.h"
+#include "base/whole_file.h"
 
 enum { MAX_SOURCE_SIZE = 8 * MIB };
 
@@ -13,14 +11,9 @@ static struct python_outline outline_of(const struct runtime_process *process, c
     if (path[0] != '/' || !text_ends_with(path, ".py"))
         return (struct python_outline){ 0 };
     SCOPED_FD int fd = process->open_file(process->context, path);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) || status.st_size > MAX_SOURCE_SIZE)
-        return (struct python_outline){ 0 };
-
-    SCOPED_FREE char *source = alloc_zeroed(status.st_size + 1, 1);
-    if (io_read_all(fd, source, status.st_size) < 0)
-        return (struct python_outline){ 0 };
-    return python_outline_parse(source);
+    size_t size;
+    SCOPED_FREE char *source = whole_file_read(fd, MAX_SOURCE_SIZE, &size);
+    return source ? python_outline_parse(source) : (struct python_outline){ 0 };
 }
 
 void python_sources_deinit(struct python_sources *sources)

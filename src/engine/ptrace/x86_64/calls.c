@@ -1,6 +1,7 @@
 // The system calls of x86-64: the number is in orig_rax, the result in rax, and the arguments in
 // rdi, rsi, rdx, r10, r8 and r9, which the kernel preserves.
 #include "engine/ptrace/calls.h"
+#include "base/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -379,7 +380,7 @@ bool transfer_next(const struct transfer *transfer, pid_t tid, struct user_regs_
     }
     // The program's own call would have kept its file, had another thread reused the descriptor.
     struct stat file = file_of_call(tid, &transfer->regs);
-    return size && file.st_dev == transfer->file.st_dev && file.st_ino == transfer->file.st_ino;
+    return size && stat_is_same_file(&file, &transfer->file);
 }
 
 bool transfer_advance(struct transfer *transfer, const struct user_regs_struct *regs)

@@ -1,5 +1,6 @@
 // Makes a program that has just been loaded call exec again, with what is on its stack.
 #include "engine/ptrace/privileges.h"
+#include "base/path.h"
 
 #include <elf.h>
 #include <limits.h>
@@ -38,8 +39,7 @@ static bool names_program(pid_t pid, uint64_t addr)
         alloc_format("/proc/%d/%s/%s", pid, *name == '/' ? "root" : "cwd", name);
     SCOPED_FREE char *program = alloc_format("/proc/%d/exe", pid);
     struct stat named, running;
-    return !stat(path, &named) && !stat(program, &running) && named.st_dev == running.st_dev &&
-           named.st_ino == running.st_ino;
+    return !stat(path, &named) && !stat(program, &running) && stat_is_same_file(&named, &running);
 }
 
 static uint64_t find_syscall_instruction(pid_t pid)
