@@ -51,6 +51,20 @@ static inline struct cursor cursor_slice(struct cursor *cursor, uint64_t size)
     return cursor->failed ? *cursor : cursor_over(start, size);
 }
 
+/** What follows the first @p offset bytes. Failed if there are fewer. */
+static inline struct cursor cursor_from(struct cursor bytes, uint64_t offset)
+{
+    cursor_take(&bytes, offset);
+    return bytes;
+}
+
+/** The @p size bytes at @p offset. Failed unless all are there. */
+static inline struct cursor cursor_part(struct cursor bytes, uint64_t offset, uint64_t size)
+{
+    bytes = cursor_from(bytes, offset);
+    return cursor_slice(&bytes, size);
+}
+
 #define CURSOR_DEFINE_READER(name, type)                                                           \
     static inline type name(struct cursor *cursor)                                                 \
     {                                                                                              \

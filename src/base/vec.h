@@ -28,6 +28,16 @@
 #define vec_push(vec, ...)                                                                         \
     (vec_reserve(vec, (vec)->count + 1), (void)((vec)->items[(vec)->count++] = (__VA_ARGS__)))
 
+/** Appends @p added values from @p source, which must not be among the vector's own items. */
+#define vec_append(vec, source, added)                                                             \
+    ({                                                                                             \
+        size_t added_ = (added);                                                                   \
+        vec_reserve(vec, (vec)->count + added_);                                                   \
+        if (added_)                                                                                \
+            memcpy((vec)->items + (vec)->count, (source), added_ * sizeof(*(vec)->items));         \
+        (void)((vec)->count += added_);                                                            \
+    })
+
 /** Sets the count. New items are zero. */
 #define vec_resize(vec, wanted)                                                                    \
     ({                                                                                             \

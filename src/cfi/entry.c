@@ -55,8 +55,7 @@ uint64_t cfi_read_pointer(const struct cfi_section *section, struct cursor *curs
 
 static bool read_entry(const struct cfi_section *section, uint64_t offset, struct entry *entry)
 {
-    struct cursor cursor = section->bytes;
-    cursor_take(&cursor, offset);
+    struct cursor cursor = cursor_from(section->bytes, offset);
     uint64_t size = cursor_u32(&cursor);
     bool is_64_bit = size == UINT32_MAX;
     if (is_64_bit)

@@ -66,8 +66,7 @@ static void jump(struct machine *machine, bool is_taken)
     if (!is_taken || machine->code.failed)
         return;
     uint64_t target = machine->code.at - machine->whole.at + distance;
-    machine->code = machine->whole;
-    cursor_take(&machine->code, target);
+    machine->code = cursor_from(machine->whole, target);
 }
 
 static uint64_t combine(struct machine *machine, uint8_t op)

@@ -258,8 +258,7 @@ static bool adapt_to_role(const struct place *place, struct walk_rule *rule)
 
 static bool is_signal_return(const struct go_table *table, uint64_t addr)
 {
-    struct cursor code = table->text;
-    cursor_take(&code, addr - table->text_addr);
+    struct cursor code = cursor_from(table->text, addr - table->text_addr);
     return arch_is_signal_return(cursor_u64(&code));
 }
 

@@ -23,22 +23,16 @@ enum {
     INLINED_CALL_SIZE_1_20 = 16,
 };
 
-static struct cursor from(struct cursor bytes, uint64_t offset)
-{
-    cursor_take(&bytes, offset);
-    return bytes;
-}
-
 static uint64_t word_at(struct cursor words, uint64_t index)
 {
-    words = from(words, index * sizeof(uint64_t));
+    words = cursor_from(words, index * sizeof(uint64_t));
     return cursor_u64(&words);
 }
 
 /** UINT32_MAX, which Go also uses for none, if there is no such item. */
 static uint32_t item_at(struct cursor items, uint64_t index)
 {
-    items = from(items, index * sizeof(uint32_t));
+    items = cursor_from(items, index * sizeof(uint32_t));
     uint32_t item = cursor_u32(&items);
     return items.failed ? UINT32_MAX : item;
 }
@@ -59,7 +53,7 @@ static enum go_table_status read_module(const struct go_image *image, struct cur
     struct cursor *parts[] = { &table.names, &table.units, &table.files, &table.values,
                                &table.functions };
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
-        *parts[i] = from(whole, cursor_u64(&header));
+        *parts[i] = cursor_from(whole, cursor_u64(&header));
         if (parts[i]->failed || (i && parts[i]->at < parts[i - 1]->at))
             return GO_TABLE_ABSENT;
         if (i)
@@ -101,7 +95,8 @@ bool go_table_function_at(const struct go_table *table, uint32_t index, struct g
 {
     *out = (struct go_function){ .start = start_of(table, index),
                                  .end = start_of(table, index + 1ULL) };
-    struct cursor record = from(table->functions, item_at(table->functions, 2ULL * index + 1));
+    struct cursor record =
+        cursor_from(table->functions, item_at(table->functions, 2ULL * index + 1));
     uint64_t start = table->text_addr + cursor_u32(&record);
     out->name = cursor_u32(&record);
     cursor_take(&record, 2 * sizeof(uint32_t)); // args, deferreturn
@@ -144,7 +139,7 @@ bool go_table_value(const struct go_table *table, const struct go_function *func
                     uint32_t values, uint64_t addr, int32_t *value, uint64_t *end)
 {
     // Pairs of a change of the value, in zigzag form, and the number of bytes that have the result.
-    struct cursor pairs = from(table->values, values);
+    struct cursor pairs = cursor_from(table->values, values);
     uint32_t sum = -1;
     for (uint64_t reached = function->start; values && reached < function->end;) {
         uint32_t change = cursor_uleb(&pairs), size = cursor_uleb(&pairs);
@@ -164,13 +159,13 @@ bool go_table_value(const struct go_table *table, const struct go_function *func
 
 struct cursor go_table_code(const struct go_table *table, const struct go_function *function)
 {
-    struct cursor rest = from(table->text, function->start - table->text_addr);
-    return cursor_slice(&rest, function->end - function->start);
+    return cursor_part(table->text, function->start - table->text_addr,
+                       function->end - function->start);
 }
 
 static const char *string_at(struct cursor strings, uint32_t offset)
 {
-    struct cursor rest = from(strings, offset);
+    struct cursor rest = cursor_from(strings, offset);
     if (rest.failed || (offset && rest.at[-1])) // not the start of a string
         return NULL;
     rest = cursor_slice(&rest, MIN(cursor_left(&rest), MAX_STRING_SIZE));
@@ -197,7 +192,7 @@ bool go_table_inlined_call(const struct go_table *table, const struct go_functio
 {
     bool is_old = table->magic == MAGIC_1_18;
     uint64_t size = is_old ? INLINED_CALL_SIZE_1_18 : INLINED_CALL_SIZE_1_20;
-    struct cursor entry = from(table->function_data, function->inline_tree + index * size);
+    struct cursor entry = cursor_from(table->function_data, function->inline_tree + index * size);
     out->role = cursor_u32(&entry) >> (is_old ? 16 : 0);
     if (is_old)
         cursor_take(&entry, 2 * sizeof(uint32_t)); // file, line

@@ -213,7 +213,6 @@ bool cfi_reader_seek(struct cfi_reader *reader, const struct cfi_table *table, u
 
 struct cursor cfi_reader_expression(const struct cfi_reader *reader, struct cfi_recipe recipe)
 {
-    struct cursor cursor = reader->section->bytes;
-    cursor_take(&cursor, recipe.value);
+    struct cursor cursor = cursor_from(reader->section->bytes, recipe.value);
     return cursor_slice(&cursor, cursor_uleb(&cursor));
 }

@@ -70,12 +70,10 @@ struct sink {
 
 static void sink_put(struct sink *sink, const void *bytes, size_t size)
 {
-    if (sink->memory) {
-        vec_resize(&sink->memory->bytes, sink->memory->bytes.count + size);
-        memcpy(sink->memory->bytes.items + sink->memory->bytes.count - size, bytes, size);
-    } else if (!sink->failure && !io_write_all(sink->fd, bytes, size)) {
+    if (sink->memory)
+        vec_append(&sink->memory->bytes, bytes, size);
+    else if (!sink->failure && !io_write_all(sink->fd, bytes, size))
         sink->failure = errno;
-    }
 }
 
 static void sink_deflate(struct sink *sink, const void *bytes, size_t size, int flush)

@@ -12,15 +12,9 @@
 #include "base/macros.h"
 #include "engine/signal/target/machine.h"
 
-static struct cursor piece_of(struct cursor file, uint64_t offset, uint64_t size)
-{
-    cursor_take(&file, offset);
-    return cursor_slice(&file, size);
-}
-
 static bool read_at(struct cursor file, uint64_t offset, void *out, size_t size)
 {
-    struct cursor piece = piece_of(file, offset, size);
+    struct cursor piece = cursor_part(file, offset, size);
     if (!piece.failed)
         memcpy(out, piece.at, size);
     return !piece.failed;
@@ -41,7 +35,7 @@ static bool find_tables(struct symbol_file *file, const struct build_id *wanted)
          i < header.e_shnum &&
          read_at(file->bytes, header.e_shoff + i * sizeof(section), &section, sizeof(section));
          i++) {
-        struct cursor contents = piece_of(file->bytes, section.sh_offset, section.sh_size);
+        struct cursor contents = cursor_part(file->bytes, section.sh_offset, section.sh_size);
         if (section.sh_type == SHT_NOTE)
             build_id_from_notes(contents.at, cursor_left(&contents), section.sh_addralign, &id);
         if ((section.sh_type == SHT_SYMTAB || (section.sh_type == SHT_DYNSYM && !has_full_table)) &&
@@ -49,7 +43,7 @@ static bool find_tables(struct symbol_file *file, const struct build_id *wanted)
                     sizeof(names))) {
             has_full_table = section.sh_type == SHT_SYMTAB;
             file->symbols = contents;
-            file->names = piece_of(file->bytes, names.sh_offset, names.sh_size);
+            file->names = cursor_part(file->bytes, names.sh_offset, names.sh_size);
         }
     }
     return build_id_equal(&id, wanted);
@@ -109,8 +103,7 @@ static void search(const struct symbol_file *file, struct symbol_answer *answer)
         if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF ||
             answer->elf_addr - symbol.st_value >= symbol.st_size)
             continue;
-        struct cursor names = file->names;
-        cursor_take(&names, symbol.st_name);
+        struct cursor names = cursor_from(file->names, symbol.st_name);
         const char *name = cursor_string(&names);
         // Among aliases, the one that users know has the fewest leading underscores.
         if (*name && (!answer->name || strspn(name, "_") < strspn(answer->name, "_"))) {

@@ -111,8 +111,7 @@ static bool intern_through_cache(struct live_context *live, struct cursor body, 
     if (cache->bytes.count + size > CACHE_MAX_BYTES)
         live_stack_cache_deinit(cache);
     struct live_cached_stack row = { cache->bytes.count, size, *out };
-    vec_resize(&cache->bytes, row.offset + size);
-    memcpy(cache->bytes.items + row.offset, body.at, size);
+    vec_append(&cache->bytes, body.at, size);
     index_add(&cache->index, hash, cache->rows.count);
     vec_push(&cache->rows, row);
     return true;

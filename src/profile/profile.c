@@ -231,9 +231,7 @@ text_id profile_add_marker_text(struct profile *profile, const char *text)
     if (!*text)
         return 0;
     text_id id = profile->marker_texts.count;
-    size_t size = strlen(text) + 1;
-    vec_resize(&profile->marker_texts, id + size);
-    memcpy(profile->marker_texts.items + id, text, size);
+    vec_append(&profile->marker_texts, text, strlen(text) + 1);
     return id;
 }
 

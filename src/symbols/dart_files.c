@@ -95,7 +95,6 @@ bool dart_symbols_add(struct symbol_table *table, const struct elf_file *code, s
     symbol_table_sort(&listed);
     if (!has_entry_point || !agrees(table, &listed))
         return false;
-    VEC_FOR_EACH (entry, &listed.entries)
-        vec_push(&table->entries, *entry);
+    vec_append(&table->entries, listed.entries.items, listed.entries.count);
     return true;
 }

@@ -24,8 +24,7 @@ struct naming {
 
 static void put_text(struct naming *naming, const char *text)
 {
-    while (*text)
-        vec_push(&naming->out, *text++);
+    vec_append(&naming->out, text, strlen(text));
 }
 
 static const char *skip_key(const char *at)

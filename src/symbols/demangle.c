@@ -31,10 +31,7 @@ static void print(const char *piece, size_t size, void *context)
     struct output *output = context;
     if (size > MAX_NAME_SIZE - output->text.count)
         longjmp(output->give_up, 1);
-    vec_reserve(&output->text, output->text.count + size + 1);
-    memcpy(output->text.items + output->text.count, piece, size);
-    output->text.count += size;
-    output->text.items[output->text.count] = '\0';
+    vec_append(&output->text, piece, size);
 }
 
 static enum outcome run(demangler *function, int options, const char *symbol, struct output *output)
@@ -42,7 +39,10 @@ static enum outcome run(demangler *function, int options, const char *symbol, st
     output->text.count = 0;
     if (setjmp(output->give_up))
         return TOO_LONG;
-    return function(symbol, options, print, output) && output->text.count ? DEMANGLED : MALFORMED;
+    if (!function(symbol, options, print, output) || !output->text.count)
+        return MALFORMED;
+    vec_push(&output->text, '\0');
+    return DEMANGLED;
 }
 
 static enum outcome run_cpp(const char *symbol, struct output *output)

@@ -55,8 +55,7 @@ static struct elf_file *elf_file_create(int fd, void *owned_image)
 
 static struct cursor bytes_in_file(const struct elf_file *file, uint64_t offset, uint64_t size)
 {
-    struct cursor rest = file->bytes;
-    cursor_take(&rest, offset);
+    struct cursor rest = cursor_from(file->bytes, offset);
     return cursor_slice(&rest, MIN(size, cursor_left(&rest)));
 }
 

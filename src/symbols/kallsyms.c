@@ -17,10 +17,8 @@ static bool is_function(char type, const char *name)
 
 static uint32_t add_text(struct kallsyms *list, const char *text)
 {
-    size_t offset = list->text.count, size = strlen(text) + 1;
-    vec_reserve(&list->text, offset + size);
-    memcpy(list->text.items + offset, text, size);
-    list->text.count += size;
+    size_t offset = list->text.count;
+    vec_append(&list->text, text, strlen(text) + 1);
     return offset;
 }
 

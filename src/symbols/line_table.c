@@ -147,8 +147,7 @@ bool line_table_init(struct line_table *table, struct elf_file *file, uint64_t o
         .file = file,
         .line_strings = elf_file_section(file, ".debug_line_str", NULL),
     };
-    struct cursor section = elf_file_section(file, ".debug_line", NULL);
-    cursor_take(&section, offset);
+    struct cursor section = cursor_from(elf_file_section(file, ".debug_line", NULL), offset);
     if (read_header(table, &header, section, folder))
         return true;
     line_table_deinit(table);

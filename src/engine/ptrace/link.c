@@ -97,10 +97,10 @@ void link_send(struct link *link, const struct event *event)
 {
     struct event copy = *event;
     const char **field = text_of(&copy), *text = field ? *field : "";
-    size_t start = link->bytes.count, size = sizeof(copy) + strlen(text) + 1;
-    vec_resize(&link->bytes, start + sizeof(size) + size);
-    uint8_t *at = mempcpy(link->bytes.items + start, &size, sizeof(size));
-    memcpy(mempcpy(at, &copy, sizeof(copy)), text, size - sizeof(copy));
+    size_t text_size = strlen(text) + 1, size = sizeof(copy) + text_size;
+    vec_append(&link->bytes, &size, sizeof(size));
+    vec_append(&link->bytes, &copy, sizeof(copy));
+    vec_append(&link->bytes, text, text_size);
     link->wants_wake |=
         event->type == EVENT_MAP; // Files have to be opened before they are deleted.
 }

@@ -57,11 +57,9 @@ static void begin_description(struct python_codes *codes, uint64_t key, uint32_t
 
 static void add_lines(struct python_code *code, struct cursor bytes)
 {
-    size_t old = code->lines.count, added = cursor_left(&bytes);
-    if (old + added > PYTHON_MAX_LINES_SIZE)
+    if (code->lines.count + cursor_left(&bytes) > PYTHON_MAX_LINES_SIZE)
         return;
-    vec_resize(&code->lines, old + added);
-    memcpy(code->lines.items + old, bytes.at, added);
+    vec_append(&code->lines, bytes.at, cursor_left(&bytes));
     code->has_lines = true;
 }
 
