@@ -5,6 +5,7 @@
 #include <signal.h>
 
 #include "base/proc.h"
+#include "buffer/record.h"
 
 typedef void task_destroy_fn(struct task *task);
 
@@ -310,9 +311,7 @@ bool thread_wants_runtime_name(const struct thread *thread, const struct process
 void tasks_give_runtime_name(struct tasks *tasks, struct process *process, struct thread *thread,
                              const char *name)
 {
-    size_t size = strnlen(name, TASK_NAME_SIZE - 1);
-    while (size && (name[size] & 0xc0) == 0x80) // Cut between characters.
-        size--;
+    size_t size = text_size_within(name, TASK_NAME_SIZE);
     thread->has_runtime_name = true;
     snprintf(thread->task.name, TASK_NAME_SIZE, "%.*s", (int)size, name);
     write_rows(tasks, process, thread);
