@@ -12,9 +12,10 @@ enum {
     MAX_WAIT_STEPS = 10000, // A debugger may hold a thread for ever.
 };
 
-// Each side writes one and then reads the other, so that at least one of them gives way.
-static atomic_bool is_held; // for good
-static atomic_int open_count;
+// Work counts itself and then reads `is_held`; sigaction() sets that and then reads the count. So
+// at least one of them gives way.
+static atomic_bool is_held;   // From now on, all work blocks SIGCHLD.
+static atomic_int open_count; // of the work that is under way with SIGCHLD open
 
 static bool has_default_action(void)
 {
@@ -61,11 +62,16 @@ void child_signal_leave(void)
 
 void child_signal_expect_handler(void)
 {
-    if (channel.is_abandoned || is_held)
+    // Not `is_held`: a second thread that comes meanwhile has to wait too.
+    static atomic_bool has_waited;
+    if (channel.is_abandoned || has_waited)
         return;
     hold_for_good();
-    for (int steps = 0; is_held && open_count > 0 && steps < MAX_WAIT_STEPS; steps++)
+    if (!is_held)
+        return;
+    for (int steps = 0; open_count > 0 && steps < MAX_WAIT_STEPS; steps++)
         MACHINE_SYSCALL(SYS_nanosleep, &(struct timespec){ .tv_nsec = WAIT_STEP_NS });
+    has_waited = true;
 }
 
 void child_signal_after_fork(void)
