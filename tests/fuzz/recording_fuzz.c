@@ -18,13 +18,6 @@ static bool starts_with(struct cursor bytes, const char *magic)
     return cursor_left(&bytes) > strlen(magic) && !memcmp(bytes.at, magic, strlen(magic));
 }
 
-static void append(struct bytes *file, const void *bytes, size_t size)
-{
-    vec_resize(file, file->count + size);
-    if (size)
-        memcpy(file->items + file->count - size, bytes, size);
-}
-
 /** An odd recording number keeps a chunk as it is, so that damage is fuzzed too. */
 static void mend_checksums(struct bytes *file)
 {
@@ -44,13 +37,13 @@ static struct bytes file_of_records(struct cursor input)
 {
     struct bytes file = { 0 };
     struct file_header file_header = file_header_current();
-    append(&file, &file_header, sizeof(file_header));
+    vec_append(&file, &file_header, sizeof(file_header));
     for (uint32_t sequence = 0; cursor_left(&input); sequence++) {
         struct cursor records = fuzz_part(&input);
         uint32_t size = cursor_left(&records);
         struct chunk_header header = { .sequence = sequence, .records_size = size, size };
-        append(&file, &header, sizeof(header));
-        append(&file, records.at, size);
+        vec_append(&file, &header, sizeof(header));
+        vec_append(&file, records.at, size);
     }
     return file;
 }
@@ -79,7 +72,7 @@ bool fuzz_one(struct cursor input)
 
     SCOPED_VEC struct bytes file = { 0 };
     if (starts_with(input, FILE_MAGIC))
-        append(&file, input.at, cursor_left(&input));
+        vec_append(&file, input.at, cursor_left(&input));
     else
         file = file_of_records(input);
     mend_checksums(&file);
@@ -97,7 +90,7 @@ static void add_whole(struct cursor file)
 {
     SCOPED_VEC struct bytes seed = { 0 };
     vec_push(&seed, 0);
-    append(&seed, file.at, cursor_left(&file));
+    vec_append(&seed, file.at, cursor_left(&file));
     FUZZ_SEED(cursor_over(seed.items, seed.count));
 }
 

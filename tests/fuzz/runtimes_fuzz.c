@@ -60,6 +60,8 @@ static size_t decode(const struct runtime_type *type, void *decoder,
                                      is_complete ? UINT64_MAX : 0 };
     struct runtime_stack stack = { 0 };
     type->decode(decoder, process, &sample, &stack);
+    if (type->find_thread)
+        free(type->find_thread(decoder, process).name);
 
     size_t text_size = strlen(stack.tag ?: "");
     VEC_FOR_EACH (frame, &stack.frames)
@@ -127,23 +129,35 @@ static void add_labels(void)
                       &(struct runtime_process){ &memory, .read = read_memory });
 }
 
-/** Takes the system's interpreter, and those from scripts/install-test-tools. */
-static void add_interpreters(enum runtime_kind kind, const char *patterns, const char *script)
+/** Where scripts/install-test-tools puts them. */
+static char *tools_folder(void)
+{
+    const char *chosen = getenv("CAIRN_TEST_TOOLS"), *cache = getenv("XDG_CACHE_HOME");
+    if (chosen && *chosen)
+        return alloc_string(chosen);
+    return alloc_format("%s/cairn-test-tools", cache && *cache ? cache : "~/.cache");
+}
+
+/** Takes the system's interpreter, unless that is NULL, and the tools that match a pattern. */
+static void add_interpreters(enum runtime_kind kind, const char *system_path, const char *tools,
+                             const char *script)
 {
     write_file("script", script);
+    if (system_path && !access(system_path, X_OK))
+        snapshot_add_program(kind, system_path, "script");
+    SCOPED_FREE char *folder = tools_folder();
+    SCOPED_FREE char *pattern = alloc_format("%s/%s", folder, tools);
     glob_t found = { 0 };
-    glob(patterns, GLOB_BRACE | GLOB_TILDE, NULL, &found);
+    glob(pattern, GLOB_BRACE | GLOB_TILDE, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++)
         snapshot_add_program(kind, found.gl_pathv[i], "script");
     globfree(&found);
 }
 
-#define TOOLS "~/.cache/cairn-test-tools"
-
 void fuzz_make_seeds(void)
 {
     add_labels();
-    add_interpreters(RUNTIME_PYTHON, "{/usr/bin/python3," TOOLS "/python-3.{9,14}/bin/python3}",
+    add_interpreters(RUNTIME_PYTHON, "/usr/bin/python3", "python-3.{9,14}/bin/python3",
                      "import os, signal\n"
                      "class A:\n"
                      "    def __init__(self):\n"
@@ -151,7 +165,7 @@ void fuzz_make_seeds(void)
                      "def \u03bb(n):\n"
                      "    os.kill(os.getpid(), signal.SIGWINCH)\n"
                      "next(A() for _ in [0])\n");
-    add_interpreters(RUNTIME_RUBY, "{/usr/bin/ruby," TOOLS "/ruby-{3.3,4.0}/bin/ruby}",
+    add_interpreters(RUNTIME_RUBY, "/usr/bin/ruby", "ruby-{3.3,4.0}/bin/ruby",
                      "module M\n"
                      "  class A\n"
                      "    define_method(:b) { [0].each { Process.kill(:WINCH, $$) } }\n"
@@ -163,7 +177,7 @@ void fuzz_make_seeds(void)
                      "  end\n"
                      "end\n"
                      "M::A.a\n");
-    add_interpreters(RUNTIME_V8, TOOLS "/node-*/bin/node",
+    add_interpreters(RUNTIME_V8, NULL, "node-*/bin/node",
                      "require('v8').setFlagsFromString('--allow-natives-syntax');\n"
                      "const run = new Function('f', 'kind', `%PrepareFunctionForOptimization(f);\n"
                      "  f(0); f(0); if (kind) %OptimizeFunctionOnNextCall(f); else\n"
