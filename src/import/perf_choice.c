@@ -158,26 +158,12 @@ struct cairn_error *perf_choose(const struct perf_file *file, const struct impor
     return NULL;
 }
 
-static int by_thread_and_stack(const void *left, const void *right, void *samples)
-{
-    size_t i = *(const size_t *)left, j = *(const size_t *)right;
-    const struct profile_sample *a = (struct profile_sample *)samples + i;
-    const struct profile_sample *b = (struct profile_sample *)samples + j;
-    if (a->thread != b->thread)
-        return COMPARE(a->thread, b->thread);
-    return a->stack != b->stack ? COMPARE(a->stack, b->stack) : COMPARE(i, j);
-}
-
 void perf_choice_weigh(const struct perf_choice *choice, const uint64_t *periods,
                        struct profile *profile)
 {
     // What is rounded off goes to the next sample of the same stack, whose sum is then right.
     size_t count = profile->samples.count;
-    SCOPED_FREE size_t *order = alloc_zeroed(count, sizeof(*order));
-    for (size_t i = 0; i < count; i++)
-        order[i] = i;
-    qsort_r(order, count, sizeof(*order), by_thread_and_stack, profile->samples.items);
-
+    SCOPED_FREE size_t *order = profile_order_by_stack(profile);
     unsigned __int128 carry = choice->period_sum / 2;
     for (size_t i = 0; i < count; i++) {
         carry += (unsigned __int128)MAX(periods[order[i]], 1) * choice->sample_count;

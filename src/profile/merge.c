@@ -30,13 +30,15 @@ static struct cairn_error *check_fit(const struct profile_meta *all,
     return NULL;
 }
 
-/** What rounding takes from one weight goes to the next, so that the total time stays. */
+/** What rounding takes from one weight goes to the next of its stack, whose time thus stays. */
 static void shorten_period(struct profile *profile, uint64_t period_ns)
 {
     if (period_ns == profile->meta.period_ns)
         return;
     double factor = (double)profile->meta.period_ns / (double)period_ns, rest = 0.5;
-    VEC_FOR_EACH (sample, &profile->samples) {
+    SCOPED_FREE size_t *order = profile_order_by_stack(profile);
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        struct profile_sample *sample = &profile->samples.items[order[i]];
         double weight = MIN(sample->weight * factor + rest, UINT32_MAX);
         sample->weight = (uint32_t)weight;
         rest = weight - sample->weight;

@@ -288,6 +288,23 @@ void profile_sort_samples(struct profile *profile)
     vec_sort(&profile->samples, by_time);
 }
 
+static int by_thread_and_stack(const void *left, const void *right, void *samples)
+{
+    size_t i = *(const size_t *)left, j = *(const size_t *)right;
+    const struct profile_sample *a = (struct profile_sample *)samples + i;
+    const struct profile_sample *b = (struct profile_sample *)samples + j;
+    return COMPARE(a->thread, b->thread) ?: COMPARE(a->tag, b->tag) ?: COMPARE(a->stack, b->stack) ?: COMPARE(i, j);
+}
+
+size_t *profile_order_by_stack(const struct profile *profile)
+{
+    size_t count = profile->samples.count, *order = alloc_zeroed(count, sizeof(*order));
+    for (size_t i = 0; i < count; i++)
+        order[i] = i;
+    qsort_r(order, count, sizeof(*order), by_thread_and_stack, profile->samples.items);
+    return order;
+}
+
 const char *profile_module_name(const struct profile *profile, uint32_t module)
 {
     return basename(profile_string(profile, profile->modules.items[module].path));

@@ -86,6 +86,16 @@ def test_times_add_up_across_rates_but_not_across_modes(work):
     assert "--mode wall" in cairn("report", work, status=1).stderr
 
 
+def test_another_rate_favours_no_function(work):
+    turns = recording_format.Recording(period_ns=3 * MS)
+    for name in ["a", "b"] * 100:
+        turns.sample(["main", name])
+    turns.save(work / "turns.cairn")
+    make(work, "2026-07-01T02:00:00", "other", period_ns=2 * MS)
+    counts = Recording(work).stacks().counts
+    assert counts["main", "a"] == counts["main", "b"] == 150
+
+
 def test_a_real_recording_merges_with_its_copy(two_processes, work):
     (work / "copy.cairn").write_bytes(two_processes.path.read_bytes())
     once = two_processes.stacks().counts
