@@ -85,14 +85,9 @@ static struct cairn_error *parse_options(int argc, char **argv, struct request *
                ?: take_operands(request, operands);
 }
 
-/**
- * A check that has nothing to go by must not pass, so an empty recording is an error. The caller
- * frees @p out even then.
- */
 static struct cairn_error *load(struct request *request, enum side side, struct profile **out)
 {
     request->input.path = request->paths[side];
-    const char *name = input_name(request->input.path);
     struct cairn_error *err =
         request->output ? input_check_output(&request->input, request->output) : NULL;
     err = err ?: input_load(&request->input, out);
@@ -100,8 +95,20 @@ static struct cairn_error *load(struct request *request, enum side side, struct 
         return err;
     request->runs[side] = request->input.runs;
     request->input.runs = (struct runs){ 0 };
-    const struct profile *profile = *out;
-    if (!profile->samples.count || !profile->meta.period_ns)
+    return NULL;
+}
+
+static bool has_time(const struct profile *profile)
+{
+    return profile->samples.count && profile->meta.period_ns;
+}
+
+/** A check that has nothing to go by must not pass, so an empty recording is an error. */
+static struct cairn_error *check_side(const struct request *request, enum side side,
+                                      const struct profile *profile)
+{
+    const char *name = input_name(request->paths[side]);
+    if (!has_time(profile))
         return error_create("%s has no samples to compare: record for longer, or filter less",
                             name);
 
@@ -184,7 +191,7 @@ static int show(const struct request *request, const struct comparison *comparis
 int diff_main(int argc, char **argv)
 {
     SCOPED_DEINIT(request)
-    struct request request = { .options.min_percent = DEFAULT_MIN_PERCENT,
+    struct request request = { .input.defers_functions = true, .options.min_percent = DEFAULT_MIN_PERCENT,
                                .threshold_percent = -1 };
     struct cairn_error *err = parse_options(argc, argv, &request);
     if (err)
@@ -193,13 +200,21 @@ int diff_main(int argc, char **argv)
     SCOPED(profile) struct profile *before = NULL;
     SCOPED(profile) struct profile *after = NULL;
     err = load(&request, SIDE_BEFORE, &before) ?: load(&request, SIDE_AFTER, &after);
-    err = err ?: check_alike(before, after);
     if (err)
         return cli_fail(err);
 
     struct comparison comparison = { { before, after }, request.runs, .options = request.options };
     comparison.matching = matching_of(comparison.profiles);
-    int status = show(&request, &comparison);
+    // Among only the chosen functions, their slowdown would pass for the common factor.
+    struct drift drift;
+    if (request.input.filter.functions.count && has_time(before) && has_time(after)) {
+        drift = comparison_drift(&comparison);
+        comparison.drift = &drift;
+        input_filter_functions(&request.input, before);
+        input_filter_functions(&request.input, after);
+    }
+    err = check_side(&request, SIDE_BEFORE, before) ?: check_side(&request, SIDE_AFTER, after) ?: check_alike(before, after);
+    int status = err ? cli_fail(err) : show(&request, &comparison);
     matching_deinit(&comparison.matching);
     return status;
 }

@@ -82,12 +82,17 @@ static void warn_about_no_samples(const struct profile *profile, const struct fi
                  (double)profile->meta.duration_ns / NS_PER_S);
 }
 
-static void apply_filter(struct input *input, struct profile *profile)
+static void apply_filter(const struct filter *filter, struct profile *profile)
 {
-    input->has_samples = profile->samples.count;
-    filter_apply(&input->filter, profile);
-    if (input->has_samples && !profile->samples.count)
-        warn_about_no_samples(profile, &input->filter);
+    bool had_samples = profile->samples.count;
+    filter_apply(filter, profile);
+    if (had_samples && !profile->samples.count)
+        warn_about_no_samples(profile, filter);
+}
+
+void input_filter_functions(const struct input *input, struct profile *profile)
+{
+    apply_filter(&(struct filter){ .functions = input->filter.functions }, profile);
 }
 
 static struct cairn_error *list_files(const struct input *input, struct input_files *list)
@@ -270,7 +275,11 @@ struct cairn_error *input_load(struct input *input, struct profile **out)
     uint64_t start_ns = profile->meta.start_unix_ns;
     input->filter.from_ns = range.from_ns - MIN(range.from_ns, start_ns);
     input->filter.to_ns = input->to.kind ? MAX(range.to_ns - MIN(range.to_ns, start_ns), 1) : 0;
-    apply_filter(input, profile);
+    input->has_samples = profile->samples.count;
+    struct filter filter = input->filter;
+    if (input->defers_functions)
+        filter.functions = (struct patterns){ 0 };
+    apply_filter(&filter, profile);
     *out = TAKE(profile);
     return NULL;
 }

@@ -15,6 +15,7 @@ struct input {
     struct moment from, to;
     struct filter filter; // gets its times from input_load()
     bool allows_sources, forbids_sources;
+    bool defers_functions; // input_load() leaves --function to input_filter_functions()
 
     // Set by input_load().
     bool is_own;      // all files belong to this user or to sudo's, and were recorded in this boot
@@ -68,6 +69,8 @@ MUST_USE struct cairn_error *input_take_operands(struct input *input, struct cli
  * what it lacks. Every location of the result is resolved.
  */
 MUST_USE struct cairn_error *input_load(struct input *input, struct profile **out);
+
+void input_filter_functions(const struct input *input, struct profile *profile);
 
 /** Which source files of a loaded recording may be passed on. Another's may name any of ours. */
 enum source_policy input_source_policy(const struct input *input);

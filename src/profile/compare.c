@@ -3,8 +3,6 @@
 
 #include <math.h>
 
-#include "profile/drift.h"
-
 /** The chance that sampling alone takes any function of a comparison beyond its noise. */
 #define FALSE_ALARM_CHANCE 0.02
 
@@ -120,7 +118,7 @@ static struct yardstick yardstick_of(const struct comparison *comparison,
                                      const struct changes *changes)
 {
     struct yardstick yardstick = {
-        .drift = fit_drift(changes),
+        .drift = comparison->drift ? *comparison->drift : fit_drift(changes),
         .runs = changes->runs,
         .is_absolute = comparison->options.is_absolute,
     };
@@ -256,7 +254,7 @@ static void measure_side(struct changes *changes, const struct comparison *compa
                              (double)changes->runs[side];
 }
 
-struct changes changes_of(const struct comparison *comparison)
+static struct changes measure_sides(const struct comparison *comparison)
 {
     struct changes changes = { 0 };
     vec_resize(&changes.rows, comparison->matching.functions.count);
@@ -265,7 +263,18 @@ struct changes changes_of(const struct comparison *comparison)
     vec_keep_if(&changes.rows, row,
                 row->changes[TIME_TOTAL].sides[SIDE_BEFORE].samples ||
                     row->changes[TIME_TOTAL].sides[SIDE_AFTER].samples);
+    return changes;
+}
 
+struct drift comparison_drift(const struct comparison *comparison)
+{
+    SCOPED_DEINIT(changes) struct changes changes = measure_sides(comparison);
+    return fit_drift(&changes);
+}
+
+struct changes changes_of(const struct comparison *comparison)
+{
+    struct changes changes = measure_sides(comparison);
     struct yardstick yardstick = yardstick_of(comparison, &changes);
     changes.factor = yardstick.factor;
     changes.scatter = yardstick.drift.scatter;

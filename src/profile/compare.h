@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "profile/drift.h"
 #include "profile/match.h"
 #include "profile/measure.h"
 
@@ -38,6 +39,7 @@ struct comparison {
     const struct runs *runs; // by side
     struct matching matching;
     struct compare_options options;
+    const struct drift *drift; // NULL, or that of the recordings that these are a part of
 };
 
 struct changes {
@@ -48,6 +50,8 @@ struct changes {
     double scatter; // among the functions, beyond sampling: a relative standard deviation
     VEC(struct function_change) rows; // by standing, and then the largest change first
 };
+
+struct drift comparison_drift(const struct comparison *comparison);
 
 struct changes changes_of(const struct comparison *comparison);
 void changes_deinit(struct changes *changes);

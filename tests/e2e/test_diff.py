@@ -84,6 +84,15 @@ def test_tables_and_exit_status(work):
     assert found(before, after, "--function", "[cd]") == {}
 
 
+def test_a_chosen_function_is_judged_against_all_the_others(work):
+    before = steady(work / "a.cairn", EVEN)
+    after = steady(work / "b.cairn", {**EVEN, "a": 8}, rounds=600)
+    assert found(before, after, "--function", "a") == {"a": 100}
+    assert found(before, after, "--function", "b") == {}
+    cairn("diff", before, after, "--function", "a", "--fail-over", "5", status=3)
+    assert "no samples" in cairn("diff", before, after, "--function", "z", status=1).stderr
+
+
 def test_what_all_have_in_common_counts_only_if_absolute(work):
     before = steady(work / "a.cairn", EVEN)
     longer = steady(work / "b.cairn", EVEN, rounds=600)
