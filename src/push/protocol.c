@@ -43,6 +43,15 @@ static const char *find_otlp_fault(const uint8_t *body, size_t size)
     return has_rejected ? "it rejects some profiles" : NULL;
 }
 
+/** Pyroscope's answer has no body. A page is from a login proxy, or from some other server. */
+static const char *find_pyroscope_fault(const uint8_t *body, size_t size)
+{
+    size_t start = 0;
+    while (start < size && (isspace(body[start]) || !isascii(body[start])))
+        start++;
+    return start < size && body[start] == '<' ? "its answer is a web page (check the URL and the credentials)" : NULL;
+}
+
 /** The syntax of a name has no escapes, so whatever might be taken for a part of it is replaced. */
 static void put_word(FILE *out, const char *word, const char *allowed)
 {
@@ -114,7 +123,7 @@ const struct protocol otlp_protocol = {
 };
 
 static const struct protocol pyroscope_protocol = {
-    "pyroscope", "/ingest", 4 * MIB, 16000, false, encode_pyroscope, NULL,
+    "pyroscope", "/ingest", 4 * MIB, 16000, false, encode_pyroscope, find_pyroscope_fault,
 };
 
 const struct protocol *protocol_named(const char *name)

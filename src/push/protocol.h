@@ -23,7 +23,7 @@ struct protocol {
     struct cairn_error *(*encode)(const struct profile *profile, struct export_options options,
                                   struct request *out);
 
-    /** What is wrong with the body of an answer that says "OK", or NULL. May be NULL. */
+    /** What is wrong with the body of an answer that says "OK", or NULL. */
     const char *(*find_fault)(const uint8_t *body, size_t size);
 };
 

@@ -181,6 +181,12 @@ def test_what_must_not_be_retried_is_counted(known, spool, answer, cause):
     assert f"{known.report()['samples']} samples were in requests" in log
 
 
+def test_a_login_page_is_not_taken_for_pyroscope(known, spool):
+    with receiver(answer=status(200, b"\n<!DOCTYPE html>")) as server:
+        log = deliver(spool, "--push", server.url, "--protocol", "pyroscope")
+    assert "a web page" in log and f"{known.report()['samples']} samples were in requests" in log
+
+
 def test_the_end_of_refusals_is_logged_with_their_count(known, spool):
     shutil.copy(known.path, spool / "unsent-2-0.cairn")
     with receiver(status(401)) as server:
@@ -276,6 +282,8 @@ def test_a_named_authority_replaces_the_systems(known, spool, work):
         (["--push", f"http://127.0.0.1:{SECRET}"], {}, "malformed"),
         (["--push", f"http://me:{SECRET}@127.0.0.1:1"], {}, "every user can see"),
         (["--push", f"http://127.0.0.1:1/{SECRET}@127.0.0.1:1"], {}, "as %2F"),
+        (["--push", f"http://127.0.0.1:1?{SECRET}@127.0.0.1:1"], {}, "as %3F"),
+        (["--push", f"http://127.0.0.1:1#{SECRET}@127.0.0.1:1"], {}, "as %23"),
         (["--spool", "/dev/null/spool"], {}, "cannot make the folder /dev/null/spool"),
         (["--spool", "/proc"], {}, "cannot write in /proc"),
         (["--spool-size", "much"], {}, "takes a size"),
