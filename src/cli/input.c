@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/boot_id.h"
+#include "base/text.h"
 #include "cli/input_files.h"
 #include "cli/output_file.h"
 #include "cli/report/views.h"
@@ -80,6 +81,43 @@ static void warn_about_no_samples(const struct profile *profile, const struct fi
     else
         cli_warn("no sample passes the filters; the recording is %.2f s long",
                  (double)profile->meta.duration_ns / NS_PER_S);
+}
+
+static void describe_patterns(char **text, const char *option, const struct patterns *patterns)
+{
+    VEC_FOR_EACH (pattern, patterns)
+        text_join(text, " ", "%s '%s'", option, *pattern);
+}
+
+/** A time of day gets the date and the zone that it was taken to mean. */
+static void describe_moment(char **text, const char *option, const struct moment *moment,
+                            uint64_t unix_ns)
+{
+    char clock[MOMENT_TEXT_SIZE];
+    if (moment_is_by_clock(moment))
+        text_join(text, " ", "%s %s", option, moment_format_exactly(unix_ns, clock));
+    else if (moment->kind)
+        text_join(text, " ", "%s %.12gs", option, (double)moment->ns / NS_PER_S);
+}
+
+/** So that whoever gets an export does not take it for the whole recording. */
+static void describe_filter(const struct input *input, struct time_range range,
+                            struct profile *profile)
+{
+    const struct filter *filter = &input->filter;
+    SCOPED_FREE char *text = NULL;
+    describe_moment(&text, "--from", &input->from, range.from_ns);
+    describe_moment(&text, "--to", &input->to, range.to_ns);
+    describe_patterns(&text, "--container", &filter->containers);
+    describe_patterns(&text, "--process", &filter->processes);
+    describe_patterns(&text, "--thread", &filter->threads);
+    describe_patterns(&text, "--function", &filter->functions);
+    describe_patterns(&text, "--tag", &filter->tags);
+    if (filter->state)
+        text_join(&text, " ", "--state %s", filter->state == FILTER_RUNNING ? "running" : "waiting");
+    profile->meta.filter = profile_intern_string(profile, text ?: "");
+    profile->meta.from_ns = filter->from_ns;
+    profile->meta.to_ns = filter->to_ns;
 }
 
 static void apply_filter(const struct filter *filter, struct profile *profile)
@@ -280,6 +318,7 @@ struct cairn_error *input_load(struct input *input, struct profile **out)
     if (input->defers_functions)
         filter.functions = (struct patterns){ 0 };
     apply_filter(&filter, profile);
+    describe_filter(input, range, profile);
     *out = TAKE(profile);
     return NULL;
 }

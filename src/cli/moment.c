@@ -113,10 +113,21 @@ struct time_range moments_range(const struct moment *from, const struct moment *
     return range;
 }
 
-const char *moment_format(uint64_t unix_ns, char out[MOMENT_TEXT_SIZE])
+const char *moment_format_exactly(uint64_t unix_ns, char out[MOMENT_TEXT_SIZE])
 {
+    char format[sizeof("%Y-%m-%dT%H:%M:%S.123456789%z")] = "%Y-%m-%dT%H:%M:%S";
+    char *end = format + strlen(format);
+    if (unix_ns % NS_PER_S)
+        for (end += sprintf(end, ".%09u", (unsigned)(unix_ns % NS_PER_S)); end[-1] == '0';)
+            end--;
+    memcpy(end, "%z", sizeof("%z"));
     struct tm parts = { 0 };
     localtime_r(&(time_t){ (time_t)(unix_ns / NS_PER_S) }, &parts);
-    strftime(out, MOMENT_TEXT_SIZE, "%Y-%m-%dT%H:%M:%S%z", &parts);
+    strftime(out, MOMENT_TEXT_SIZE, format, &parts);
     return out;
+}
+
+const char *moment_format(uint64_t unix_ns, char out[MOMENT_TEXT_SIZE])
+{
+    return moment_format_exactly(unix_ns - unix_ns % NS_PER_S, out);
 }

@@ -39,3 +39,6 @@ enum { MOMENT_TEXT_SIZE = 64 };
 
 /** In local time, as moment_parse() takes it. Returns @p out. */
 const char *moment_format(uint64_t unix_ns, char out[MOMENT_TEXT_SIZE]);
+
+/** The same, with any fraction of a second. */
+const char *moment_format_exactly(uint64_t unix_ns, char out[MOMENT_TEXT_SIZE]);

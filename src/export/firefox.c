@@ -68,6 +68,8 @@ static void write_extra(struct json *json, const struct profile *profile,
     json_begin_array(json, "extra");
     begin_section(json, "Cairn");
     write_entry(json, "Engine", profile_string(profile, profile->meta.engine), 0);
+    if (profile->meta.filter)
+        write_entry(json, "Filtered by", profile_string(profile, profile->meta.filter), 0);
     write_entry(json, "Samples", NULL, quality->samples);
     write_entry(json, "Lost samples", NULL, quality->lost);
     VEC_FOR_EACH (note, &profile->notes)

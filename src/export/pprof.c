@@ -60,8 +60,11 @@ static void put_header(struct pprof *pprof)
     header.sample_type = types;
     header.period_type = types[value_count(pprof) - 1];
     header.period = (int64_t)meta->period_ns;
-    header.time_nanos = (int64_t)meta->start_unix_ns;
-    header.duration_nanos = (int64_t)meta->duration_ns;
+    // pprof divides by the duration to say how busy the program was.
+    uint64_t to_ns = MIN(meta->to_ns ?: UINT64_MAX, meta->duration_ns);
+    uint64_t from_ns = MIN(meta->from_ns, to_ns);
+    header.time_nanos = meta->start_unix_ns ? (int64_t)(meta->start_unix_ns + from_ns) : 0;
+    header.duration_nanos = (int64_t)(to_ns - from_ns);
     pprof__profile__pack_to_buffer(&header, &pprof->buffer);
 }
 
@@ -72,6 +75,9 @@ static void put_comments(struct pprof *pprof)
     SCOPED_FREE char *losses = alloc_format("Lost samples: %" PRIu64, lost);
     if (lost)
         PUT_ROW(pprof, comment, (int64_t)flat_text(pprof->flat, losses));
+    SCOPED_FREE char *filter = alloc_format("Filtered by %s", profile_string(profile, profile->meta.filter));
+    if (profile->meta.filter)
+        PUT_ROW(pprof, comment, (int64_t)flat_text(pprof->flat, filter));
     VEC_FOR_EACH (note, &profile->notes)
         PUT_ROW(pprof, comment, (int64_t)flat_text(pprof->flat, profile_string(profile, *note)));
 }

@@ -33,7 +33,7 @@ struct profile_meta copier_meta(const struct copier *copier)
 {
     struct profile_meta meta = copier->from->meta;
     string_id *texts[] = { &meta.engine,  &meta.command, &meta.arch,   &meta.system,
-                           &meta.boot_id, &meta.host,    &meta.service };
+                           &meta.boot_id, &meta.host,    &meta.service, &meta.filter };
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         *texts[i] = copier_string(copier, *texts[i]);
     return meta;

@@ -46,6 +46,10 @@ struct profile_meta {
     // Of the agent's profiles; otherwise empty.
     string_id host;
     string_id service; // if one was named: see profile_service()
+
+    // Of a profile that was filtered for display. No file holds these.
+    string_id filter;        // the options, in words
+    uint64_t from_ns, to_ns; // as in struct filter
 };
 
 enum module_kind {

@@ -70,6 +70,15 @@ def test_pprof_finds_the_program_and_its_lines(two_processes, work):
     assert re.search(rf"\. +{samples} +\d+: +burn\(0\.15\);", lines)
 
 
+def test_pprof_measures_the_load_against_the_chosen_range(work):
+    made = recording_format.Recording()
+    for _ in range(1000):
+        made.sample(["main"])
+    options = ["--from", "200ms", "--to", "300ms", "-o", work / "a.pb"]
+    cairn("export", made.save(work / "a.cairn"), *options)
+    assert "Duration: 100ms, Total samples = 100ms" in pprof(work / "a.pb", "-top")
+
+
 def test_pprof_shows_what_is_missing(work):
     recording = Recording(recording_format.mixed_quality(work / "mixed.cairn"))
     path = recording.export(work / "a.pb.gz")

@@ -25,6 +25,12 @@ def weights(report):
     return Counter((row["name"], row["self"], row["total"]) for row in report["functions"])
 
 
+def test_a_filtered_page_says_so(browser, work):
+    path = recording_format.mixed_quality(work / "a.cairn")
+    with opened(browser, exported(path, work, "--function", "sort", "--to", "1m")) as page:
+        assert page.text("#summary").endswith(" · filtered by --to 60s --function 'sort'")
+
+
 def test_flame_graph_by_pointer_and_by_keys(browser, work):
     with opened(browser, exported(recording_format.mixed_quality(work / "a.cairn"), work)) as page:
         assert page.text("#selection") == "100 samples · 100 ms"

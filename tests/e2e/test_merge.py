@@ -55,6 +55,17 @@ def test_ranges(nights, options, expected):
     assert leaves(nights, *options.split()) == expected
 
 
+def test_the_output_says_which_time_it_shows(nights):
+    options = [nights, "--from", "03:12:12", "--to", "03:12:14.5", "--function", "s*"]
+    said = "--from 2026-07-02T03:12:12+0200 --to 2026-07-02T03:12:14.5+0200 --function 's*'"
+    assert f"\nFiltered by {said}\n" in cairn("report", *options, env=BERLIN).stdout
+    assert said in cairn("report", "--json", *options, env=BERLIN).stdout
+    assert "Filtered" not in cairn("report", nights).stdout
+    for name in ("out.json", "out.pb"):
+        cairn("export", *options, "-o", nights / name, env=BERLIN)
+        assert said.encode() in (nights / name).read_bytes()
+
+
 def test_only_the_files_in_the_range_are_read(nights):
     (first,) = nights.glob("agent-20260701T01*")
     first.write_text("spoilt")

@@ -30,6 +30,7 @@
  * @typedef {object} Recording
  * @property {string} command
  * @property {string} engine
+ * @property {string} filter The options that have narrowed the export, or nothing.
  * @property {boolean} is_wall
  * @property {boolean} has_times
  * @property {number} period

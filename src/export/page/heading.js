@@ -5,10 +5,11 @@ import { qualityBrief, qualitySection } from "./quality.js";
 /** @import { Changes, Data, Recording } from "./data.js" */
 
 /** @param {Recording} recording */
-function summaryOf({ total, period, is_wall, duration, engine }) {
+function summaryOf({ total, period, is_wall, duration, engine, filter }) {
     const time = `${formatTime(total * period)} of ${is_wall ? "wall" : "CPU"} time`;
     const how = `recorded for ${formatTime(duration)}${engine && ` with engine ${engine}`}`;
-    return `${formatCounted(total, "sample")} · ${time} · ${how}`;
+    const narrowed = filter && ` · filtered by ${filter}`;
+    return `${formatCounted(total, "sample")} · ${time} · ${how}${narrowed}`;
 }
 
 /** @param {Changes} changes */
