@@ -225,6 +225,20 @@ static uint64_t first_time_ns(const struct perf_file *file)
     return 0;
 }
 
+/** `perf record --per-thread` and `--no-timestamp` leave the times out. */
+static void make_up_times(struct importer *importer, struct profile *profile)
+{
+    uint64_t time_ns = 1, step_ns = MIN(profile->meta.period_ns, NS_PER_S);
+    VEC_FOR_EACH (entry, &importer->file.entries) {
+        if (perf_choice_takes(&importer->choice, &importer->file, entry))
+            time_ns += step_ns;
+        entry->time_ns = time_ns;
+    }
+    profile_add_note(profile, "perf recorded no times, so here the samples simply follow each other. "
+                              "If several processors took them, some may have wrong names or none. "
+                              "Give `perf record` the option -T.");
+}
+
 struct cairn_error *perf_read(struct cursor bytes, const struct import_options *options,
                               struct profile *profile)
 {
@@ -238,6 +252,8 @@ struct cairn_error *perf_read(struct cursor bytes, const struct import_options *
     index_build_ids(&importer);
     describe_run(&importer, profile);
 
+    if (!first_time_ns(file))
+        make_up_times(&importer, profile);
     uint64_t start_ns = first_time_ns(file);
     uint64_t end_ns = file->entries.items[file->entries.count - 1].time_ns;
     profile->meta.duration_ns = end_ns - start_ns;

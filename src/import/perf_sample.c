@@ -128,9 +128,10 @@ static void split_chain(const struct perf_sample *sample, const struct perf_kern
 static bool lacks_user_stack(const struct perf_sample *sample, const struct perf_event_attr *attr,
                              const struct perf_stack *stack)
 {
+    bool has_room = !attr->sample_max_stack || stack->kernel_frames.count < attr->sample_max_stack;
     bool was_asked_for =
         perf_sample_can_be_walked(attr) ||
-        (attr->sample_type & PERF_SAMPLE_CALLCHAIN && !attr->exclude_callchain_user);
+        (attr->sample_type & PERF_SAMPLE_CALLCHAIN && !attr->exclude_callchain_user && has_room);
     return !stack->frames.count && (was_asked_for || !sample->pid);
 }
 

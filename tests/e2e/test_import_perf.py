@@ -215,6 +215,21 @@ def test_records_are_put_in_order(work):
     }
 
 
+def test_samples_without_times_follow_each_other(program, work):
+    path = perf_record(work, [program("two_processes.c", "-g")], "--no-timestamp")
+    recording = imported(work, path)
+    report = recording.report()
+    assert report["duration_ns"] == report["samples"] * report["period_ns"] > 0
+    assert "no times" in recording.notes()
+
+
+def test_a_chain_that_the_kernel_frames_have_filled_is_truncated(work):
+    require_root()
+    command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=5000"]
+    report = imported(work, perf_record(work, command, "--call-graph", "fp,2")).report()
+    assert report["stacks"]["truncated"] > 0.9 * report["samples"]
+
+
 def test_a_living_process_with_the_same_pid_is_ignored(work):
     with open("/proc/self/maps") as maps:
         code = next(int(line.split("-")[0], 16) for line in maps if " r-xp " in line)
