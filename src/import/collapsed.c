@@ -22,6 +22,7 @@ struct reader {
     struct key_set threads;      // tid, and a row of the next set
     struct key_set thread_names; // process and name
     uint64_t total;
+    size_t line_count, two_count_lines; // of those with a stack
     VEC(char) line;
     VEC(char *) names;
 };
@@ -44,6 +45,9 @@ static struct cairn_error *take_count(char *line, uint64_t *count)
     const char *rest = word + strspn(word, DIGITS);
     if (rest > word && *rest == '.') // Some tools print whole numbers as "12.0".
         rest += 1 + strspn(rest + 1, "0");
+    if (text_ends_with(word, ":"))
+        return error_create("it ends in ':', as the output of `perf script` does: import the "
+                            "perf.data file itself");
     if (rest == word || *rest) {
         size_t excess = strlen(word) - MIN(strlen(word), MAX_QUOTED_SIZE);
         return error_create("it ends in '%s%s', not in a whole number of samples as "
@@ -161,6 +165,12 @@ static void add_samples(struct reader *reader, uint64_t count)
     }
 }
 
+static bool ends_in_number(const char *name)
+{
+    const char *blank = strrchr(name, ' ');
+    return blank && !blank[1 + strspn(blank + 1, DIGITS)];
+}
+
 static struct cairn_error *read_line(struct reader *reader, char *line)
 {
     line = text_trim(line + text_byte_order_mark(line)); // Joined files have it on any line.
@@ -183,6 +193,8 @@ static struct cairn_error *read_line(struct reader *reader, char *line)
     if (count > MIN(max_total, INT64_MAX / reader->profile->meta.period_ns) - reader->total)
         return error_create("the counts up to here are too many; if they are nanoseconds, add "
                             "--rate 1000000000");
+    reader->line_count++;
+    reader->two_count_lines += ends_in_number(reader->names.items[reader->names.count - 1]);
     if (count)
         add_samples(reader, count);
     return NULL;
@@ -251,6 +263,10 @@ struct cairn_error *collapsed_read(struct cursor bytes, const struct import_opti
     }
     if (!reader.total)
         return error_create("it holds no samples");
+    if (reader.two_count_lines == reader.line_count)
+        profile_add_note(profile, "Every line ends in two numbers, and the first was taken for a part of "
+                                  "the name. If they are the counts of two profiles, as from difffolded.pl, "
+                                  "import each profile and use `cairn diff`.");
     profile->meta.duration_ns = reader.total * profile->meta.period_ns;
     return NULL;
 }

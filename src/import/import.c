@@ -28,6 +28,8 @@ static const char *foreign_kind(struct cursor bytes)
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
         if (import_starts_with(bytes, kinds[i].magic))
             return kinds[i].kind;
+    if (size > 2 && bytes.at[0] == '\n' && bytes.at[2] == '\b') // its first sample type
+        return "a pprof profile; Cairn imports perf.data and collapsed stacks";
     if (!import_is_utf16(bytes) && memchr(bytes.at, 0, MIN(size, SNIFFED_SIZE)))
         return "neither a perf.data file nor collapsed stacks";
     return NULL;

@@ -60,6 +60,11 @@ def test_waiting_comes_back_as_a_state(work):
     assert totals == {"main": 0, "read": 11}
 
 
+def test_a_second_column_of_counts_is_pointed_out(work):
+    assert "two numbers" in imported(work, b"a;b 10 20\na;c 3 0\n").notes()
+    assert "two numbers" not in imported(work, b"a;worker 1 20\na;c 3\n").notes()
+
+
 def test_counts_may_be_large(work):
     assert imported(work, b"a 30000000000\n").report()["samples"] == 30_000_000_000
 
@@ -82,6 +87,9 @@ def test_other_files_are_named(two_processes, work):
     assert "empty" in refusal("/dev/null")
     assert "neither" in refusal("/dev/zero")
     assert "folder" in refusal(work)
+    assert "a pprof profile" in refusal(two_processes.export(work / "a.pb.gz"))
+    (work / "script.txt").write_text("w 19562 81.5: 250000 cpu-clock:ppp: \n\t1e7c spin (/w)\n")
+    assert "perf script" in refusal("script.txt")
     (work / "a.folded").write_text(CLEAN)
     assert "input itself" in refusal("a.folded", "-o", "a.folded")
     assert "cairn import" in cairn("report", work / "a.folded", status=1).stderr
