@@ -191,7 +191,8 @@ static int show(const struct request *request, const struct comparison *comparis
 int diff_main(int argc, char **argv)
 {
     SCOPED_DEINIT(request)
-    struct request request = { .input.defers_functions = true, .options.min_percent = DEFAULT_MIN_PERCENT,
+    struct request request = { .input.defers_functions = true,
+                               .options.min_percent = DEFAULT_MIN_PERCENT,
                                .threshold_percent = -1 };
     struct cairn_error *err = parse_options(argc, argv, &request);
     if (err)

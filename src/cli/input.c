@@ -114,7 +114,8 @@ static void describe_filter(const struct input *input, struct time_range range,
     describe_patterns(&text, "--function", &filter->functions);
     describe_patterns(&text, "--tag", &filter->tags);
     if (filter->state)
-        text_join(&text, " ", "--state %s", filter->state == FILTER_RUNNING ? "running" : "waiting");
+        text_join(&text, " ", "--state %s",
+                  filter->state == FILTER_RUNNING ? "running" : "waiting");
     profile->meta.filter = profile_intern_string(profile, text ?: "");
     profile->meta.from_ns = filter->from_ns;
     profile->meta.to_ns = filter->to_ns;

@@ -75,7 +75,8 @@ static void put_comments(struct pprof *pprof)
     SCOPED_FREE char *losses = alloc_format("Lost samples: %" PRIu64, lost);
     if (lost)
         PUT_ROW(pprof, comment, (int64_t)flat_text(pprof->flat, losses));
-    SCOPED_FREE char *filter = alloc_format("Filtered by %s", profile_string(profile, profile->meta.filter));
+    SCOPED_FREE char *filter =
+        alloc_format("Filtered by %s", profile_string(profile, profile->meta.filter));
     if (profile->meta.filter)
         PUT_ROW(pprof, comment, (int64_t)flat_text(pprof->flat, filter));
     VEC_FOR_EACH (note, &profile->notes)

@@ -264,9 +264,10 @@ struct cairn_error *collapsed_read(struct cursor bytes, const struct import_opti
     if (!reader.total)
         return error_create("it holds no samples");
     if (reader.two_count_lines == reader.line_count)
-        profile_add_note(profile, "Every line ends in two numbers, and the first was taken for a part of "
-                                  "the name. If they are the counts of two profiles, as from difffolded.pl, "
-                                  "import each profile and use `cairn diff`.");
+        profile_add_note(profile,
+                         "Every line ends in two numbers, and the first was taken for a part of "
+                         "the name. If they are the counts of two profiles, as from difffolded.pl, "
+                         "import each profile and use `cairn diff`.");
     profile->meta.duration_ns = reader.total * profile->meta.period_ns;
     return NULL;
 }

@@ -234,9 +234,10 @@ static void make_up_times(struct importer *importer, struct profile *profile)
             time_ns += step_ns;
         entry->time_ns = time_ns;
     }
-    profile_add_note(profile, "perf recorded no times, so here the samples simply follow each other. "
-                              "If several processors took them, some may have wrong names or none. "
-                              "Give `perf record` the option -T.");
+    profile_add_note(profile,
+                     "perf recorded no times, so here the samples simply follow each other. "
+                     "If several processors took them, some may have wrong names or none. "
+                     "Give `perf record` the option -T.");
 }
 
 struct cairn_error *perf_read(struct cursor bytes, const struct import_options *options,

@@ -313,7 +313,8 @@ void profile_shift(struct profile *profile, int64_t delta_ns);
 /** Puts them in the order of their times. */
 void profile_sort_samples(struct profile *profile);
 
-/** The rows of the samples, with those of one thread, tag and stack together. The caller frees it. */
+/** The rows of the samples, with those of one thread, tag and stack together. The caller frees it.
+ */
 size_t *profile_order_by_stack(const struct profile *profile);
 
 /** A profile that borrows the tables of @p whole, but has no events. Add only samples to it. */

@@ -78,7 +78,8 @@ static struct cairn_error *parse_url(CURLU *url, const char *text, const char *p
     const char *authority = strstr(text, "://") + strlen("://");
     const char *rest = authority + strcspn(authority, "/?#");
     if (*rest != '/' && strchr(rest, '@'))
-        return error_create("write a ? in a password as %%3F, a # as %%23, and an @ in the query as %%40");
+        return error_create(
+            "write a ? in a password as %%3F, a # as %%23, and an @ in the query as %%40");
     if (path)
         end_path_in(url, path);
     curl.url_set(url, CURLUPART_FRAGMENT, NULL, 0);

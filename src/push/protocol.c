@@ -49,7 +49,9 @@ static const char *find_pyroscope_fault(const uint8_t *body, size_t size)
     size_t start = 0;
     while (start < size && (isspace(body[start]) || !isascii(body[start])))
         start++;
-    return start < size && body[start] == '<' ? "its answer is a web page (check the URL and the credentials)" : NULL;
+    return start < size && body[start] == '<'
+               ? "its answer is a web page (check the URL and the credentials)"
+               : NULL;
 }
 
 /** The syntax of a name has no escapes, so whatever might be taken for a part of it is replaced. */

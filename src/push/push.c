@@ -113,7 +113,8 @@ static enum outcome send_request(struct push *push, const struct request *reques
     if (must_split)
         return OUTCOME_SPLIT;
     const struct protocol *protocol = push->settings.protocol;
-    const char *fault = answer.status / 100 != 2 ? refusal : protocol->find_fault(answer.body, answer.body_size);
+    const char *fault =
+        answer.status / 100 != 2 ? refusal : protocol->find_fault(answer.body, answer.body_size);
     set_state(push, fault, "the protocol forbids sending those again");
     push->refused_samples += fault ? weight : 0;
     return OUTCOME_DONE;

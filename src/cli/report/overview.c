@@ -34,7 +34,8 @@ static void print_heading(struct terminal *terminal, const struct report *report
                         samples == 1 ? "" : "s", time, where, (double)meta->duration_ns / NS_PER_S,
                         meta->engine ? " with engine " : "", profile_string(profile, meta->engine));
     if (meta->filter)
-        terminal_print_line(terminal, STYLE_PLAIN, "Filtered by %s", profile_string(profile, meta->filter));
+        terminal_print_line(terminal, STYLE_PLAIN, "Filtered by %s",
+                            profile_string(profile, meta->filter));
 }
 
 const char *view_why_empty(const struct profile *profile)
