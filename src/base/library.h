@@ -21,9 +21,3 @@ struct library_function {
 
 /** Sets all the pointers, or returns false. The library stays loaded. */
 bool library_load(const char *file, const struct library_function *functions, size_t count);
-
-/**
- * Gives back the pages of code and constants of the program and of all its libraries. Those in use
- * return from the page cache; most were read only to load a library and to set it up.
- */
-void library_rest_all(void);

@@ -5,7 +5,7 @@
 #include <malloc.h>
 
 #include "base/clock.h"
-#include "base/library.h"
+#include "base/own_code.h"
 #include "base/thread.h"
 #include "cli/cli.h"
 #include "symbols/cache.h"
@@ -99,7 +99,7 @@ static void *deliver_all(void *context)
     struct courier *courier = context;
     for (struct period *period; (period = await_period(courier));) {
         struct profile *profile = period->profile;
-        library_rest_all(); // before the step that takes the most memory
+        own_code_rest(); // before the step that takes the most memory
         period_resolve(period, courier->names);
         say_notes(courier, profile);
         say_losses(courier, profile);

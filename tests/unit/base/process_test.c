@@ -1,7 +1,7 @@
 // What the helpers for threads and libraries leave intact in the process.
 #include <fcntl.h>
 
-#include "base/library.h"
+#include "base/own_code.h"
 #include "base/thread.h"
 #include "unit.h"
 
@@ -40,7 +40,7 @@ static void resting_gives_back_constants_and_keeps_variables(void **state)
     const volatile char *middle = &constants[sizeof(constants) / 2];
     variable += 1 + *middle;
     assert_true(is_present((const void *)middle));
-    library_rest_all();
+    own_code_rest();
     assert_false(is_present((const void *)middle));
     assert_int_equal(variable + *middle, 2);
 }
