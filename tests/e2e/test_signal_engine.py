@@ -47,6 +47,8 @@ def steady(program):
         ("own_signals.c", "late_child_handler"),
         ("own_resources.c", "alternate_stack 512"),
         ("own_resources.c", "alternate_stack 100000"),
+        ("own_resources.c", "jump_from_alternate_stack before"),
+        ("own_resources.c", "jump_from_alternate_stack after"),
         ("own_resources.c", "unusable_alternate_stack"),
         ("own_resources.c", "absent_alternate_stack"),
         ("own_resources.c", "smallest_thread"),

@@ -3,8 +3,10 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <sys/mman.h>
 
 #include "modes.h"
@@ -58,6 +60,36 @@ MODE(alternate_stack)
     REQUIRE(!sigaltstack(&none, NULL) && !munmap(alt_stack.ss_sp, alt_stack.ss_size));
     leaf(0.1);
     require_alt_stack(none);
+}
+
+static sigjmp_buf recovery;
+static bool unblocks_in_handler;
+
+static void jump_out(int number)
+{
+    sigset_t own;
+    REQUIRE(!sigemptyset(&own) && !sigaddset(&own, number));
+    if (unblocks_in_handler)
+        REQUIRE(!pthread_sigmask(SIG_UNBLOCK, &own, NULL));
+    siglongjmp(recovery, 1);
+}
+
+/** usage: jump_from_alternate_stack before|after, which says when the signal is unblocked */
+MODE(jump_from_alternate_stack)
+{
+    unblocks_in_handler = !strcmp(arguments[0], "before");
+    struct sigaction action = { .sa_handler = jump_out, .sa_flags = SA_ONSTACK };
+    sigset_t own;
+    REQUIRE(!sigaction(SIGUSR1, &action, NULL) && !sigemptyset(&own) && !sigaddset(&own, SIGUSR1));
+    set_guarded_alt_stack(sysconf(_SC_MINSIGSTKSZ) + 2 * (size_t)PAGE);
+    for (volatile int i = 0; i < 2; i++) {
+        if (!sigsetjmp(recovery, 0))
+            REQUIRE(!raise(SIGUSR1) && !"the handler has jumped");
+        if (!unblocks_in_handler)
+            REQUIRE(!sigprocmask(SIG_UNBLOCK, &own, NULL));
+        leaf(0.1);
+        require_alt_stack(alt_stack);
+    }
 }
 
 /** The kernel accepts this size, although a signal's frame may not fit in it. */

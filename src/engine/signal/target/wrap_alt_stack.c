@@ -12,6 +12,8 @@
 
 DEFINE_REAL(sigaltstack)
 DEFINE_REAL(sigaction)
+DEFINE_REAL(sigprocmask)
+DEFINE_REAL(pthread_sigmask)
 
 enum {
     HANDLER_ROOM = 512,               // what our handler uses before it moves to its own stack
@@ -35,6 +37,37 @@ static void hold_back_samples_in(int number)
         action.mask |= SIGNAL_BIT(SAMPLE_SIGNAL);
         machine_set_action(number, &action, NULL);
     }
+}
+
+/** The kernel refuses this while the stack pointer is on the alternate stack. */
+static void install_own_stack(void *argument)
+{
+    struct sampled_thread *thread = argument;
+    MACHINE_SYSCALL(SYS_sigaltstack, &thread->alt_stack, NULL);
+}
+
+/**
+ * A handler that leaves by a jump, as Ruby's does after a stack overflow, unblocks its own signal.
+ * It knows nothing of ours, which would stay blocked for good. If it is still on its small stack,
+ * samples go to ours from now on. A return from the handler would undo that.
+ */
+static void stop_holding_back(void)
+{
+    struct sampled_thread *thread = thread_current;
+    if (!is_nesting_unsafe || !thread || channel.is_abandoned)
+        return;
+    uint64_t mask = machine_set_mask(SIG_BLOCK, UINT64_MAX);
+    bool is_held_back = (mask & SIGNAL_BIT(SAMPLE_SIGNAL)) && !(mask & SIGNAL_BIT(SETXID_SIGNAL));
+    stack_t stack = { 0 };
+    if (is_held_back && !MACHINE_SYSCALL(SYS_sigaltstack, NULL, &stack) && stack.ss_size) {
+        if ((stack.ss_flags & SS_ONSTACK) && stack.ss_sp != thread->alt_stack.ss_sp) {
+            stack.ss_flags &= ~SS_ONSTACK;
+            thread->program_alt_stack = stack;
+            machine_call_on_stack(install_own_stack, thread, thread);
+        }
+        mask &= ~SIGNAL_BIT(SAMPLE_SIGNAL);
+    }
+    machine_set_mask(SIG_SETMASK, mask);
 }
 
 static void adapt_to(struct sampled_thread *thread, stack_t stack)
@@ -87,6 +120,22 @@ WRAPPER int sigaction(int number, const struct sigaction *action, struct sigacti
         if (old)
             old->sa_mask.__val[0] &= ~SIGNAL_BIT(SAMPLE_SIGNAL);
     }
+    return result;
+}
+
+WRAPPER int sigprocmask(int how, const sigset_t *set, sigset_t *old)
+{
+    int result = real_sigprocmask()(how, set, old);
+    if (how == SIG_UNBLOCK && set)
+        stop_holding_back();
+    return result;
+}
+
+WRAPPER int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
+{
+    int result = real_pthread_sigmask()(how, set, old);
+    if (how == SIG_UNBLOCK && set)
+        stop_holding_back();
     return result;
 }
 
