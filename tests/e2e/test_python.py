@@ -177,6 +177,20 @@ def test_code_at_a_reused_address_has_its_own_name(main_target):
     assert set(calls) == {(f"brief_{n}", f"file_{n}", f"lasting_{n}") for n in range(3)}
 
 
+@pytest.mark.parametrize("version", ["3.13", "3.14"])
+def test_successive_interpreters_keep_their_own_names(work, version):
+    """Each numbers its code objects from 1, and gets the memory of the one before."""
+    script = """if True:
+        import _interpreters
+        for n in range(6):
+            made = _interpreters.create()
+            source = f"def job_{n}():\\n for _ in range(3_000_000): pass\\njob_{n}()"
+            _interpreters.exec(made, source)
+            _interpreters.destroy(made)"""
+    stacks = Target(work, version, "bpf").record("-c", script).stacks()
+    assert all(stacks.having(f"job_{n}").total for n in range(6))
+
+
 def test_a_brief_script_has_names(main_target):
     # Nothing has names until the recorder has had a turn, which a busy machine may deny it once.
     counts = (main_target.record("brief.py").stacks().having("briefly", "spin") for _ in range(3))

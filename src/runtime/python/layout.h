@@ -38,7 +38,7 @@ struct python_layout {
     uint16_t code_size; // up to the bytecode, from 3.11 on
     uint16_t code_first_line;
     uint16_t code_parts[PYTHON_PART_COUNT]; // co_qualname or co_name, co_filename, the line table
-    uint16_t code_version;                  // co_version: new for each code object
+    uint16_t code_version;                  // co_version: counts an interpreter's code objects
     uint16_t code_copies;                   // co_tlbc
 
     uint16_t object_type;

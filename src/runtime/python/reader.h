@@ -181,7 +181,7 @@ static ALWAYS_INLINE bool python_capture_step(struct capture *capture,
     struct python_state *state = (struct python_state *)capture->state;
     const struct python_config *own = (const struct python_config *)config->words;
 
-    // A frame whose code has been described takes one step, or two if that needs digests.
+    // A frame whose code has been described takes two steps, one for each digest.
     enum python_phase phase = state->phase;
     if (phase > PYTHON_SEND_FRAME || phase == PYTHON_FIND_THREAD) {
         phase = python_rare_step(capture, own, env);

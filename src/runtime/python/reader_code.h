@@ -2,8 +2,8 @@
 // The reader's steps for a code object: give it a key, and describe it if the key is new.
 //
 // CPython frees code and reuses its address, often with the addresses of its name and file as
-// well, so no pointer identifies it. From 3.12 on co_version does. Before that, the key takes in
-// the contents of the name and the file.
+// well, so no pointer identifies it. Nor does co_version, which starts anew in each interpreter. So
+// the key also takes in the contents of the name and the file.
 #pragma once
 
 #include <stddef.h>
@@ -115,7 +115,7 @@ static ALWAYS_INLINE enum python_phase python_read_code(struct python_state *sta
     // The word after the header tells of the bytecode's size, or of the arguments.
     state->key = hash_combine(key, version ?: python_word(state->window, layout->object_length));
     state->part = 0;
-    return version ? PYTHON_CHECK_KEY : PYTHON_DIGEST_PART;
+    return PYTHON_DIGEST_PART;
 }
 
 static ALWAYS_INLINE uint64_t python_current_part(const struct python_state *state)
