@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/help.h"
 #include "profile/filter.h"
 
 #define DIGITS "0123456789"
@@ -184,7 +185,7 @@ static struct cairn_error *parse(int argc, char **argv, const char *help,
         if (code == -1)
             break;
         if (code == 'h')
-            exit(cli_print(help));
+            exit(help_print(help));
 
         // Inside a group of letters, such as -xy, optind does not move.
         const char *word = argv[optind - 1];

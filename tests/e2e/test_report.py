@@ -250,6 +250,14 @@ def test_every_command_has_help():
         assert "Examples:" in text and text == cairn("help", command).stdout
 
 
+@pytest.mark.parametrize("command", ["record", "report", "export", "diff", "agent", "top"])
+def test_help_fits_the_terminal(command):
+    shown = on_terminal(command, "--help", COLUMNS="80")
+    assert shown.split() == cairn(command, "--help").stdout.split()
+    commands = r" *(usage: |sudo )?cairn "
+    assert all(len(line) <= 80 or re.match(commands, line) for line in shown.splitlines())
+
+
 def test_a_long_step_shows_its_time_on_a_terminal(two_processes, work):
     """The recording arrives through a pipe, and only once the status has been seen."""
     os.mkfifo(work / "slow")
