@@ -16,10 +16,20 @@ void filter_deinit(struct filter *filter)
     vec_deinit(&filter->tags);
 }
 
+/** A name that is copied from a report has `\xNN` for its odd bytes. */
+static bool matches_as_shown(const char *pattern, const char *name)
+{
+    if (!strstr(pattern, "\\x"))
+        return false;
+    SCOPED_FREE char *shown = text_printable(name);
+    return !strcmp(pattern, shown) || !fnmatch(pattern, shown, FNM_NOESCAPE);
+}
+
 bool patterns_match(const struct patterns *patterns, const char *name)
 {
     VEC_FOR_EACH (pattern, patterns)
-        if (!strcmp(*pattern, name) || !fnmatch(*pattern, name, 0))
+        if (!strcmp(*pattern, name) || !fnmatch(*pattern, name, 0) ||
+            matches_as_shown(*pattern, name))
             return true;
     return !patterns->count;
 }

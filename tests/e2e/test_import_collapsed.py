@@ -65,6 +65,12 @@ def test_a_second_column_of_counts_is_pointed_out(work):
     assert "two numbers" not in imported(work, b"a;worker 1 20\na;c 3\n").notes()
 
 
+def test_a_filter_takes_a_name_as_it_is_shown(work):
+    recording = imported(work, b"main;caf\xc3 2\nmain;cafe 3\n")
+    for name in ("caf\\xc3", "*\\xc3"):
+        assert recording.report("--function", name)["samples"] == 2
+
+
 def test_counts_may_be_large(work):
     assert imported(work, b"a 30000000000\n").report()["samples"] == 30_000_000_000
 
