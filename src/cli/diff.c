@@ -137,6 +137,23 @@ static struct cairn_error *check_alike(const struct profile *before, const struc
     return NULL;
 }
 
+static bool has_note(const struct profile *profile, const char *text)
+{
+    VEC_FOR_EACH (note, &profile->notes)
+        if (!strcmp(profile_string(profile, *note), text))
+            return true;
+    return false;
+}
+
+/** What only one recording lacks, such as a library's names, may pass for a change. */
+static void warn_about_notes(const char *path, const struct profile *profile,
+                             const struct profile *other)
+{
+    VEC_FOR_EACH (note, &profile->notes)
+        if (!has_note(other, profile_string(profile, *note)))
+            cli_warn("only in %s: %s", input_name(path), profile_string(profile, *note));
+}
+
 /** Returns the exit status. */
 static int check_threshold(const struct diff *diff, double threshold_percent)
 {
@@ -164,6 +181,9 @@ static int check_threshold(const struct diff *diff, double threshold_percent)
 
 static int show(const struct request *request, const struct comparison *comparison)
 {
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        warn_about_notes(request->paths[side], comparison->profiles[side],
+                         comparison->profiles[!side]);
     SCOPED_DEINIT(changes) struct changes changes = changes_of(comparison);
     struct diff diff = { comparison, &changes, request->paths, request->limit };
     if (request->output) {

@@ -93,6 +93,13 @@ def test_a_chosen_function_is_judged_against_all_the_others(work):
     assert "no samples" in cairn("diff", before, after, "--function", "z", status=1).stderr
 
 
+def test_a_note_that_only_one_recording_has_is_shown(work):
+    for name, options in [("a", []), ("b", ["--rate", "1000"])]:
+        cairn("import", "-", "-o", work / f"{name}.cairn", *options, input="main;f 100\n")
+    (said,) = cairn("diff", "a.cairn", "b.cairn", cwd=work).stderr.splitlines()
+    assert "only in a.cairn" in said and "1 ms is assumed" in said
+
+
 def test_what_all_have_in_common_counts_only_if_absolute(work):
     before = steady(work / "a.cairn", EVEN)
     longer = steady(work / "b.cairn", EVEN, rounds=600)
