@@ -1,6 +1,7 @@
 // cairn agent: profiles for as long as it runs, and hands over a profile at each interval.
 #include <malloc.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
@@ -32,12 +33,21 @@ static void agent_deinit(struct agent *agent)
     archive_release(&agent->archive);
 }
 
+static bool is_same_file(const char *path, const char *other)
+{
+    struct stat a, b;
+    return !stat(path, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
 static struct cairn_error *open_destinations(struct agent *agent)
 {
     const struct agent_request *request = agent->request;
     struct cairn_error *err = NULL;
     if (request->folder)
         err = archive_create(request->folder, request->folder_size, &agent->archive);
+    if (!err && request->folder && request->push.spool_path &&
+        is_same_file(request->folder, request->push.spool_path))
+        return error_create("--dir and --spool need a folder each");
     return err || !request->wants_push ? err : push_create(&request->push, &agent->push);
 }
 

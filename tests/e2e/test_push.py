@@ -181,6 +181,12 @@ def test_what_must_not_be_retried_is_counted(known, spool, answer, cause):
     assert f"{known.report()['samples']} samples were in requests" in log
 
 
+def test_one_folder_under_two_names_is_not_blamed_on_another_agent(spool):
+    with receiver(is_listening=False) as server:
+        options = ["--push", server.url, "--spool", spool, "--dir", f"{spool}/"]
+        assert "a folder each" in cairn("agent", *options, "--", "true", status=125).stderr
+
+
 def test_a_login_page_is_not_taken_for_pyroscope(known, spool):
     with receiver(answer=status(200, b"\n<!DOCTYPE html>")) as server:
         log = deliver(spool, "--push", server.url, "--protocol", "pyroscope")
