@@ -45,7 +45,7 @@ size_t ruby_collector_place(struct ruby_collector *collector, const struct runti
         if (is_entry(collector, process, process->function_start(process->context, addr)))
             return position;
     }
-    return limit ? limit - 1 : 0; // This keeps a method that is written in C next to its function.
+    return 0;
 }
 
 void ruby_collector_deinit(struct ruby_collector *collector)

@@ -11,7 +11,7 @@ struct ruby_collector {
     VEC(bool) is_entry; // by row
 };
 
-/** The position of the label for a collection, at most @p limit: just above its outermost frame. */
+/** The position just above the collector's outermost frame, at most @p limit; 0 if it has none. */
 size_t ruby_collector_place(struct ruby_collector *collector, const struct runtime_process *process,
                             const struct runtime_sample *sample, size_t limit);
 

@@ -13,6 +13,7 @@ struct ruby_config {
     uint64_t symbols;            // ruby_global_symbols
     uint64_t gc_flags, gc_count; // in rb_objspace_t
     uint64_t ractor_running;     // the offset of rb_ractor_t.threads.running_ec
+    uint64_t ractor_counts;      // rb_vm_t.ractor.cnt, and blocking_cnt in the upper half
 
     // Where these are hidden instance variables: their IDs, and the array of shapes.
     uint64_t class_path_id, class_attached_id;

@@ -178,6 +178,7 @@ static enum runtime_readiness attempt(const struct ruby_facts *facts,
         .gc_flags = objspace + facts->objspace_flags,
         .gc_count = objspace + facts->objspace_count,
         .ractor_running = find_running_context(&env, ractor),
+        .ractor_counts = vm + RUBY_VM_RACTOR_COUNTS,
         .vm_exec = bias + facts->vm_exec,
     };
 

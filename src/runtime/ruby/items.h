@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 enum ruby_item {
-    RUBY_ITEM_GC,    // this thread is collecting garbage
+    RUBY_ITEM_GC,    // this thread is collecting garbage; with a value, it may be another Ractor
     RUBY_ITEM_FRAME, // struct ruby_frame; innermost first
     RUBY_ITEM_ROOT,  // there are no more frames; holds an address on their native stack, or 0
     RUBY_ITEM_SITE,  // struct ruby_site; begins a description

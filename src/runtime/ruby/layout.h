@@ -86,6 +86,7 @@ enum {
 };
 
 enum {
+    RUBY_VM_RACTOR_COUNTS = 24, // rb_vm_t.ractor.cnt and blocking_cnt
     RUBY_VM_MAIN_RACTOR = 32,   // rb_vm_t.ractor.main_ractor
     RUBY_THREAD_RACTOR = 24,    // rb_thread_t.ractor
     RUBY_SYMBOLS_IDS = 16,      // rb_symbols_t.ids

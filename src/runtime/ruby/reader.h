@@ -5,7 +5,7 @@
 #include "runtime/ruby/describe.h"
 #include "runtime/tls_reader.h"
 
-/** The collector's flags are the whole process's. It runs in the thread that holds the lock. */
+/** Whether this thread is the last to have taken its Ractor's lock, which it may have given up. */
 static ALWAYS_INLINE bool ruby_holds_lock(uint64_t context_addr, const struct ruby_context *context,
                                           const struct ruby_config *config, struct capture_env *env)
 {
@@ -37,17 +37,22 @@ static ALWAYS_INLINE enum ruby_phase ruby_begin(struct ruby_state *state, uint64
     // This counts the collections that have finished marking. What is in use after one of them
     // survives until the next has. Moving frees nothing that is in use, so it need not count yet.
     state->epoch = ruby_read_word(env, config->gc_count) - (gc_flags & RUBY_GC_MARKING_OR_MOVING);
-    state->holds_lock = ruby_holds_lock(context_addr, &context, config, env);
+
+    // The collector's flags are the whole process's, but each Ractor has a lock. A Ractor counts as
+    // blocking while none of its threads holds that.
+    bool holds_lock = ruby_holds_lock(context_addr, &context, config, env);
+    uint64_t ractor_counts = ruby_read_word(env, config->ractor_counts);
+    bool has_other_ractors = (uint32_t)ractor_counts > 1;
+    state->is_contended = !holds_lock || ractor_counts > 1;
     if (!(gc_flags & RUBY_GC_RUNNING))
         return RUBY_READ_FRAME;
-    if (state->holds_lock) {
-        capture_emit(env, RUBY_ITEM_GC, 0, &gc_flags, 0);
-        return RUBY_READ_FRAME;
-    }
-    if (!(gc_flags & RUBY_GC_WILL_COMPACT))
+    if (holds_lock)
+        capture_emit(env, RUBY_ITEM_GC, has_other_ractors, &gc_flags, 0);
+    if ((holds_lock && !has_other_ractors) || !(gc_flags & RUBY_GC_WILL_COMPACT))
         return RUBY_READ_FRAME;
 
-    // Another thread is about to move objects and to protect their pages, so touch none of them.
+    // Another thread may be about to move objects and to protect their pages, so touch none of
+    // them.
     state->cfp = state->cfp_end;
     return RUBY_GIVE_UP;
 }
@@ -315,6 +320,6 @@ static ALWAYS_INLINE bool ruby_capture_step(struct capture *capture,
     state->phase =
         ruby_step(state, capture->thread_pointer, (const struct ruby_config *)config->words, env);
     capture->depth = state->frame_count;
-    capture->is_contended = !state->holds_lock; // Another thread may start to compact the heap.
+    capture->is_contended = state->is_contended;
     return state->phase != RUBY_END;
 }

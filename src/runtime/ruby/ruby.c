@@ -18,7 +18,7 @@ struct decoder {
     // The current sample, innermost first.
     VEC(struct ruby_frame) frames;
     VEC(struct ruby_call) calls;
-    bool is_collecting, has_root;
+    bool is_collecting, has_other_ractors, has_root;
     uint64_t stack_addr;
 };
 
@@ -83,6 +83,7 @@ static void read_items(struct decoder *decoder, const struct runtime_process *pr
             add_frame(decoder, bytes, &description);
         } else if (item.tag == RUBY_ITEM_GC) {
             decoder->is_collecting = true;
+            decoder->has_other_ractors = item.value;
         } else if (item.tag == RUBY_ITEM_ROOT) {
             decoder->has_root = true;
             decoder->stack_addr = cursor_u64(&bytes);
@@ -132,10 +133,16 @@ static void add_collection(struct decoder *decoder, const struct runtime_process
 {
     size_t count = stack->frames.count;
     size_t limit = count ? stack->frames.items[0].position : sample->native_count;
+    size_t position = ruby_collector_place(&decoder->collector, process, sample, limit);
+    if (!position && decoder->has_other_ractors)
+        return;
+    if (!position && limit) // This keeps a method that is written in C next to its function.
+        position = limit - 1;
+
     vec_resize(&stack->frames, count + 1);
     memmove(stack->frames.items + 1, stack->frames.items, count * sizeof(*stack->frames.items));
     stack->frames.items[0] = (struct runtime_frame){
-        .position = ruby_collector_place(&decoder->collector, process, sample, limit),
+        .position = position,
         .flags = RUNTIME_FRAME_SCRIPT_RELEVANT,
         .name = "(garbage collection)",
         .category = "GC",

@@ -48,7 +48,7 @@ struct ruby_state {
     struct ruby_environment environment;
     uint32_t magic;
     uint16_t links_left; // of the chain that is being followed
-    bool holds_lock;
+    bool is_contended;   // another thread may start to compact the heap
     bool has_method;
     bool is_in_eval;
 
