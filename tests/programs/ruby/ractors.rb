@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 # Works outside the interpreter lock, in new code each time, while another Ractor compacts the heap.
-require 'zlib'
+require "zlib"
 
 Warning[:experimental] = false
 
@@ -14,6 +14,6 @@ end
 
 data = Random.bytes(2_000_000)
 30.times do
-  eval('proc { Zlib.deflate(data) }.call', binding, __FILE__, __LINE__)
+  eval("proc { Zlib.deflate(data) }.call", binding, __FILE__, __LINE__)
 end
 puts compactor.respond_to?(:value) ? compactor.value : compactor.take
