@@ -179,14 +179,15 @@ def test_code_at_a_reused_address_has_its_own_name(target):
     }
 
 
-@pytest.mark.parametrize("version", ["system", "4.0"])
+@pytest.mark.parametrize("version", ["system", "3.4"])
 def test_another_ractors_compaction_neither_kills_nor_labels_a_thread(work, version):
     """The collector protects pages, and a fault in the signal handler would end the program."""
     recording = Target(work, version, "signal").record("ractors.rb", options=["-r", 5000])
     assert recording.result.stdout == "done\n"
     stacks = recording.stacks()
-    assert stacks.having(COLLECTOR).total and stacks.having("Zlib.deflate", "deflate").total
-    assert not stacks.having(COLLECTOR, "deflate").total
+    assert stacks.having(COLLECTOR).total
+    assert stacks.having("Fiddle::Function#call", "memfrob").total
+    assert not stacks.having(COLLECTOR, "memfrob").total
 
 
 def test_threads_get_the_time_that_they_measure(main_target):

@@ -1,7 +1,8 @@
 # frozen_string_literal: true
 
 # Works outside the interpreter lock, in new code each time, while another Ractor compacts the heap.
-require "zlib"
+# Zlib would not do: it touches objects outside the lock, and so can crash by itself.
+require "fiddle"
 
 Warning[:experimental] = false
 
@@ -12,8 +13,11 @@ compactor = Ractor.new do
   :done
 end
 
-data = Random.bytes(2_000_000)
-30.times do
-  eval("proc { Zlib.deflate(data) }.call", binding, __FILE__, __LINE__)
+SIZE = 20_000_000
+BUFFER = Fiddle::Pointer.malloc(SIZE, Fiddle::RUBY_FREE)
+SCRAMBLE = Fiddle::Function.new(Fiddle::Handle::DEFAULT["memfrob"],
+                                [Fiddle::TYPE_VOIDP, Fiddle::TYPE_SIZE_T], Fiddle::TYPE_VOID)
+400.times do
+  eval("proc { SCRAMBLE.call(BUFFER, SIZE) }.call", binding, __FILE__, __LINE__)
 end
 puts compactor.respond_to?(:value) ? compactor.value : compactor.take
