@@ -3,6 +3,8 @@
 // be.
 #include "record/jit.h"
 
+#include <fcntl.h>
+
 #include "base/proc.h"
 #include "record/jit_logs.h"
 #include "record/jit_runtime.h"
@@ -36,6 +38,7 @@ struct jit {
     struct jit_logs logs;
     struct jit_runtime runtime;
     bool has_added_flag;
+    int handed_fd; // -1, or its perf map, which the program before an exec has opened
 
     uint64_t time_ns, era;
     uint64_t first_ns, slice_end_ns;
@@ -65,6 +68,7 @@ struct jit *jit_create(struct jit_shared *shared)
     struct jit *jit = alloc_zeroed(1, sizeof(*jit));
     jit->shared = shared;
     jit->users = 1;
+    jit->handed_fd = -1;
     return jit;
 }
 
@@ -200,7 +204,8 @@ static void look(struct jit *jit, const struct jit_process *process)
     if (!logs->pid) {
         jit_logs_open(logs, (pid_t)process->pid, process->space->root, process->birth_ns);
         const char *flag = jit->shared->added_flag;
-        jit->has_added_flag = flag && proc_has_argument(logs->pid, flag);
+        jit->has_added_flag = jit->handed_fd >= 0 || (flag && proc_has_argument(logs->pid, flag));
+        logs->map.file.fd = fd_take(&jit->handed_fd);
     }
     jit_runtime_update(&jit->runtime, process->runtimes, process->space);
     jit_find_dump(jit, process->space);
@@ -289,12 +294,31 @@ static void settle(struct jit *jit)
         jit_runtime_note_names(&jit->runtime, profile, jit->sites.count);
 }
 
-static void finish(struct jit *jit)
+static void read_for_the_last_time(struct jit *jit)
 {
     read_ancestors(jit, UINT64_MAX);
     jit_logs_read(&jit->logs, true);
     remove_own_map(jit);
-    settle(jit);
+}
+
+struct jit *jit_exec(struct jit *earlier, uint64_t time_ns)
+{
+    if (!earlier)
+        return NULL;
+    SCOPED_FD int fd = fd_take(&earlier->handed_fd);
+    if (earlier->logs.pid) {
+        // The recorder runs late, so the map that it has found may be the new program's.
+        struct jit_file *map = &earlier->logs.map.file;
+        read_for_the_last_time(earlier);
+        jit_file_let_go_of_name(map);
+        if (earlier->has_added_flag && jit_file_is_open(map) && !jit_file_is_stale(map, time_ns))
+            fd = fcntl(map->fd, F_DUPFD_CLOEXEC, 0);
+    }
+    if (fd < 0)
+        return NULL;
+    struct jit *jit = jit_create(earlier->shared);
+    jit->handed_fd = fd_take(&fd);
+    return jit;
 }
 
 void jit_cut(struct jit *jit)
@@ -321,8 +345,11 @@ void jit_destroy(struct jit *jit)
 {
     if (--jit->users)
         return;
-    if (jit->logs.pid)
-        finish(jit);
+    if (jit->logs.pid) {
+        read_for_the_last_time(jit);
+        settle(jit);
+    }
+    fd_release(&jit->handed_fd);
     jit_release(&jit->parent);
     jit_logs_deinit(&jit->logs);
     vec_deinit(&jit->sites);

@@ -31,6 +31,9 @@ struct jit *jit_create(struct jit_shared *shared);
 /** For a child, which has the code that @p parent had at @p time_ns. NULL if that is NULL. */
 struct jit *jit_fork(struct jit *parent, uint64_t time_ns);
 
+/** For the program that has replaced that of @p earlier, which may be NULL. Mostly gives NULL. */
+struct jit *jit_exec(struct jit *earlier, uint64_t time_ns);
+
 /**
  * Once no child needs it either: reads the files for the last time, names the remaining locations,
  * and notes what is amiss.

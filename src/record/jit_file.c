@@ -54,6 +54,11 @@ uint64_t jit_file_written_ns(const struct jit_file *file)
     return written_ns(&file->status);
 }
 
+bool jit_file_is_stale(const struct jit_file *file, uint64_t birth_ns)
+{
+    return jit_file_written_ns(file) + STAMP_LAG_NS < birth_ns;
+}
+
 static char *find_fault(struct jit_file *file, const struct stat *status,
                         const struct jit_author *author)
 {
@@ -116,7 +121,7 @@ enum jit_file_change jit_file_look(struct jit_file *file, const struct jit_autho
         return JIT_FILE_SAME;
 
     free(TAKE(file->refusal));
-    if (jit_file_written_ns(file) + STAMP_LAG_NS < author->birth_ns) {
+    if (jit_file_is_stale(file, author->birth_ns)) {
         // Some compilers append to what they find. What they add will count.
         file->refusal = alloc_string("it is stale, written before the process began");
         file->offset = file->status.st_size;
@@ -159,4 +164,9 @@ void jit_file_unlink(const struct jit_file *file)
     if (jit_file_is_open(file) && !file->refusal && examine_name(file, &status) &&
         stat_is_same_file(&status, &file->status))
         unlinkat(file->folder_fd, basename(file->path), 0);
+}
+
+void jit_file_let_go_of_name(struct jit_file *file)
+{
+    fd_release(&file->folder_fd);
 }

@@ -52,6 +52,12 @@ void jit_file_consume(struct jit_file *file, size_t size);
 /** The time of the last write that a look has found, by clock_now_ns(). It may be a tick early. */
 uint64_t jit_file_written_ns(const struct jit_file *file);
 
+/** Whether that write was before a program began. */
+bool jit_file_is_stale(const struct jit_file *file, uint64_t birth_ns);
+
+/** From now on, whatever has the file's name is neither opened nor removed. */
+void jit_file_let_go_of_name(struct jit_file *file);
+
 /** Removes the name of the file that is open. Its writer, and we, can go on using it. */
 void jit_file_unlink(const struct jit_file *file);
 

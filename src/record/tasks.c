@@ -174,12 +174,16 @@ static struct process *begin_process(struct tasks *tasks, const struct event *ev
     process->cut_generation = process->space.generation;
     if (parent)
         runtimes_inherit(&process->runtimes, &parent->runtimes);
-    process->jit = parent ? jit_fork(parent->jit, event->time_ns) : NULL;
     begin_thread(tasks, process, event, name);
 
     struct process *earlier = table_find(&tasks->processes, event->pid);
-    if (earlier && !parent) // It may be gone before we can look, and an exec keeps the root.
+    if (parent) {
+        process->jit = jit_fork(parent->jit, event->time_ns);
+    } else if (earlier) {
+        // It may be gone before we can look, and an exec keeps the root.
         process->space.root = root_share(earlier->space.root);
+        process->jit = jit_exec(earlier->jit, event->time_ns);
+    }
     if (parent || earlier) {
         process->parent_pid = parent ? parent->task.id : earlier->parent_pid;
         process->container = (parent ?: earlier)->container;

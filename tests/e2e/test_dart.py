@@ -10,7 +10,7 @@ import pytest
 from attaching import attached, stop_when_sampled
 from conftest import scratch_folder
 from script_frames import frames_of, script_view
-from support import PROGRAMS, TOOLS, Recording, record, record_command, run, started
+from support import PROGRAMS, TOOLS, Recording, record, record_command, run, started, wait_until
 
 SDK = TOOLS / "dart"
 DART = SDK / "bin" / "dart"
@@ -123,6 +123,21 @@ def test_the_map_of_a_child_that_inherits_the_flag_is_removed(work, built):
     )
     assert not map_of(recording.result.stdout).exists()
     assert recording.stacks().having("serve").total
+
+
+def test_a_late_recorder_gives_the_map_to_the_program_after_an_exec(work, built):
+    command = [DART, PROGRAMS / "dart" / "successor.dart", built / "mixed.dart", LONG_MS]
+    line = [*record_command(work, "signal", True), "-o", work / "test.cairn", "--", *command]
+    with started(line) as recorder:
+        perf_map = map_of(recorder.stdout.readline())
+        wait_until(lambda: not perf_map.exists())
+        recorder.send_signal(signal.SIGSTOP)
+        print(file=recorder.stdin)
+        assert map_of(recorder.stdout.readline()).exists()
+        recorder.send_signal(signal.SIGCONT)
+        assert recorder.wait() == 0
+    assert not perf_map.exists()
+    assert Recording(work / "test.cairn", None).stacks().having("serve").total
 
 
 def test_a_map_that_the_user_has_asked_for_stays(work, built):
