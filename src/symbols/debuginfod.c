@@ -3,9 +3,11 @@
 #include "symbols/debuginfod.h"
 
 #include <elfutils/debuginfod.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/library.h"
+#include "base/vec.h"
 
 #define MAX_STALL_NS (5 * NS_PER_S)
 #define MAX_DOWNLOAD_NS (60 * NS_PER_S)
@@ -28,7 +30,7 @@ static struct {
 
 static uint64_t paused_until_ns;
 
-/** The library calls this at least once a second, and cancels the download on a true result. */
+/** The library calls this about once a second, and cancels the download on a true result. */
 static int is_overdue(debuginfod_client *client, long received, long total)
 {
     (void)client;
@@ -44,8 +46,24 @@ static int is_overdue(debuginfod_client *client, long received, long total)
     return debuginfod_is_paused();
 }
 
+/**
+ * Version 0.192 calls is_overdue() only once a server has answered, and would wait 270 seconds for
+ * that. Other threads may be reading the environment, so this leaves the old array as it is.
+ */
+static void shorten_timeouts(void)
+{
+    static char timeout[] = "DEBUGINFOD_TIMEOUT=6", retries[] = "DEBUGINFOD_RETRY_LIMIT=0";
+    static VEC(char *) variables;
+    for (char **variable = environ; *variable; variable++)
+        vec_push(&variables, *variable);
+    char *const last[] = { timeout, retries, NULL }; // The user's own come first, and so count.
+    vec_append(&variables, last, ARRAY_SIZE(last));
+    __atomic_store_n(&environ, variables.items, __ATOMIC_RELEASE);
+}
+
 static void load_library(void)
 {
+    shorten_timeouts();
     library.was_tried = true;
     const struct library_function functions[] = {
         LIBRARY_FUNCTION(library, debuginfod_, begin),
@@ -73,8 +91,11 @@ struct elf_file *debuginfod_fetch(enum debuginfod_artifact artifact, const struc
     __auto_type find =
         artifact == DEBUGINFOD_EXECUTABLE ? library.find_executable : library.find_debuginfo;
     int fd = find(library.client, id->bytes, id->size, NULL);
-    if (fd < 0)
+    if (fd < 0) {
+        if (clock_now_ns() - download.start_ns > MAX_STALL_NS)
+            paused_until_ns = clock_now_ns() + PAUSE_NS;
         return NULL;
+    }
 
     SCOPED(elf_file) struct elf_file *file = NULL;
     error_destroy(elf_file_from_fd(fd, &file));
