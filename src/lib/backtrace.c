@@ -7,7 +7,7 @@
 #include "lib/scratch.h"
 
 enum {
-    QUICK_BITS = 12,
+    QUICK_BITS = 14,
     // An entry, from its low bits: the CFA's offset, the frame pointer's slot, flags, and the bits
     // of the return address that its place in the table does not give.
     QUICK_SLOT_SHIFT = 16,
@@ -25,7 +25,7 @@ static __thread uint64_t readable_low, readable_top;
 
 static ALWAYS_INLINE _Atomic uint64_t *entry_for(uint64_t pc)
 {
-    return &quick_rules[(pc ^ pc >> QUICK_BITS) % ARRAY_SIZE(quick_rules)];
+    return &quick_rules[pc % ARRAY_SIZE(quick_rules)]; // Each step has to wait for any hashing.
 }
 
 static NOINLINE uint64_t learn_rule(uint64_t pc)
