@@ -30,6 +30,55 @@ static bool is_public(const char *path, const struct stat *file)
     return !fstat(fd, &status) && stat_is_same_file(&status, file) && status.st_mode & S_IROTH;
 }
 
+static bool has_ending(const char *path, const char *const *endings, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (text_ends_with(path, endings[i]))
+            return true;
+    return false;
+}
+
+static bool names_interpreter(const char *text, const char *name)
+{
+    return text_starts_with(text, "#!") && memmem(text, strcspn(text, "\r\n"), name, strlen(name));
+}
+
+static bool is_javascript(const char *path, const char *text)
+{
+    static const char *const endings[] = { ".js", ".mjs", ".cjs", ".jsx",
+                                           ".ts", ".mts", ".cts", ".tsx" };
+    return has_ending(path, endings, ARRAY_SIZE(endings)) || names_interpreter(text, "node");
+}
+
+/** It does not in Ruby, Go and Rust. */
+static bool does_lone_return_end_line(const char *path, const char *text)
+{
+    static const char *const endings[] = { ".py", ".pyx", ".pxd", ".dart", ".java", ".c",  ".h",
+                                           ".cc", ".cpp", ".cxx", ".hh",   ".hpp",  ".hxx" };
+    return has_ending(path, endings, ARRAY_SIZE(endings)) || names_interpreter(text, "python") ||
+           is_javascript(path, text);
+}
+
+/** Ends each line that the language counts with LF or CRLF, so that any reader counts the same. */
+static void unify_line_ends(const char *path, char *text)
+{
+    char lone_return = does_lone_return_end_line(path, text) ? '\n' : ' ';
+    bool has_separators = is_javascript(path, text);
+    char *out = text;
+    for (const char *at = text; *at; at++) {
+        if (*at == '\r' && at[1] != '\n') {
+            *out++ = lone_return;
+        } else if (has_separators &&
+                   (text_starts_with(at, "\u2028") || text_starts_with(at, "\u2029"))) {
+            *out++ = '\n';
+            at += strlen("\u2028") - 1;
+        } else {
+            *out++ = *at;
+        }
+    }
+    *out = '\0';
+}
+
 static struct cairn_error *read_text(struct source_file *source, const struct profile *profile,
                                      const char *path)
 {
@@ -57,7 +106,8 @@ static struct cairn_error *read_text(struct source_file *source, const struct pr
     if (!size || strlen(text) != size)
         return error_create("%s holds no text", path);
 
-    for (size_t i = 0; i < size; i++)
+    unify_line_ends(path, text);
+    for (size_t i = 0; text[i]; i++)
         if (!i || text[i - 1] == '\n')
             vec_push(&source->line_starts, i);
     source->text = TAKE(text);
@@ -79,9 +129,8 @@ static bool looks_like_source(const char *path, const char *text)
         ".scala", ".lua", ".jl",  ".cs",
     };
     SCOPED_FREE char *target = realpath(path, NULL);
-    for (size_t i = 0; target && i < ARRAY_SIZE(endings); i++)
-        if (text_ends_with(target, endings[i]))
-            return true;
+    if (target && has_ending(target, endings, ARRAY_SIZE(endings)))
+        return true;
     return text_starts_with(text, "#!") || (target && strstr(target, "/include/c++/"));
 }
 

@@ -15,7 +15,7 @@ enum source_policy {
 };
 
 struct source_file {
-    char *text; // NULL if the file was not read
+    char *text; // NULL if the file was not read. Its lines end in LF or CRLF.
     VEC(uint32_t) line_starts;
     bool is_newer;    // it was changed after the recording, so its lines may have moved
     bool is_public;   // its mode and those of its folders let everyone read it

@@ -110,6 +110,26 @@ def test_lines_count_a_sample_once_and_show_their_text(script):
     assert "did you mean 'run'" in cairn("report", "--lines", "un", script.path, status=1).stderr
 
 
+@pytest.mark.parametrize(
+    "name, first_line, line",
+    [
+        ("app.py", "#", 4),
+        ("app.js", "//", 6),
+        ("app", "#!/usr/bin/env node", 6),
+        ("app.rb", "#", 3),
+    ],
+)
+def test_lines_end_where_the_language_ends_them(work, name, first_line, line):
+    source = work / name
+    source.write_bytes(f"{first_line}\na\rb\u2028c\u2029d\r\ne\n".encode())
+    file = LiveFile()
+    file.sample(1, [Label("run", SCRIPT, file=source, line=line)])
+    recording = Recording(file.save(work / "lines.cairn"))
+    assert [row["text"] for row in recording.report("--lines", "run")["lines"]] == ["e"]
+    text = firefox_profile.sources_of(export_firefox(recording, work, "--sources")[0])[str(source)]
+    assert re.split("\r\n?|\n", text).index("e") == line - 1
+
+
 def test_native_functions_have_lines_too(two_processes):
     report = two_processes.report("--lines", "inlined_work")
     (function,) = [row for row in report["functions"] if row["name"] == "inlined_work"]
