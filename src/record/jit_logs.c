@@ -74,7 +74,7 @@ static void read_map(struct jit_logs *logs, bool is_final)
     struct jit_table *table = &logs->map.table;
     enum jit_file_change change = look_at(logs, file);
     if (change == JIT_FILE_REWRITTEN)
-        logs->map_state = (struct perf_map){ 0 };
+        logs->map_state = (struct perf_map){ .bad_lines = logs->map_state.bad_lines };
 
     // New lines were written since the last look, and the last of them when the file says.
     size_t known_count = table->codes.count;
@@ -96,7 +96,7 @@ static void read_dump(struct jit_logs *logs)
         return;
     if (change == JIT_FILE_REWRITTEN) {
         jitdump_deinit(&logs->dump_state);
-        logs->dump_state = (struct jitdump){ 0 };
+        logs->dump_state = (struct jitdump){ .damage = logs->dump_state.damage };
     }
 
     size_t first_new = table->codes.count;

@@ -90,6 +90,14 @@ def test_bad_lines_are_counted(small_jit):
     assert "2 lines were ignored in /tmp/perf-" in recording.notes()
 
 
+def test_bad_lines_still_count_after_the_map_is_rewritten(small_jit):
+    recording = small_jit(
+        "map 'what is this\n' await 0 shell 'echo 10000000 8 a much longer name > $MAP' run 0 1"
+    )
+    assert_names(recording, "a much longer name")
+    assert "1 line was ignored in /tmp/perf-" in recording.notes()
+
+
 @pytest.mark.parametrize(
     "spoil, reason",
     [
