@@ -4,8 +4,10 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "export/formats.h"
 #include "export/otlp.pb-c.h"
+#include "push/settings.h"
 
 void request_deinit(struct request *request)
 {
@@ -61,14 +63,48 @@ static void put_word(FILE *out, const char *word, const char *allowed)
         fputc(isalnum((uint8_t)*word) || strchr(allowed, *word) ? *word : '_', out);
 }
 
-static void put_label(FILE *out, size_t *count, const char *key, const char *value)
+/** A key as a series can have it: not led by a digit, nor by the "__" of the server's own keys. */
+static char *series_key(const char *key)
 {
-    if (!*value)
-        return;
-    fputs((*count)++ ? "%2C" : "", out);
-    put_word(out, key, "");
-    fputs("%3D", out);
-    put_word(out, value, "-./:");
+    char *name = alloc_string(key);
+    for (char *at = name; *at; at++)
+        if (!isalnum((uint8_t)*at))
+            *at = '_';
+    if (!isdigit((uint8_t)*name) && !text_starts_with(name, "__"))
+        return name;
+    SCOPED_FREE char *bare = name;
+    return alloc_format("key_%s", bare);
+}
+
+static bool has_key(const struct labels *labels, const char *key)
+{
+    VEC_FOR_EACH (pair, &labels->pairs)
+        if (!strcmp(pair->key, key))
+            return true;
+    return false;
+}
+
+/** Keys that come out alike are numbered. Those of labels without a value are only reserved. */
+static void add_label(struct labels *labels, const char *key, const char *value)
+{
+    SCOPED_FREE char *stem = series_key(key);
+    char *name = alloc_string(stem);
+    for (unsigned number = 2; has_key(labels, name); number++) {
+        free(name);
+        name = alloc_format("%s_%u", stem, number);
+    }
+    vec_push(&labels->pairs, (struct export_label){ name, alloc_string(value) });
+}
+
+static void put_labels(FILE *out, const struct labels *labels)
+{
+    size_t count = 0;
+    VEC_FOR_EACH (pair, &labels->pairs) {
+        if (!*pair->value)
+            continue;
+        fprintf(out, "%s%s%%3D", count++ ? "%2C" : "", pair->key);
+        put_word(out, pair->value, "-./:");
+    }
 }
 
 static const char *given_or(const struct export_options *options, const char *key, const char *own)
@@ -89,15 +125,17 @@ static void put_series(FILE *out, const struct profile *profile,
     if (profile->meta.service)
         service = profile_string(profile, profile->meta.service);
     put_word(out, *service ? service : "unknown", "-.");
-    fputs("%7B", out);
-    size_t count = 0;
+
+    SCOPED_DEINIT(labels) struct labels labels = { 0 };
     for (size_t i = 0; i < options->label_count; i++)
         if (strcmp(options->labels[i].key, "service.name"))
-            put_label(out, &count, options->labels[i].key, options->labels[i].value);
-    if (!given_or(options, "host.name", NULL))
-        put_label(out, &count, "host.name", profile_string(profile, profile->meta.host));
-    if (!given_or(options, "container.id", NULL))
-        put_label(out, &count, "container.id", profile_string(profile, process->container));
+            add_label(&labels, options->labels[i].key, options->labels[i].value);
+    if (!has_key(&labels, "host_name"))
+        add_label(&labels, "host_name", profile_string(profile, profile->meta.host));
+    if (!has_key(&labels, "container_id"))
+        add_label(&labels, "container_id", profile_string(profile, process->container));
+    fputs("%7B", out);
+    put_labels(out, &labels);
     fputs("%7D", out);
 }
 

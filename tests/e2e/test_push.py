@@ -109,6 +109,14 @@ def test_pyroscope_gets_one_pprof_for_each_service(known, spool, work):
         assert "thread" in pprof(work / "sent.pb.gz", "-tags")
 
 
+def test_the_keys_of_a_pyroscope_series_are_distinct_and_valid(known, spool):
+    with receiver() as server:
+        env = {"OTEL_RESOURCE_ATTRIBUTES": "a.b=1,a_b=2,a-b=3,9x=4,__name__=5"}
+        deliver(spool, "--push", server.url, "--protocol", "pyroscope", env=env)
+    (name,) = parse_qs(urlsplit(server.accepted[0].path).query)["name"]
+    assert name.endswith("{a_b=1,a_b_2=2,a_b_3=3,key_9x=4,key___name__=5}")
+
+
 @pytest.mark.parametrize("is_told", [True, False])
 def test_a_large_profile_is_split_and_no_part_is_sent_twice(known, spool, is_told):
     def takes_little(handler, request):
