@@ -70,7 +70,7 @@ static struct cairn_error *take_operands(struct request *request, struct cli_ope
 static struct cairn_error *parse_options(int argc, char **argv, struct request *request)
 {
     const struct cli_option options[] = {
-        { "--fail-over", .percent = &request->threshold_percent },
+        { "--fail-over", .growth = &request->threshold_percent },
         { "--absolute", .flag = &request->options.is_absolute },
         { "--script", .flag = &request->options.is_script_view },
         { "--min-percent", .percent = &request->options.min_percent },
@@ -125,6 +125,10 @@ static struct cairn_error *check_side(const struct request *request, enum side s
 
 static struct cairn_error *check_alike(const struct profile *before, const struct profile *after)
 {
+    if (strcmp(profile_counted(before), profile_counted(after)))
+        return error_create("one recording has samples of %s and the other of %s: import both with "
+                            "the same --event",
+                            profile_counted(before), profile_counted(after));
     if (before->meta.mode != after->meta.mode)
         return error_create("one recording has CPU time and the other wall time: record both with "
                             "the same --mode");

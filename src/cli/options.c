@@ -59,12 +59,14 @@ struct cairn_error *cli_parse_duration(const char *option, const char *text, uin
     return error_create("%s takes a time such as 2, 1.5s, 300ms or 10m, not '%s'", option, text);
 }
 
-static struct cairn_error *parse_percent(const char *option, const char *text, double *out)
+static struct cairn_error *parse_percent(const char *option, const char *text, bool is_share,
+                                         double *out)
 {
     double value;
     const char *unit = parse_decimal(text, &value);
-    if (!unit || (*unit && strcmp(unit, "%")) || value > 100)
-        return error_create("%s takes a percentage from 0 to 100, not '%s'", option, text);
+    if (!unit || (*unit && strcmp(unit, "%")) || (is_share && value > 100))
+        return error_create("%s takes a percentage %s, not '%s'", option,
+                            is_share ? "from 0 to 100" : "of 0 or more", text);
     *out = value;
     return NULL;
 }
@@ -103,7 +105,9 @@ static struct cairn_error *apply(const struct cli_option *option, const char *va
     if (option->limit)
         return parse_limit(option->name, value, option->limit);
     if (option->percent)
-        return parse_percent(option->name, value, option->percent);
+        return parse_percent(option->name, value, true, option->percent);
+    if (option->growth)
+        return parse_percent(option->name, value, false, option->growth);
     if (option->size)
         return cli_parse_size(option->name, value, option->size);
     if (option->patterns)

@@ -20,6 +20,7 @@ struct cli_option {
     struct patterns *patterns; // gets one more
     size_t *limit;             // a count, where 0 stands for SIZE_MAX
     double *percent;           // from 0 to 100, with or without "%"
+    double *growth;            // a percentage with no upper limit
     uint64_t *size;            // as for cli_parse_size()
     struct cairn_error *(*take)(void *context, const char *value);
 

@@ -176,6 +176,7 @@ static void write_recording(struct json *json, const struct part *part)
     json_string(json, "command", profile_string(profile, profile->meta.command));
     json_string(json, "engine", profile_string(profile, profile->meta.engine));
     json_string(json, "filter", profile_string(profile, profile->meta.filter));
+    json_string(json, "event", profile_string(profile, profile->meta.event));
     json_bool(json, "is_wall", profile->meta.mode == PROFILE_MODE_WALL);
     json_bool(json, "has_times", profile_has_times(profile));
     json_decimal(json, "period", profile->meta.period_ns, 3);

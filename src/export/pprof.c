@@ -44,6 +44,8 @@ static bool is_wall(const struct pprof *pprof)
 /** Of samples, CPU time and wall time. Readers show the last by default. */
 static size_t value_count(const struct pprof *pprof)
 {
+    if (pprof->profile->meta.event)
+        return 1;
     return is_wall(pprof) ? 3 : 2;
 }
 
@@ -59,7 +61,7 @@ static void put_header(struct pprof *pprof)
     header.n_sample_type = value_count(pprof);
     header.sample_type = types;
     header.period_type = types[value_count(pprof) - 1];
-    header.period = (int64_t)meta->period_ns;
+    header.period = meta->event ? 1 : (int64_t)meta->period_ns;
     // pprof divides by the duration to say how busy the program was.
     uint64_t to_ns = MIN(meta->to_ns ?: UINT64_MAX, meta->duration_ns);
     uint64_t from_ns = MIN(meta->from_ns, to_ns);

@@ -120,11 +120,13 @@ static uint64_t write_thread(struct speedscope *speedscope, const char *title, s
 {
     struct json *json = &speedscope->json;
     const struct entry *entries = speedscope->entries.items;
-    uint64_t period_ns = speedscope->profile->meta.period_ns, weight = 0;
+    const struct profile_meta *meta = &speedscope->profile->meta;
+    // Samples of an event stand for no time, so each is written as 1.
+    uint64_t period_ns = meta->event ? NS_PER_MS : meta->period_ns, weight = 0;
     json_begin_object(json, NULL);
     json_string(json, "type", "sampled");
     json_string(json, "name", title);
-    json_string(json, "unit", "milliseconds");
+    json_string(json, "unit", meta->event ? "none" : "milliseconds");
 
     json_begin_array(json, "samples");
     for (size_t i = first; i < end && !ferror(json->out); i++)

@@ -127,6 +127,7 @@ static void set_period(const struct perf_choice *choice, const struct import_opt
         SCOPED_FREE char *name = name_of(choice->source);
         profile_add_note(profile, "A sample stands for %" PRIu64 " of the event %s, not for time.",
                          mean, name);
+        profile->meta.event = profile_intern_string(profile, name);
         import_assume_period(profile, options);
     }
 }

@@ -32,8 +32,8 @@ string_id copier_string(const struct copier *copier, string_id id)
 struct profile_meta copier_meta(const struct copier *copier)
 {
     struct profile_meta meta = copier->from->meta;
-    string_id *texts[] = { &meta.engine,  &meta.command, &meta.arch,    &meta.system,
-                           &meta.boot_id, &meta.host,    &meta.service, &meta.filter };
+    string_id *texts[] = { &meta.engine, &meta.command, &meta.arch,   &meta.system, &meta.boot_id,
+                           &meta.host,   &meta.service, &meta.filter, &meta.event };
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         *texts[i] = copier_string(copier, *texts[i]);
     return meta;

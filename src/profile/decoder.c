@@ -31,6 +31,8 @@ static void decode_meta(struct decoder *decoder, struct cursor *fields)
         meta.host = rows_string(decoder, get_u32(fields), "");
     if (cursor_left(fields))
         meta.service = rows_string(decoder, get_u32(fields), "");
+    if (cursor_left(fields))
+        meta.event = rows_string(decoder, get_u32(fields), LOST_NAME);
     if (fields->failed)
         return;
     if (mode < PROFILE_MODE_COUNT)

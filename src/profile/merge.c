@@ -16,9 +16,12 @@ void merger_deinit(struct merger *merger)
     key_set_deinit(&merger->foreign_sources);
 }
 
-static struct cairn_error *check_fit(const struct profile_meta *all,
-                                     const struct profile_meta *part)
+static struct cairn_error *check_fit(const struct profile *earlier, const struct profile *added)
 {
+    const struct profile_meta *all = &earlier->meta, *part = &added->meta;
+    if (strcmp(profile_counted(earlier), profile_counted(added)))
+        return error_create("it has samples of %s and those before it of %s, which do not add up",
+                            profile_counted(added), profile_counted(earlier));
     if (all->mode != part->mode)
         return error_create("it was recorded with --mode %s and those before it with --mode %s, "
                             "which do not add up: name recordings of one mode, or narrow the time",
@@ -189,8 +192,7 @@ static void add_events(struct copier *copier, struct profile *part)
 
 struct cairn_error *merger_add(struct merger *merger, struct profile *part)
 {
-    struct cairn_error *err =
-        merger->profile ? check_fit(&merger->profile->meta, &part->meta) : NULL;
+    struct cairn_error *err = merger->profile ? check_fit(merger->profile, part) : NULL;
     if (err)
         return err;
     struct profile *all = merger->profile ?: profile_create();

@@ -43,6 +43,9 @@ struct profile_meta {
     uint64_t start_unix_ns;
     uint64_t duration_ns;
 
+    // What perf counted, if that was not time: "page-faults". The period is then only assumed.
+    string_id event;
+
     // Of the agent's profiles; otherwise empty.
     string_id host;
     string_id service; // if one was named: see profile_service()
@@ -349,3 +352,9 @@ static inline bool profile_has_times(const struct profile *profile)
 
 /** The last part of a module's path. */
 const char *profile_module_name(const struct profile *profile, uint32_t module);
+
+/** What the samples are samples of: "time", or the name of one of perf's events. */
+static inline const char *profile_counted(const struct profile *profile)
+{
+    return profile->meta.event ? profile_string(profile, profile->meta.event) : "time";
+}

@@ -93,6 +93,7 @@ static void write_meta(struct profile_writer *writer)
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         write_strings_through(writer, texts[i]);
     write_strings_through(writer, MAX(meta->host, meta->service));
+    write_strings_through(writer, meta->event);
 
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         put(writer, texts[i]);
@@ -100,10 +101,12 @@ static void write_meta(struct profile_writer *writer)
     put(writer, meta->period_ns);
     put(writer, meta->start_unix_ns);
     put(writer, meta->duration_ns);
-    if (meta->host || meta->service) {
+    if (meta->host || meta->service || meta->event) {
         put(writer, meta->host);
         put(writer, meta->service);
     }
+    if (meta->event)
+        put(writer, meta->event);
     end_record(writer, RECORD_META);
 }
 

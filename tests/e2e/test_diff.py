@@ -84,6 +84,14 @@ def test_tables_and_exit_status(work):
     assert found(before, after, "--function", "[cd]") == {}
 
 
+def test_the_threshold_may_be_over_a_hundred_percent(work):
+    before = steady(work / "a.cairn", EVEN)
+    after = steady(work / "b.cairn", {**EVEN, "a": 12})
+    cairn("diff", before, after, "--fail-over", "150", status=3)
+    cairn("diff", before, after, "--fail-over", "250%")
+    cairn("diff", before, after, "--min-percent", "150", status=2)
+
+
 def test_a_chosen_function_is_judged_against_all_the_others(work):
     before = steady(work / "a.cairn", EVEN)
     after = steady(work / "b.cairn", {**EVEN, "a": 8}, rounds=600)

@@ -2,6 +2,7 @@
 
 import functools
 import gzip
+import json
 import os
 import re
 import shutil
@@ -14,6 +15,7 @@ import pytest
 import perf_format
 from perf_format import MS, PerfData
 from support import Recording, cairn, compile_program, require_root, run
+from test_export_clients import pprof
 
 PERF_RECORD = ["perf", "record", "-F", "997", "--no-bpf-event"]
 PERF_RECORD += ["-m", "8M"] if os.geteuid() == 0 else ["--user-callchains"]
@@ -145,6 +147,23 @@ def test_one_of_several_events_is_taken(program, work):
     assert "not for time" in faults.notes()
     error = cairn("import", path, "--event", "cycles", cwd=work, status=1).stderr
     assert re.search("no samples of 'cycles', only of page-faults.*, cpu-clock", error)
+
+
+def test_an_event_is_not_shown_as_time(program, work, two_processes):
+    path = perf_record(work, [program("two_processes.c", "-g")], events="page-faults")
+    faults = imported(work, path)
+    assert faults.report()["event"].startswith("page-faults")
+    for command in (["report"], ["report", faults.path], ["diff", faults.path]):
+        text = cairn(*command, faults.path).stdout
+        assert re.search("samples? of page-faults", text) and "CPU time" not in text
+    for command in ("report", "diff"):
+        assert "of page-faults" in cairn(command, faults.path, two_processes.path, status=1).stderr
+
+    cairn("export", faults.path, "--format", "pprof", "-o", work / "faults.pb.gz")
+    assert "samples/count\n" in pprof(work / "faults.pb.gz", "-raw")
+    cairn("export", faults.path, "--format", "speedscope", "-o", work / "faults.json")
+    threads = json.loads((work / "faults.json").read_text())["profiles"]
+    assert {thread["unit"] for thread in threads} == {"none"}
 
 
 @pytest.mark.parametrize("output", ["-", "perf.data"])

@@ -22,7 +22,12 @@ static void print_heading(struct terminal *terminal, const struct diff *diff)
 {
     const struct changes *changes = diff->changes;
     for (enum side side = 0; side < SIDE_COUNT; side++) {
-        bool is_wall = diff->comparison->profiles[side]->meta.mode == PROFILE_MODE_WALL;
+        const struct profile *profile = diff->comparison->profiles[side];
+        SCOPED_FREE char *amount =
+            profile->meta.event
+                ? alloc_format(" of %s", profile_counted(profile))
+                : alloc_format(", %.2f s of %s time", changes->time_ns[side] / NS_PER_S,
+                               profile->meta.mode == PROFILE_MODE_WALL ? "wall" : "CPU");
         terminal_print(terminal, STYLE_BOLD, "%-8s", side == SIDE_BEFORE ? "Before" : "After");
         SCOPED_FREE char *growth =
             side == SIDE_BEFORE
@@ -32,11 +37,9 @@ static void print_heading(struct terminal *terminal, const struct diff *diff)
         SCOPED_FREE char *runs = changes->runs[side] > 1
                                      ? alloc_format(" in the mean of %zu runs", changes->runs[side])
                                      : alloc_string("");
-        terminal_print_line(
-            terminal, STYLE_PLAIN, "%s: %" PRIu64 " sample%s, %.2f s of %s time%s%s",
-            input_name(diff->paths[side]), changes->samples[side],
-            changes->samples[side] == 1 ? "" : "s", changes->time_ns[side] / NS_PER_S,
-            is_wall ? "wall" : "CPU", runs, growth);
+        terminal_print_line(terminal, STYLE_PLAIN, "%s: %" PRIu64 " sample%s%s%s%s",
+                            input_name(diff->paths[side]), changes->samples[side],
+                            changes->samples[side] == 1 ? "" : "s", amount, runs, growth);
     }
     double common_percent = 100 * (changes->factor - 1);
     if (!diff->comparison->options.is_absolute)

@@ -201,6 +201,7 @@ void view_json(FILE *out, const struct report *report)
     json_string_unless_empty(&json, "service", profile_string(profile, profile->meta.service));
     json_string_unless_empty(&json, "filter", profile_string(profile, profile->meta.filter));
     json_string(&json, "mode", profile_mode_name(profile->meta.mode));
+    json_string_unless_empty(&json, "event", profile_string(profile, profile->meta.event));
     json_uint(&json, "period_ns", profile->meta.period_ns);
     json_uint(&json, "start_unix_ms", profile->meta.start_unix_ns / NS_PER_MS);
     json_uint(&json, "duration_ns", profile->meta.duration_ns);

@@ -5,14 +5,17 @@
 
 enum { SUMMARY_FUNCTIONS = 5, NOTABLE_PERCENT = 5 };
 
+/** The words that follow the number of samples. */
 static char *describe_time(const struct report *report)
 {
     const struct profile_meta *meta = &report->profile->meta;
+    if (meta->event)
+        return alloc_format(" of %s", profile_counted(report->profile));
     double period_s = (double)meta->period_ns / NS_PER_S;
     uint64_t waiting = report->weights.sum_waiting, running = report->weights.sum - waiting;
     if (meta->mode != PROFILE_MODE_WALL)
-        return alloc_format("%.2f s of CPU time", (double)running * period_s);
-    return alloc_format("%.2f s running and %.2f s waiting", (double)running * period_s,
+        return alloc_format(", %.2f s of CPU time", (double)running * period_s);
+    return alloc_format(", %.2f s running and %.2f s waiting", (double)running * period_s,
                         (double)waiting * period_s);
 }
 
@@ -29,10 +32,10 @@ static void print_heading(struct terminal *terminal, const struct report *report
 
     uint64_t samples = report->quality.samples;
     SCOPED_FREE char *time = describe_time(report);
-    terminal_print_line(terminal, STYLE_PLAIN,
-                        "%" PRIu64 " sample%s, %s%s; recorded for %.2f s%s%s", samples,
-                        samples == 1 ? "" : "s", time, where, (double)meta->duration_ns / NS_PER_S,
-                        meta->engine ? " with engine " : "", profile_string(profile, meta->engine));
+    terminal_print_line(terminal, STYLE_PLAIN, "%" PRIu64 " sample%s%s%s; recorded for %.2f s%s%s",
+                        samples, samples == 1 ? "" : "s", time, where,
+                        (double)meta->duration_ns / NS_PER_S, meta->engine ? " with engine " : "",
+                        profile_string(profile, meta->engine));
     if (meta->filter)
         terminal_print_line(terminal, STYLE_PLAIN, "Filtered by %s",
                             profile_string(profile, meta->filter));

@@ -31,6 +31,7 @@
  * @property {string} command
  * @property {string} engine
  * @property {string} filter The options that have narrowed the export, or nothing.
+ * @property {string} event What was counted, or nothing if that was time.
  * @property {boolean} is_wall
  * @property {boolean} has_times
  * @property {number} period

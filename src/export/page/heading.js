@@ -5,8 +5,8 @@ import { qualityBrief, qualitySection } from "./quality.js";
 /** @import { Changes, Data, Recording } from "./data.js" */
 
 /** @param {Recording} recording */
-function summaryOf({ total, period, is_wall, duration, engine, filter }) {
-    const time = `${formatTime(total * period)} of ${is_wall ? "wall" : "CPU"} time`;
+function summaryOf({ total, period, event, is_wall, duration, engine, filter }) {
+    const time = event || `${formatTime(total * period)} of ${is_wall ? "wall" : "CPU"} time`;
     const how = `recorded for ${formatTime(duration)}${engine && ` with engine ${engine}`}`;
     const narrowed = filter && ` · filtered by ${filter}`;
     return `${formatCounted(total, "sample")} · ${time} · ${how}${narrowed}`;

@@ -64,7 +64,7 @@ export function profileLook(scene) {
     const figures = (node) => [
         line(
             `${formatShare(node.total, tree.top.total)} · ${formatCounted(node.total, "sample")}` +
-                ` · ${formatTime(node.total * data.recordings[0].period)}` +
+                ` · ${data.recordings[0].event || formatTime(node.total * data.recordings[0].period)}` +
                 (node.parent ? ` · self ${formatCount(node.self)}` : "") +
                 (node.other ? ` · ${formatShare(node.other, node.total)} waiting` : ""),
         ),

@@ -128,7 +128,7 @@ export class Viewer {
     describeSelection({ data, tree: { shape, weights }, matches }) {
         const total = weights.total[0];
         const changes = this.changes();
-        const time = formatTime(total * data.recordings[0].period);
+        const time = data.recordings[0].event || formatTime(total * data.recordings[0].period);
         const words = [
             changes ? verdictOf(changes) : `${formatCounted(total, "sample")} · ${time}`,
         ];
