@@ -179,6 +179,15 @@ def test_code_at_a_reused_address_has_its_own_name(target):
     }
 
 
+def test_classes_that_share_a_method_keep_their_own_names(target):
+    """They have its serial number in common, and one gets the address of another."""
+    calls = set()
+    for frames in frames_of(target.record("shared_method.rb")):
+        names = [frame.name for frame in frames if frame.is_script]
+        calls |= {pair for pair in zip(names, names[1:]) if pair[1].startswith("Object#lasting")}
+    assert calls == {(f"Brief{n}#work", f"Object#lasting{n}") for n in range(7)}
+
+
 @pytest.mark.parametrize("version", ["system", "3.4"])
 def test_another_ractors_compaction_neither_kills_nor_labels_a_thread(work, version):
     """The collector protects pages, and a fault in the signal handler would end the program."""

@@ -118,9 +118,12 @@ static bool check_classes(struct capture_env *env, struct ruby_config *config, u
 
     struct ruby_state state = { 0 };
     state.phase = ruby_begin_class(&state, singleton);
-    run_reader(&state, 0, config, env);
-    return !env->has_bad_frame && env->text_tag == RUBY_ITEM_SINGLETON_CLASS &&
-           !strcmp(env->text, KNOWN_CLASS);
+    for (int step = 0; step < MAX_TRIAL_STEPS && state.phase >= RUBY_FIND_CLASS &&
+                       state.phase <= RUBY_DIGEST_CLASS;
+         step++)
+        state.phase = ruby_step(&state, 0, config, env);
+    return ruby_emit_class(&state, config, env) == RUBY_EMIT_FRAME &&
+           env->text_tag == RUBY_ITEM_SINGLETON_CLASS && !strcmp(env->text, KNOWN_CLASS);
 }
 
 /** This field moves even in patch releases. It is the first that leads back by way of a thread. */

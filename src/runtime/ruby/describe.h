@@ -11,7 +11,7 @@ static ALWAYS_INLINE enum ruby_phase ruby_begin_class(struct ruby_state *state, 
     state->klass = klass;
     state->is_singleton = false;
     state->links_left = RUBY_MAX_LINKS;
-    return klass ? RUBY_FIND_CLASS : RUBY_EMIT_FRAME;
+    return klass ? RUBY_FIND_CLASS : RUBY_IDENTIFY;
 }
 
 static ALWAYS_INLINE enum ruby_phase ruby_describe_cfunc(struct ruby_state *state,
@@ -23,7 +23,7 @@ static ALWAYS_INLINE enum ruby_phase ruby_describe_cfunc(struct ruby_state *stat
         !ruby_emit_string(env, config, RUBY_ITEM_LABEL,
                           ruby_string_of_id(env, config, state->method.id)))
         return RUBY_GIVE_UP;
-    return ruby_begin_class(state, state->method.klass);
+    return RUBY_EMIT_CLASS;
 }
 
 /** Returns the address of the body, or 0. */
@@ -95,10 +95,7 @@ ruby_emit_path(struct ruby_state *state, const struct ruby_config *config, struc
         path = ruby_array_at(env, state->path, GIVEN_PATH) ?: state->path;
     if (!ruby_emit_string(env, config, RUBY_ITEM_PATH, path))
         return RUBY_GIVE_UP;
-
-    // The label of a block that define_method was given does not name that method.
-    bool is_qualified = state->has_method && state->method.type != RUBY_METHOD_FROM_BLOCK;
-    return ruby_begin_class(state, is_qualified ? state->method.klass : 0);
+    return state->has_method ? RUBY_EMIT_CLASS : RUBY_EMIT_FRAME;
 }
 
 /** Goes on with what a class holds: a singleton's object, or the name of any other. */
@@ -106,8 +103,8 @@ static ALWAYS_INLINE enum ruby_phase ruby_follow_class(struct ruby_state *state,
 {
     state->klass = value;
     if (!ruby_is_object(value))
-        return RUBY_EMIT_FRAME; // It is anonymous.
-    return state->wants_attached ? RUBY_FIND_CLASS : RUBY_EMIT_CLASS;
+        return RUBY_IDENTIFY; // It is anonymous.
+    return state->wants_attached ? RUBY_FIND_CLASS : RUBY_DIGEST_CLASS;
 }
 
 static ALWAYS_INLINE enum ruby_phase
@@ -125,9 +122,9 @@ ruby_find_class(struct ruby_state *state, const struct ruby_config *config, stru
     // A method of one object has no class to name, unless that object is an ordinary class.
     state->wants_attached = type == RUBY_T_CLASS && klass.flags & config->layout.singleton_flag;
     if (type != RUBY_T_CLASS && type != RUBY_T_MODULE)
-        return state->is_singleton ? RUBY_EMIT_FRAME : RUBY_GIVE_UP;
+        return state->is_singleton ? RUBY_IDENTIFY : RUBY_GIVE_UP;
     if (state->wants_attached && state->is_singleton)
-        return RUBY_EMIT_FRAME;
+        return RUBY_IDENTIFY;
     state->is_singleton |= state->wants_attached;
 
     if (config->layout.class_storage != RUBY_CLASS_FIELDS)
@@ -155,9 +152,36 @@ static ALWAYS_INLINE enum ruby_phase ruby_search_variables(struct ruby_state *st
                                   : RUBY_SEARCH_VARIABLES;
 }
 
+/** Goes by the end of a long name. */
+static ALWAYS_INLINE enum ruby_phase ruby_digest_class(struct ruby_state *state,
+                                                       const struct ruby_config *config,
+                                                       struct capture_env *env)
+{
+    struct ruby_text text;
+    if (!ruby_find_text(env, config, state->klass, &text))
+        return RUBY_GIVE_UP;
+    __builtin_memset(state->name_words, 0, sizeof(state->name_words));
+    uint64_t size = MIN(text.length, sizeof(state->name_words) - 1);
+    __asm__("" : "+r"(size)); // The remainder below gives the eBPF verifier its bound.
+    if (text.is_literal)
+        state->name_words[0] = text.bytes;
+    else if (!capture_read(env, text.bytes + text.length - size, state->name_words,
+                           size % sizeof(state->name_words)))
+        return RUBY_GIVE_UP;
+
+    uint64_t digest = text.length;
+#pragma GCC unroll 16
+    for (unsigned i = 0; i < RUBY_DIGEST_WORDS; i++)
+        digest = (digest ^ digest >> 32 ^ state->name_words[i]) * HASH_MULTIPLIER;
+    state->method.class_name = state->klass;
+    state->method.class_digest = digest;
+    return RUBY_IDENTIFY;
+}
+
 static ALWAYS_INLINE enum ruby_phase
 ruby_emit_class(struct ruby_state *state, const struct ruby_config *config, struct capture_env *env)
 {
+    uint64_t name = state->method.class_name;
     uint8_t tag = state->is_singleton ? RUBY_ITEM_SINGLETON_CLASS : RUBY_ITEM_CLASS;
-    return ruby_emit_string(env, config, tag, state->klass) ? RUBY_EMIT_FRAME : RUBY_GIVE_UP;
+    return !name || ruby_emit_string(env, config, tag, name) ? RUBY_EMIT_FRAME : RUBY_GIVE_UP;
 }

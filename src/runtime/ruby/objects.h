@@ -57,9 +57,15 @@ static ALWAYS_INLINE uint64_t ruby_string_of_id(struct capture_env *env,
     return ruby_array_at(env, page, serial % IDS_PER_PAGE * WORDS_PER_ID);
 }
 
-static ALWAYS_INLINE bool ruby_emit_string(struct capture_env *env,
-                                           const struct ruby_config *config, uint8_t tag,
-                                           uint64_t value)
+/** The contents of a string. */
+struct ruby_text {
+    uint64_t bytes, length;
+    uint32_t encoding;
+    bool is_literal; // in Ruby's own file
+};
+
+static ALWAYS_INLINE bool ruby_find_text(struct capture_env *env, const struct ruby_config *config,
+                                         uint64_t value, struct ruby_text *out)
 {
     struct ruby_object string;
     if (ruby_read_object(env, value, &string) != RUBY_T_STRING)
@@ -72,15 +78,29 @@ static ALWAYS_INLINE bool ruby_emit_string(struct capture_env *env,
             length = string.flags >> RUBY_STRING_LENGTH_SHIFT & RUBY_STRING_LENGTH_MASK;
         }
     }
-    uint32_t encoding = string.flags >> RUBY_ENCODING_SHIFT & RUBY_ENCODING_MASK;
-    length = MIN(length, RUBY_MAX_TEXT_SIZE);
-    if (bytes - config->image_start >= config->image_size)
-        return capture_emit_memory(env, tag, encoding, bytes, length);
+    *out = (struct ruby_text){
+        .bytes = bytes,
+        .length = MIN(length, RUBY_MAX_TEXT_SIZE),
+        .encoding = string.flags >> RUBY_ENCODING_SHIFT & RUBY_ENCODING_MASK,
+        .is_literal = bytes - config->image_start < config->image_size,
+    };
+    return true;
+}
+
+static ALWAYS_INLINE bool ruby_emit_string(struct capture_env *env,
+                                           const struct ruby_config *config, uint8_t tag,
+                                           uint64_t value)
+{
+    struct ruby_text text;
+    if (!ruby_find_text(env, config, value, &text))
+        return false;
+    if (!text.is_literal)
+        return capture_emit_memory(env, tag, text.encoding, text.bytes, text.length);
 
     // A literal is left for the recorder to take from the file. The kernel can read only the pages
     // that this process has touched, and a forked child begins with none.
-    struct ruby_literal literal = { bytes, length };
-    return capture_emit(env, tag, encoding | RUBY_TEXT_IS_LITERAL, &literal, sizeof(literal));
+    struct ruby_literal literal = { text.bytes, text.length };
+    return capture_emit(env, tag, text.encoding | RUBY_TEXT_IS_LITERAL, &literal, sizeof(literal));
 }
 
 /** Goes through the instance variables of a class, in a version that hides its name among them. */

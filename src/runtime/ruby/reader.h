@@ -161,6 +161,8 @@ ruby_read_method(struct ruby_state *state, const struct ruby_object *entry, stru
     struct ruby_definition definition;
     if (!capture_read(env, entry->def, &definition, sizeof(definition)))
         return RUBY_GIVE_UP;
+    // The label of a block that define_method was given does not name that method.
+    bool is_qualified = (definition.type & RUBY_METHOD_TYPE_MASK) != RUBY_METHOD_FROM_BLOCK;
     state->method = (struct ruby_method){
         .entry = state->environment.me_or_cref,
         .klass = entry->defined_class,
@@ -170,7 +172,7 @@ ruby_read_method(struct ruby_state *state, const struct ruby_object *entry, stru
         .serial = definition.method_serial,
     };
     state->has_method = true;
-    return RUBY_IDENTIFY;
+    return ruby_begin_class(state, is_qualified ? entry->defined_class : 0);
 }
 
 /** Looks for the method in one environment. That of a block leads to the one around it. */
@@ -223,6 +225,7 @@ static ALWAYS_INLINE uint64_t ruby_sent_key(const struct ruby_frame *frame)
 
 /**
  * Addresses are reused, but a method's serial number is not, and its code lives as long as it does.
+ * Classes can share a method, though, so the key takes in the contents of the class's name.
  * Code that belongs to no method is known by its address, which holds for one epoch.
  */
 static ALWAYS_INLINE enum ruby_phase ruby_identify(struct ruby_state *state,
@@ -232,7 +235,8 @@ static ALWAYS_INLINE enum ruby_phase ruby_identify(struct ruby_state *state,
         return RUBY_GIVE_UP;
     uint64_t key = hash_combine(hash_combine(state->magic, state->iseq), state->pc);
     if (state->has_method)
-        key = hash_combine(hash_combine(key, state->method.serial), state->method.klass);
+        key = hash_combine(hash_combine(key, state->method.serial),
+                           state->method.klass + state->method.class_digest);
     state->frame.key = key;
     if (state->has_method && !state->is_in_eval)
         state->frame.flags |= RUBY_FRAME_LASTING;
@@ -248,6 +252,7 @@ static ALWAYS_INLINE enum ruby_phase ruby_give_up(struct ruby_state *state, stru
         capture_forget(env, state->frame.alias);
     if (state->frame.flags & RUBY_FRAME_DESCRIBED)
         capture_forget(env, ruby_sent_key(&state->frame));
+    state->method.entry = 0; // Its class may not have been found.
     state->frame.flags |= RUBY_FRAME_UNREADABLE;
     return RUBY_EMIT_FRAME;
 }
@@ -287,6 +292,8 @@ static ALWAYS_INLINE enum ruby_phase ruby_rare_step(struct ruby_state *state,
         return ruby_find_class(state, config, env);
     case RUBY_SEARCH_VARIABLES:
         return ruby_search_variables(state, config, env);
+    case RUBY_DIGEST_CLASS:
+        return ruby_digest_class(state, config, env);
     case RUBY_EMIT_CLASS:
         return ruby_emit_class(state, config, env);
     case RUBY_GIVE_UP:

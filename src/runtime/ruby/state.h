@@ -14,6 +14,9 @@ enum ruby_phase {
 
     // Only for an alias that is new.
     RUBY_FIND_METHOD,
+    RUBY_FIND_CLASS,
+    RUBY_SEARCH_VARIABLES,
+    RUBY_DIGEST_CLASS,
     RUBY_IDENTIFY,
 
     // Only for a key that is new.
@@ -22,17 +25,18 @@ enum ruby_phase {
     RUBY_FIND_LABELS,
     RUBY_EMIT_LABELS,
     RUBY_EMIT_PATH,
-    RUBY_FIND_CLASS,
-    RUBY_SEARCH_VARIABLES,
     RUBY_EMIT_CLASS,
 
     RUBY_GIVE_UP, // on this frame
     RUBY_END,
 };
 
+enum { RUBY_DIGEST_WORDS = 16 };
+
 struct ruby_method {
     uint64_t entry; // 0: none
     uint64_t klass, type, code, id, serial;
+    uint64_t class_name, class_digest; // 0: it is shown without a class
 };
 
 /** Laid over capture.state. */
@@ -54,7 +58,10 @@ struct ruby_state {
 
     // Its description.
     uint64_t label, base_label, path;
+
+    // The search for the name of the method's class.
     uint64_t klass; // and at last its name
+    uint64_t name_words[RUBY_DIGEST_WORDS];
     struct ruby_variables variables;
     bool wants_attached; // rather than the name
     bool is_singleton;
