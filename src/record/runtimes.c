@@ -4,6 +4,7 @@
 #include "base/clock.h"
 
 enum { SHORTEST_RETRY_NS = NS_PER_MS / 2, LONGEST_RETRY_NS = 100 * NS_PER_MS };
+enum { REVIEW_PAUSE_NS = 10 * NS_PER_MS };
 
 void runtimes_inherit(struct runtimes *runtimes, const struct runtimes *parent)
 {
@@ -109,6 +110,37 @@ bool runtimes_configure(struct runtimes *runtimes, struct lent_process *process,
     return has_changed;
 }
 
+/** What was sent is known by the serial, so a new configuration needs a new decoder. */
+static void renew(struct runtimes *runtimes, enum runtime_kind kind,
+                  const struct runtime_config *config)
+{
+    struct runtime_instance *instance = &runtimes->instances[kind];
+    destroy_decoder(kind, instance->retired_decoder);
+    instance->retired_decoder = TAKE(instance->decoder);
+    instance->retired_serial = runtimes->configs->of[kind].serial;
+    instance->decoder_age = 0;
+    runtimes_set(runtimes, kind, config);
+}
+
+/** A runtime that has been shut down and started again may keep its state elsewhere. */
+static void review(struct runtimes *runtimes, enum runtime_kind kind,
+                   const struct runtime_process *process)
+{
+    struct runtime_instance *instance = &runtimes->instances[kind];
+    uint64_t now = clock_now_ns();
+    if (now < instance->next_review_ns)
+        return;
+    instance->next_review_ns = now + REVIEW_PAUSE_NS;
+
+    struct runtime_config config = { 0 };
+    SCOPED_FREE char *warning = NULL;
+    enum runtime_readiness readiness =
+        runtime_types[kind]->configure(instance->facts, process, instance->bias, &config, &warning);
+    if (readiness == RUNTIME_READY &&
+        memcmp(config.words, runtimes->configs->of[kind].words, sizeof(config.words)) != 0)
+        renew(runtimes, kind, &config);
+}
+
 bool runtimes_age(struct runtimes *runtimes, unsigned max_age)
 {
     bool has_changed = false;
@@ -118,10 +150,7 @@ bool runtimes_age(struct runtimes *runtimes, unsigned max_age)
         destroy_decoder(kind, TAKE(instance->retired_decoder));
         if (!instance->decoder || !config.serial || ++instance->decoder_age < max_age)
             continue;
-        instance->retired_decoder = TAKE(instance->decoder);
-        instance->retired_serial = config.serial;
-        instance->decoder_age = 0;
-        runtimes_set(runtimes, kind, &config); // What was sent is known by the serial.
+        renew(runtimes, kind, &config);
         has_changed = true;
     }
     return has_changed;
@@ -194,6 +223,9 @@ void runtimes_decode(struct runtimes *runtimes, struct lent_process *process,
         runtime_types[kind]->decode(decoder, &lent, &captured, &stack);
         merge_into(out, &stack, sample->frame_count);
         vec_deinit(&stack.frames);
+        // The strings of these frames are the decoder's, which a review would only retire.
+        if (stack.is_missed && decoder == runtimes->instances[kind].decoder)
+            review(runtimes, kind, &lent);
     }
 }
 

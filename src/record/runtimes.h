@@ -10,8 +10,9 @@ struct runtime_instance {
     uint64_t bias;
     bool is_pending; // it is not configured yet
     void *decoder;
-    uint64_t mapped_size; // of the mapping that the bias is from
-    unsigned decoder_age; // in calls of runtimes_age()
+    uint64_t mapped_size;    // of the mapping that the bias is from
+    unsigned decoder_age;    // in calls of runtimes_age()
+    uint64_t next_review_ns; // of a configuration that seems to be out of date
 
     // The one before, for samples that were under way when it was replaced.
     void *retired_decoder;

@@ -191,6 +191,15 @@ def test_successive_interpreters_keep_their_own_names(work, version):
     assert all(stacks.having(f"job_{n}").total for n in range(6))
 
 
+@pytest.mark.parametrize("version, engine", [("3.9", "bpf"), ("3.12", "signal"), ("3.14", "bpf")])
+def test_an_interpreter_that_is_initialized_again_has_frames(work, version, engine):
+    home = interpreter(version).parents[1]
+    program = compile_program(work, "python_again.c")
+    command = ["env", f"PYTHONHOME={home}", program, home / f"lib/libpython{version}.so"]
+    stacks = record(work, command, engine).stacks()
+    assert all(stacks.having(f"round_{n}").total for n in range(3))
+
+
 def test_a_brief_script_has_names(main_target):
     # Nothing has names until the recorder has had a turn, which a busy machine may deny it once.
     counts = (main_target.record("brief.py").stacks().having("briefly", "spin") for _ in range(3))

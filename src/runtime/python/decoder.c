@@ -193,6 +193,8 @@ void python_decode(void *state, const struct runtime_process *process,
 
     decoder->frames.count = decoder->outermost_frame = 0;
     read_items(decoder, process, sample);
+    // Each initialization makes a new key for the threads' states.
+    stack->is_missed = !decoder->frames.count && next_evaluator(decoder, 0) < sample->native_count;
     if (is_before_3_11(decoder))
         place_by_order(decoder, sample);
     merge(decoder, stack);
