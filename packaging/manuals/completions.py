@@ -97,7 +97,12 @@ def zsh_specifications(command: Command, option: Option) -> list[str]:
     }[value_kind(command, option)]
     summary = option.summary.replace("[", r"\[").replace("]", r"\]")
     value = f":{option.value.replace(':', ' ')}:{action}" if option.value else ""
-    return [f"*{flag}[{summary}]{value}" for flag in option.spellings()]
+    # These marks let the value follow in the same word, too: --rate=99, -r99.
+    flags = [
+        flag + ("=" if flag.startswith("--") else "+") if option.value else flag
+        for flag in option.spellings()
+    ]
+    return [f"*{flag}[{summary}]{value}" for flag in flags]
 
 
 def zsh(commands: list[Command]) -> str:

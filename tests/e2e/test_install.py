@@ -92,7 +92,11 @@ def test_completions(complete, work):
 
 @pytest.mark.parametrize(
     "typed, completed",
-    [("expo\t--form\tfire\t", "export --format firefox"), ("record -- readli\t", "-- readlink")],
+    [
+        ("expo\t--form\tfire\t", "export --format=firefox"),
+        ("export --format fire\t", "export --format firefox"),
+        ("record -- readli\t", "-- readlink"),
+    ],
 )
 def test_completions_in_zsh(work, typed, completed):
     """It completes only in its line editor. There `cairn` is a function that writes its words."""
