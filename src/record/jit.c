@@ -72,6 +72,13 @@ struct jit *jit_create(struct jit_shared *shared)
     return jit;
 }
 
+struct jit_lineage jit_lineage_extend(const struct jit_lineage *older, struct jit_ancestor parent)
+{
+    struct jit_lineage lineage = { { parent }, MIN(older->count + 1, ARRAY_SIZE(older->items)) };
+    memcpy(lineage.items + 1, older->items, (lineage.count - 1) * sizeof(parent));
+    return lineage;
+}
+
 struct jit *jit_fork(struct jit *parent, uint64_t time_ns)
 {
     if (!parent || parent->ancestors == MAX_ANCESTORS)
@@ -84,17 +91,35 @@ struct jit *jit_fork(struct jit *parent, uint64_t time_ns)
     return jit;
 }
 
+/** Of two codes, whether @p a is the later of those before the time, or else the first after it. */
+static bool is_closer(const struct jit_code *a, const struct jit_code *b, uint64_t time_ns)
+{
+    if (b->time_ns > time_ns)
+        return a->time_ns < b->time_ns;
+    return a->time_ns <= time_ns && a->time_ns >= b->time_ns;
+}
+
+/** The logs of a process are numbered from 0 to JIT_MAX_DUMPS. */
+static struct finding find_in(const struct jit *jit, struct jit_log *log, size_t number,
+                              uint64_t addr, uint64_t time_ns)
+{
+    const struct jit_code *code = jit_table_find(&log->table, addr, time_ns);
+    uint32_t first_id = (jit->ancestors * (JIT_MAX_DUMPS + 1UL) + number) * JIT_MAX_CODES;
+    return (struct finding){ log, code,
+                             code ? first_id + (code - log->table.codes.items) : INDEX_NONE };
+}
+
 /** What was at @p addr at that time or, failing that, the first code that was announced later. */
 static struct finding find(struct jit *jit, uint64_t addr, uint64_t time_ns)
 {
-    struct jit_log *logs[] = { &jit->logs.dump, &jit->logs.map };
     struct finding own = { .id = INDEX_NONE };
-    for (size_t i = 0; i < ARRAY_SIZE(logs) && !own.code; i++) {
-        const struct jit_code *code = jit_table_find(&logs[i]->table, addr, time_ns);
-        uint32_t first_id = (jit->ancestors * ARRAY_SIZE(logs) + i) * JIT_MAX_CODES;
-        if (code)
-            own = (struct finding){ logs[i], code, first_id + (code - logs[i]->table.codes.items) };
+    for (size_t i = 0; i < jit->logs.dumps.count; i++) {
+        struct finding found = find_in(jit, &jit->logs.dumps.items[i].log, i, addr, time_ns);
+        if (found.code && (!own.code || is_closer(found.code, own.code, time_ns)))
+            own = found;
     }
+    if (!own.code)
+        own = find_in(jit, &jit->logs.map, JIT_MAX_DUMPS, addr, time_ns);
     if (!jit->parent || (own.code && own.code->time_ns <= time_ns))
         return own;
     struct finding inherited = find(jit->parent, addr, jit->fork_ns);
@@ -161,7 +186,9 @@ static bool retry(struct jit *jit, const struct site *site, bool is_final)
     bool is_in_slice = key_second(site->meaning);
     uint64_t time_ns = site->first_ns + (is_in_slice ? (site->last_ns - site->first_ns) / 2 : 0);
     struct finding found = find(jit, site->addr, time_ns);
-    if (is_final || (found.code && (!is_in_slice || jit->logs.dump.table.latest_ns > time_ns))) {
+    bool is_past =
+        jit_logs_latest_record_ns(&jit->logs) > time_ns && !jit_logs_lag(&jit->logs, time_ns);
+    if (is_final || (found.code && (!is_in_slice || is_past))) {
         resolve(jit, site, found);
         return found.code;
     }
@@ -170,7 +197,7 @@ static bool retry(struct jit *jit, const struct site *site, bool is_final)
 
 static size_t count_codes(const struct jit *jit)
 {
-    return jit->logs.map.table.codes.count + jit->logs.dump.table.codes.count;
+    return jit_logs_count_codes(&jit->logs);
 }
 
 static void read_ancestors(struct jit *jit, uint64_t time_ns)
@@ -183,12 +210,12 @@ static void read_ancestors(struct jit *jit, uint64_t time_ns)
 void jit_find_dump(struct jit *jit, const struct space *space)
 {
     if (jit->logs.pid)
-        jit_logs_find_dump(&jit->logs, space, jit->parent ? &jit->parent->logs : NULL);
+        jit_logs_find_dumps(&jit->logs, space, jit->parent ? &jit->parent->logs : NULL);
 }
 
 bool jit_awaits_dump(const struct jit *jit)
 {
-    return jit->unnamed_sites.count && !jit->logs.dump.file.path;
+    return jit->unnamed_sites.count || jit->logs.dumps.count;
 }
 
 /** Only a map that was written because of our flag is ours to remove. */
@@ -196,6 +223,29 @@ static void remove_own_map(const struct jit *jit)
 {
     if (jit->has_added_flag && jit->runtime.compiles_dart)
         jit_file_unlink(&jit->logs.map.file);
+}
+
+/** Ancestors that had run no generated code by their fork have no jit, but may have a perf map. */
+static void adopt_ancestors(struct jit *jit, const struct jit_process *process)
+{
+    const struct jit_lineage *lineage = process->lineage;
+    for (size_t i = lineage->count; i--;) {
+        struct jit *ancestor = jit_create(jit->shared);
+        struct jit_logs *logs = &ancestor->logs;
+        jit_logs_open(logs, (pid_t)lineage->items[i].pid, process->space->root,
+                      lineage->items[i].birth_ns);
+        logs->author.uids[0] = jit->logs.author.uids[0]; // It may be gone.
+        jit_logs_read(logs, false);
+        if (!count_codes(ancestor)) {
+            jit_destroy(ancestor);
+            continue;
+        }
+        ancestor->parent = jit->parent;
+        ancestor->ancestors = jit->ancestors++;
+        ancestor->fork_ns = jit->fork_ns;
+        jit->parent = ancestor;
+        jit->fork_ns = lineage->items[i].fork_ns;
+    }
 }
 
 static void look(struct jit *jit, const struct jit_process *process)
@@ -206,6 +256,7 @@ static void look(struct jit *jit, const struct jit_process *process)
         const char *flag = jit->shared->added_flag;
         jit->has_added_flag = jit->handed_fd >= 0 || (flag && proc_has_argument(logs->pid, flag));
         logs->map.file.fd = fd_take(&jit->handed_fd);
+        adopt_ancestors(jit, process);
     }
     jit_runtime_update(&jit->runtime, process->runtimes, process->space);
     jit_find_dump(jit, process->space);
@@ -238,11 +289,11 @@ uint64_t jit_advance(struct jit *jit, const struct jit_process *process, uint64_
         jit_runtime_read_flags(&jit->runtime, process->space, process->pid);
 
     const struct jit_logs *logs = &jit->logs;
-    uint64_t latest_ns = MAX(logs->map.table.latest_ns, logs->dump.table.latest_ns);
+    uint64_t latest_ns = MAX(logs->map.table.latest_ns, jit_logs_latest_record_ns(logs));
     jit->era += MIN(jit->time_ns, time_ns) < latest_ns;
     jit->time_ns = time_ns;
     jit->first_ns = jit->first_ns ?: time_ns;
-    if (logs->dump.file.path && time_ns >= jit->slice_end_ns) {
+    if (logs->dumps.count && time_ns >= jit->slice_end_ns) {
         uint64_t age_ns = time_ns - MIN(time_ns, jit->first_ns);
         jit->slice_end_ns = time_ns + MAX(age_ns / SLICES_PER_AGE, SHORTEST_SLICE_NS);
         jit->slice++;
@@ -255,10 +306,9 @@ uint32_t jit_locate(struct jit *jit, uint64_t addr, bool has_file)
 {
     struct finding found = find(jit, addr, jit->time_ns);
     const struct jit_logs *logs = &jit->logs;
-    if (has_file && !found.code && !logs->dump.file.path)
+    if (has_file && !found.code && !logs->dumps.count)
         return PROFILE_NONE;
-    bool is_certain =
-        found.code && (!logs->is_dump_late || logs->dump.table.latest_ns > jit->time_ns);
+    bool is_certain = found.code && !jit_logs_lag(logs, jit->time_ns);
     uint64_t meaning = key_pair(found.id, is_certain ? 0 : jit->slice);
 
     uint64_t hash = hash_combine(hash_combine(0, addr), meaning);

@@ -15,12 +15,27 @@ struct jit_shared {
 
 void jit_shared_deinit(struct jit_shared *shared);
 
+struct jit_ancestor {
+    uint32_t pid;
+    uint64_t birth_ns, fork_ns;
+};
+
+/** The nearest processes that one was forked from while they had no jit, beginning with its parent.
+ */
+struct jit_lineage {
+    struct jit_ancestor items[3];
+    size_t count;
+};
+
+struct jit_lineage jit_lineage_extend(const struct jit_lineage *older, struct jit_ancestor parent);
+
 /** A process, as its jit needs to see it. */
 struct jit_process {
     uint32_t pid;
     uint64_t birth_ns;
     const struct space *space;
     const struct runtimes *runtimes;
+    const struct jit_lineage *lineage;
 };
 
 struct jit;
@@ -59,7 +74,7 @@ uint32_t jit_locate(struct jit *jit, uint64_t addr, bool has_file);
 /** Call it when code was mapped: a jitdump may be begun after the last sample. */
 void jit_find_dump(struct jit *jit, const struct space *space);
 
-/** Whether code has run that has no name, and no jitdump is known that could give it one. */
+/** Whether a new jitdump is likely: code has run that has no name, or there is one already. */
 bool jit_awaits_dump(const struct jit *jit);
 
 /** Takes hold of a perf map that `added_flag` has caused, and removes its name. */

@@ -179,6 +179,10 @@ static struct process *begin_process(struct tasks *tasks, const struct event *ev
     struct process *earlier = table_find(&tasks->processes, event->pid);
     if (parent) {
         process->jit = jit_fork(parent->jit, event->time_ns);
+        struct jit_ancestor ancestor = { parent->found_pid ?: parent->task.id,
+                                         parent->task.start_ns, event->time_ns };
+        if (!parent->jit)
+            process->lineage = jit_lineage_extend(&parent->lineage, ancestor);
     } else if (earlier) {
         // It may be gone before we can look, and an exec keeps the root.
         process->space.root = root_share(earlier->space.root);

@@ -48,6 +48,7 @@ struct process {
     struct jit *jit;         // NULL until it is seen to have generated code
     uint32_t cut_generation; // of its space, at the last cut
     uint32_t parent_pid;     // 0: unknown
+    struct jit_lineage lineage;
     struct container_id container;
 
     // If its id is made up:
@@ -116,7 +117,7 @@ void tasks_move(struct tasks *tasks, struct copier *copier);
 static inline struct jit_process process_for_jit(struct process *process)
 {
     return (struct jit_process){ process_real_pid(process), process->task.start_ns, &process->space,
-                                 &process->runtimes };
+                                 &process->runtimes, &process->lineage };
 }
 
 /** Converts an engine's time to the profile's. */

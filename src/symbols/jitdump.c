@@ -37,7 +37,7 @@ static size_t read_header(struct jitdump *dump, struct cursor bytes)
     uint32_t size = cursor_u32(&bytes);
     cursor_u32(&bytes); // machine
     dump->line_shift = cursor_u32(&bytes) == shifting_writer_mark ? ELF_HEADER_SIZE : 0;
-    cursor_u32(&bytes); // process
+    dump->creator_pid = cursor_u32(&bytes);
     cursor_u64(&bytes); // time
     dump->has_own_clock = cursor_u64(&bytes) & FLAG_ARCH_TIMESTAMP;
 
@@ -135,6 +135,35 @@ static bool read_lines(struct jitdump *dump, struct cursor body, struct jit_tabl
     return true;
 }
 
+enum origin { ORIGIN_OWN, ORIGIN_INHERITED, ORIGIN_FOREIGN };
+
+/** A creator with another id may be the reader itself, whose id we have got wrong. */
+static enum origin find_origin(struct jitdump *dump, uint32_t pid, uint64_t time_ns)
+{
+    const struct jitdump_reader *reader = &dump->reader;
+    if (!reader->pid || !pid)
+        return ORIGIN_OWN;
+    if (dump->creator_pid == reader->pid)
+        return pid == reader->pid ? ORIGIN_OWN : ORIGIN_FOREIGN;
+
+    bool is_older = !dump->has_own_clock && time_ns < reader->fork_ns;
+    dump->is_shared |= pid == reader->pid || is_older || reader->has_ancestor;
+    if (pid == reader->pid)
+        return ORIGIN_OWN;
+    if (is_older)
+        return reader->has_ancestor ? ORIGIN_FOREIGN : ORIGIN_INHERITED;
+    return dump->is_shared || pid != dump->creator_pid ? ORIGIN_FOREIGN : ORIGIN_OWN;
+}
+
+/** For a load that is left out: its lines are not those of the next code in that place. */
+static void drop_lines(struct jitdump *dump, struct cursor body)
+{
+    cursor_take(&body, 2 * sizeof(uint32_t) + sizeof(uint64_t)); // process, thread, mapping
+    uint32_t row = key_set_find(&dump->line_addrs, cursor_u64(&body));
+    if (row != INDEX_NONE)
+        dump->line_spans.items[row] = 0;
+}
+
 static size_t read_record(struct jitdump *dump, struct cursor bytes,
                           const struct jitdump_times *times, struct jit_table *table)
 {
@@ -146,7 +175,17 @@ static size_t read_record(struct jitdump *dump, struct cursor bytes,
     if (body.failed || dump->is_lost)
         return 0;
 
-    if (dump->has_own_clock || time_ns < times->birth_ns || time_ns > times->now_ns)
+    struct cursor ids = body;
+    enum origin origin = type == RECORD_LOAD || type == RECORD_MOVE
+                             ? find_origin(dump, cursor_u32(&ids), time_ns)
+                             : ORIGIN_OWN;
+    if (origin == ORIGIN_FOREIGN) {
+        if (type == RECORD_LOAD)
+            drop_lines(dump, body);
+        return size;
+    }
+    if (origin == ORIGIN_OWN &&
+        (dump->has_own_clock || time_ns < times->birth_ns || time_ns > times->now_ns))
         time_ns = times->fallback_ns;
     if ((type == RECORD_LOAD && !read_load(dump, body, time_ns, table)) ||
         (type == RECORD_MOVE && !read_move(body, time_ns, table)) ||

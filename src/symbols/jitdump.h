@@ -12,8 +12,19 @@ struct jitdump_times {
     uint64_t fallback_ns;      // ...and this takes its place.
 };
 
-/** All zeros is the state at the start of a file. */
+/** The process that the file is read for. Its parent and its children may write to it too. */
+struct jitdump_reader {
+    uint32_t pid;      // in its own namespace. It may be wrong; with 0, every record counts.
+    uint64_t fork_ns;  // Older records of other processes describe code that it has inherited...
+    bool has_ancestor; // ...unless they are read for the process that it was forked from.
+};
+
+/** All zeros, with or without a reader, is the state at the start of a file. */
 struct jitdump {
+    struct jitdump_reader reader;
+    uint32_t creator_pid;
+    bool is_shared; // It is sure that the creator is another process than the reader.
+
     bool has_header;
     bool has_own_clock;
     uint32_t line_shift; // by how much the writer's addresses of lines are too high

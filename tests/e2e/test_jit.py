@@ -76,6 +76,11 @@ def test_a_forked_child_has_the_names_of_its_parent(small_jit, engine):
     assert_names(small_jit("map '10000000 8 a\n' run 0 1 fork run 0 2", engine), "a", "a")
 
 
+@pytest.mark.parametrize("forks", ["fork", "fork fork"])
+def test_a_child_has_the_names_of_a_parent_without_samples(small_jit, engine, forks):
+    assert_names(small_jit(f"map '10000000 8 a\n' {forks} run 0 1", engine), "a")
+
+
 def test_a_forked_child_replaces_the_code_of_its_parent(small_jit):
     recording = small_jit(
         f"map '10000000 8 old\n' run 0 1 fork run 0 2 {AWAIT_LOOK} "
@@ -159,6 +164,32 @@ def test_jitdump_names_code_as_of_each_sample(small_jit, engine, manner, right):
 def test_a_jitdump_that_is_begun_late_names_earlier_samples(small_jit, engine, ending):
     script = f"run 0 1 shell 'sleep 0.2' dump prompt load 0 tardy {ending}"
     assert_names(small_jit(script, engine), "tardy", right=1)
+
+
+@pytest.mark.parametrize("before", ["", "run 0 1"], ids=["idle parent", "sampled parent"])
+@pytest.mark.parametrize("own_dump", ["", "dump prompt"], ids=["shared file", "own file"])
+def test_a_parent_and_its_child_keep_their_own_code(small_jit, engine, before, own_dump):
+    recording = small_jit(
+        f"dump prompt load 0 old load 1 kept {before} fork {own_dump} load 0 new "
+        "run 1 3 shell 'sleep 0.6' run 1 3 run 0 2 return run 0 1",
+        engine,
+    )
+    assert_names(recording, "old", "new", "kept")
+    assert "jit-" not in recording.notes()
+
+
+def test_a_process_may_have_several_jitdumps(small_jit, engine):
+    recording = small_jit(
+        "dump prompt load 0 first load 1 kept run 0 1 cd other dump prompt load 0 second "
+        "shell 'sleep 0.6' run 1 3 run 0 2",
+        engine,
+    )
+    assert_names(recording, "first", "second", "kept")
+
+
+def test_a_jitdump_that_is_gone_gets_a_note(small_jit):
+    recording = small_jit("dump prompt load 0 first shell 'rm jit-*' run 0 1", "bpf")
+    assert "gone before Cairn could open it" in recording.notes()
 
 
 def test_a_damaged_jitdump_costs_only_names(small_jit):

@@ -13,11 +13,14 @@
 //   line SLOT LINE
 //   junk                 damages it
 //   fork                 goes on in a child, with a perf map of its own, and waits for that
+//   return               ends that child; its parent goes on from here
+//   cd FOLDER            makes that folder and enters it
 #include <fcntl.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/inotify.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -106,14 +109,21 @@ static void put_record(uint32_t type, const uint64_t *words, size_t size, const 
     put(code, code_size);
 }
 
-static void go_on_in_child(void)
+/** Returns the number of words that the child has taken, and 0 in the child. */
+static int go_on_in_child(char **words)
 {
     int status;
     pid_t child = fork();
     REQUIRE(child >= 0);
-    if (child)
-        exit(waitpid(child, &status, 0) != child || status);
-    choose_map();
+    if (!child) {
+        choose_map();
+        return 0;
+    }
+    REQUIRE(waitpid(child, &status, 0) == child && !status);
+    for (int i = 0; words[i]; i++)
+        if (!strcmp(words[i], "return"))
+            return i + 1;
+    exit(0);
 }
 
 /** Returns the number of words that it has taken. */
@@ -124,10 +134,10 @@ static int obey(char **words)
         put((uint64_t[2]){ 0 }, sizeof(uint64_t[2]));
         return 1;
     }
-    if (!strcmp(verb, "fork")) {
-        go_on_in_child();
-        return 1;
-    }
+    if (!strcmp(verb, "fork"))
+        return 1 + go_on_in_child(words + 1);
+    if (!strcmp(verb, "return"))
+        exit(0);
     if (!strcmp(verb, "map"))
         append_to_map(words[1]);
     else if (!strcmp(verb, "await"))
@@ -136,6 +146,8 @@ static int obey(char **words)
         REQUIRE(!system(words[1]));
     else if (!strcmp(verb, "dump"))
         begin_dump(words[1]);
+    else if (!strcmp(verb, "cd"))
+        REQUIRE(!mkdir(words[1], S_IRWXU) && !chdir(words[1]));
     else
         verb = NULL;
     if (verb)
