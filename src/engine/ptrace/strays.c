@@ -54,10 +54,12 @@ void strays_see_sleep(struct target_thread *thread, const struct proc_stat *stat
         return;
     int fd;
     enum call_risk risk = call_find_risk(thread->tid, &fd);
-    if (risk == CALL_FRAIL)
-        mark_frail(thread);
-    else if (risk == CALL_AWAITS_SOCKET && !thread->has_unchecked_socket)
+    if (risk == CALL_AWAITS_SOCKET && !thread->has_unchecked_socket) {
         thread->has_unchecked_socket = !proc_status_has_signal(thread->tid, "SigBlk:", SIGCHLD);
+        thread->socket_fd = fd;
+    } else if (risk == CALL_FRAIL || (risk == CALL_AWAITS_SOCKET && fd != thread->socket_fd)) {
+        mark_frail(thread); // A look at one of its sockets would not vouch for the other.
+    }
 }
 
 void strays_see_stop(struct target_thread *thread, const struct stop *stop, uint64_t now)
@@ -75,7 +77,7 @@ static bool may_be_frail(struct target_thread *thread)
 {
     int fd;
     if (!thread->is_frail && thread->has_unchecked_socket &&
-        call_find_risk(thread->tid, &fd) == CALL_AWAITS_SOCKET) {
+        call_find_risk(thread->tid, &fd) == CALL_AWAITS_SOCKET && fd == thread->socket_fd) {
         thread->has_unchecked_socket = false;
         thread->is_frail = !socket_restarts_waits(thread->process->pid, thread->tid, fd);
     }

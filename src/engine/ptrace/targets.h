@@ -49,6 +49,7 @@ struct target_thread {
     uint64_t sleeps_seen;
     bool is_frail;             // It has been seen in a call that a stray SIGCHLD would break.
     bool has_unchecked_socket; // It has waited for one whose options decide that.
+    int socket_fd;             // of that one
 
     // In wall mode.
     uint64_t counted_ns; // Samples and waits cover its life up to here.
