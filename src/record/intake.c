@@ -101,8 +101,11 @@ static void name_thread(struct recorder *recorder, struct process *process, stru
     struct lent_process lent = { process_real_pid(process), &process->space };
     struct runtime_thread found = runtimes_find_thread(&process->runtimes, &lent, sample);
     SCOPED_FREE char *name = found.name;
-    if (!name)
+    if (!name) { // The younger the thread, the sooner it is worth another try.
+        thread->next_naming_ns =
+            event->time_ns + MIN(event->time_ns - thread->task.start_ns, NS_PER_S);
         return;
+    }
     struct proc_identity identity = { .own_pid = (pid_t)thread->task.id };
     proc_read_identity((pid_t)thread->task.id, &identity);
     if (*name && found.own_tid == (uint32_t)identity.own_pid)
