@@ -191,6 +191,15 @@ def test_the_entry_of_baseline_code_belongs_to_the_function_that_is_entered(work
     assert leaves["(top level)", "caller", 2] <= 0.01 * sum(leaves.values())
 
 
+def test_a_script_that_a_debugger_edits_gets_its_new_names(target):
+    calls = set()
+    for frames in frames_of(target("live_edit.js")):
+        own = [frame for frame in frames if re.fullmatch(r"(edited|lasting)\d", frame.name)]
+        if len(own) == 2:
+            calls.add((own[0].name, own[0].line, own[1].name))
+    assert calls == {(f"edited{n}", n + 1, f"lasting{n}") for n in range(3)}
+
+
 def test_names_hold_while_objects_move_and_isolates_come_and_go(target):
     recording = target("--expose-gc", "--compact-on-every-full-gc", "churn.js")
     threads, in_collector, unreadable = Counter(), 0, 0

@@ -33,6 +33,9 @@ enum {
     V8_SCRIPT_NAME = 16,
     V8_SCRIPT_LINE_OFFSET = 24,
     V8_SCRIPT_ID = 64,
+    V8_SCRIPT_COMPILE_HINTS = 96, // compiled_lazy_function_positions: undefined, unless asked for
+    V8_SCRIPT_HASH = 136,         // source_hash: undefined, until a debugger is told of the script
+    V8_SCRIPT_SIZE = 144,
     V8_DEBUG_INFO_SCRIPT = 24,
 
     V8_SCOPE_FLAGS = 8,

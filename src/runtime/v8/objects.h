@@ -18,13 +18,14 @@ enum {
 static ALWAYS_INLINE uint32_t v8_load(struct v8_reader reader, struct v8_task *task)
 {
     struct v8_state *state = reader.state;
-    if (!v8_is_object(task->object) || !capture_read(reader.env, task->object - 1, state->words,
-                                                     task->size % sizeof(state->words)))
+    uint64_t size = MIN(task->size, sizeof(state->words));
+    if (!v8_is_object(task->object) ||
+        !capture_read(reader.env, task->object - 1, state->words, size))
         return V8_NO_TYPE;
     uint64_t map = state->words[0];
     if (map % sizeof(uint64_t) == 0) {
         task->object = map + 1;
-        if (!capture_read(reader.env, map, state->words, task->size % sizeof(state->words)))
+        if (!capture_read(reader.env, map, state->words, size))
             return V8_NO_TYPE;
         map = state->words[0];
     }

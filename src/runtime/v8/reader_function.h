@@ -37,7 +37,7 @@ static ALWAYS_INLINE bool v8_do_function(struct v8_reader reader, const struct v
 
 static ALWAYS_INLINE void v8_push_script(struct v8_state *state, uint64_t script)
 {
-    v8_push(state, V8_TASK_SCRIPT, V8_ITEM_SCRIPT, script, V8_SCRIPT_ID + sizeof(uint64_t), 0);
+    v8_push(state, V8_TASK_SCRIPT, V8_ITEM_SCRIPT, script, V8_SCRIPT_SIZE, 0);
 }
 
 static ALWAYS_INLINE bool v8_do_shared(struct v8_reader reader, const struct v8_task *task)
@@ -71,7 +71,14 @@ static ALWAYS_INLINE bool v8_do_script(struct v8_reader reader)
     if (state->type != layout->script_type)
         return true;
 
-    state->script_key = v8_key(state->thread_id, v8_field(state, V8_SCRIPT_ID));
+    // A debugger can replace a script by one with the same id. It has them hashed, though.
+    uint64_t hash = state->words[V8_SCRIPT_HASH / sizeof(uint64_t)], revision = 0;
+    if (hash != v8_field(state, V8_SCRIPT_COMPILE_HINTS) &&
+        !v8_read_word(reader, hash - 1 + V8_STRING_BODY, &revision)) {
+        state->script = 0;
+        return true;
+    }
+    state->script_key = v8_key(state->thread_id + revision, v8_field(state, V8_SCRIPT_ID));
     struct v8_heading heading = { .key = state->script_key,
                                   .number = v8_smi(v8_field(state, V8_SCRIPT_LINE_OFFSET)) };
     if (v8_describe(reader, V8_ITEM_SCRIPT, heading)) {

@@ -40,7 +40,8 @@ struct v8_task {
 
 enum {
     V8_MAX_TASKS = 16,
-    V8_LOADED_WORDS = 16,
+    V8_LOADED_WORDS = V8_SCRIPT_SIZE / sizeof(uint64_t),
+    V8_FIELD_WORDS = 16, // that v8_field() reaches: a power of two, for the eBPF verifier
     V8_NO_TYPE = 0xffff,
 };
 
@@ -111,7 +112,7 @@ static ALWAYS_INLINE bool v8_read_word(struct v8_reader reader, uint64_t addr, u
 /** A word of the loaded object. */
 static ALWAYS_INLINE uint64_t v8_field(const struct v8_state *state, uint32_t offset)
 {
-    return state->words[offset / sizeof(uint64_t) % V8_LOADED_WORDS];
+    return state->words[offset / sizeof(uint64_t) % V8_FIELD_WORDS];
 }
 
 static ALWAYS_INLINE uint32_t v8_half_field(const struct v8_state *state, uint32_t offset)
