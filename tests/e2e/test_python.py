@@ -177,6 +177,22 @@ def test_code_at_a_reused_address_has_its_own_name(main_target):
     assert set(calls) == {(f"brief_{n}", f"file_{n}", f"lasting_{n}") for n in range(3)}
 
 
+@pytest.mark.parametrize("engine", ["bpf", "signal"])
+def test_long_names_that_end_alike_are_kept_apart(work, engine):
+    script = """if True:
+        for n in range(3):
+            exec(f"def lasting_{n}():\\n for _ in range(200_000): pass")
+        for i in range(60):
+            name, scope = f"brief_{i % 3}" + "x" * 140, dict(globals())
+            exec(f"def {name}(): lasting_{i % 3}()\\n{name}()", scope)
+            scope.clear()"""
+    calls = set()
+    for frames in frames_of(Target(work, "system", engine).record("-c", script)):
+        names = [frame.name.rstrip("x") for frame in frames if frame.is_script]
+        calls |= {pair for pair in zip(names, names[1:]) if pair[1].startswith("lasting")}
+    assert calls == {(f"brief_{n}", f"lasting_{n}") for n in range(3)}
+
+
 @pytest.mark.parametrize("version", ["3.13", "3.14"])
 def test_successive_interpreters_keep_their_own_names(work, version):
     """Each numbers its code objects from 1, and gets the memory of the one before."""

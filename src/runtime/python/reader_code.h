@@ -59,7 +59,7 @@ static ALWAYS_INLINE uint64_t python_digest_window(const struct python_state *st
     return digest;
 }
 
-/** Takes one read for most strings. Goes by the end of a long one, where paths and names differ. */
+/** Takes one read for most strings. Goes by the two ends of a long one. */
 static ALWAYS_INLINE bool python_digest_str(struct python_state *state,
                                             const struct python_layout *layout,
                                             struct capture_env *env, uint64_t object,
@@ -74,14 +74,20 @@ static ALWAYS_INLINE bool python_digest_str(struct python_state *state,
         return false;
 
     uint64_t start = text.addr - window_addr, end = start + text.size;
+    uint64_t head = 0;
     if (!is_full || start > PYTHON_DIGEST_SIZE || end > PYTHON_DIGEST_SIZE) {
+        if (text.size > PYTHON_DIGEST_SIZE) {
+            if (!python_load(state, env, text.addr, PYTHON_DIGEST_SIZE))
+                return false;
+            head = python_digest_window(state, 0, PYTHON_DIGEST_SIZE);
+        }
         start = 0;
         end = MIN(text.size, PYTHON_DIGEST_SIZE);
         __builtin_memset(state->window, 0, PYTHON_DIGEST_SIZE);
         if (!python_load(state, env, text.addr + text.size - end, end))
             return false;
     }
-    *digest = python_digest_window(state, start, end) + text.size;
+    *digest = python_digest_window(state, start, end) + hash_combine(head, text.size);
     return true;
 }
 
