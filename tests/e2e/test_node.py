@@ -200,6 +200,18 @@ def test_a_script_that_a_debugger_edits_gets_its_new_names(target):
     assert calls == {(f"edited{n}", n + 1, f"lasting{n}") for n in range(3)}
 
 
+@pytest.mark.parametrize("version, engine", TARGETS)
+def test_a_binding_at_a_reused_address_has_its_own_name(work, version, engine):
+    compile_program(work, "node_bindings.c", "-shared", "-fPIC", output="made.node")
+    shutil.copy(PROGRAMS / "node/bindings.js", work)
+    calls = set()
+    for frames in frames_of(record(work, [node(version), "--expose-gc", "bindings.js"], engine)):
+        own = [frame.name for frame in frames if re.match(r"(brief|lasting)\d", frame.name)]
+        if len(own) == 2:
+            calls.add((own[0].partition("_")[0], own[1]))
+    assert calls == {(f"brief{n}", f"lasting{n}") for n in range(7)}
+
+
 def test_names_hold_while_objects_move_and_isolates_come_and_go(target):
     recording = target("--expose-gc", "--compact-on-every-full-gc", "churn.js")
     threads, in_collector, unreadable = Counter(), 0, 0

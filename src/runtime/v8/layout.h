@@ -26,6 +26,7 @@ enum {
     V8_STRING_THIN = 5,
     V8_STRING_IS_ONE_BYTE = 0x08,
     V8_STRING_IS_UNCACHED = 0x10, // an external one without its data pointer
+    V8_STRING_HASH = 8,
     V8_STRING_LENGTH = 12,
     V8_STRING_BODY = 16,
 

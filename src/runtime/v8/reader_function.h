@@ -94,10 +94,15 @@ static ALWAYS_INLINE bool v8_do_identify(struct v8_reader reader, const struct v
     if (!state->script)
         return false;
 
-    // Without a script there is no number. Another function at the same address with the same name
-    // and the same built-in or template would be the same function.
+    // Without a script there is no number. A built-in stays, but a binding may be freed, and its
+    // successor get all of its addresses. So the hash, length and start of its name count too.
+    uint64_t name[2] = { 0 };
+    if (!state->script_key && v8_is_object(state->function_data) && v8_is_object(state->scope) &&
+        !capture_read(reader.env, state->scope - 1 + V8_STRING_HASH, name, sizeof(name)))
+        return false;
+    uint64_t name_key = (state->scope + name[0] * HASH_MULTIPLIER + name[1]) * HASH_MULTIPLIER;
     struct v8_heading heading = {
-        .key = v8_key(state->script_key ?: task->object + state->scope * HASH_MULTIPLIER,
+        .key = v8_key(state->script_key ?: task->object + name_key,
                       state->script_key ? state->literal_id : state->function_data),
         .owner = state->script_key,
         .number = (uint32_t)state->function_data ? -1 : v8_smi(state->function_data),
