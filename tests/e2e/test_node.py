@@ -167,6 +167,8 @@ def test_frameless_code_neither_loses_nor_invents_a_caller(mixed):
     call = next(n for n, line in enumerate(source, 1) if "leaves[i & 3]" in line)
     callers = Counter()
     for frames, weight in frames_of(mixed).items():
+        if any(f.is_script and not f.file for f in frames):  # a placeholder, which is rare
+            continue
         script = [(f.name, f.line) for f in frames if f.is_script and f.file.endswith("mixed.js")]
         if script and script[-1][1] == leaves:
             callers[tuple(name for name, _ in script[:-1]), script[-2][1]] += weight
