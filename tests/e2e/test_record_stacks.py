@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+import firefox_profile
 from support import cairn, record, run
 
 PLAIN = ("_start", "main", "plain", "middle", "leaf")
@@ -80,6 +81,14 @@ def test_a_stack_beyond_the_limit_keeps_its_inner_frames(work, engine, shapes, o
     assert stacks.share("(truncated)", "descend", "leaf") == 1
     assert max(depths(stacks, "descend")) == limit - 1
     assert "--max-depth" in worst_fault(recording, "truncated")["remedy"]
+
+
+def test_walks_that_outlast_a_period_leave_the_program_time_to_run(work, engine, shapes):
+    options = ["--max-depth", 20000, "--rate", 10000]
+    recording = record(work, [shapes, "recursion", 12000], engine, options)
+    cairn("export", "-o", work / "test.json.gz", recording.path)
+    (thread,) = firefox_profile.load(work / "test.json.gz")["threads"]
+    assert max(thread["samples"]["weight"]) > 1
 
 
 def test_a_raised_limit(work, engine, shapes):

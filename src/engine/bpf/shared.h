@@ -71,6 +71,14 @@ struct bpf_recent_rule {
     struct walk_rule rule;
 };
 
+/** Of the last thread whose sample was costly: see kernel/pace.h. */
+struct bpf_pace {
+    uint64_t tid;
+    uint64_t rest_end_ns;
+    uint64_t owed;    // periods that were left out, and count for its next sample
+    uint64_t cost_ns; // of the last sample of any thread
+};
+
 /** The large tables come late: beyond 32 KiB, each access takes three instructions for one. */
 struct bpf_workspace {
     uint64_t window_addr, window_size;
@@ -86,7 +94,8 @@ struct bpf_workspace {
     uint64_t copy_allowance_ns; // the time up to which the budget for copies is spent
     uint64_t switch_ns;         // in wall mode: of the last context switch
     uint64_t is_busy;           // with a wait, whose walk a timer can interrupt
-    struct bpf_sample sample;   // while it is being taken
+    struct bpf_pace pace;
+    struct bpf_sample sample; // while it is being taken
     struct bpf_recent_rule recent[1 << BPF_RECENT_RULE_BITS];
     struct capture_sent sent;
     struct bpf_sample header; // a copy of `sample`, which goes into the ring with the body

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // The eBPF program: takes one sample at each timer interrupt that finds a target running.
 #include "engine/bpf/kernel/copy.h"
+#include "engine/bpf/kernel/pace.h"
 #include "engine/bpf/kernel/parts.h"
 #include "engine/bpf/kernel/wall.h"
 
@@ -127,11 +128,19 @@ int on_timer(struct bpf_perf_event_data *context)
         return 0;
     struct bpf_workspace *workspace = get_workspace();
     struct bpf_tables *shared = get_tables();
-    if (workspace && shared && !READ_ONCE(workspace->is_busy))
-        take_sample(context, target, shared, workspace,
-                    (struct occasion){ .time_ns = bpf_ktime_get_ns(),
-                                       .weight = 1,
-                                       .parts = &timer_parts,
-                                       .has_kernel_frames = !ARCH_IS_USER_MODE(&context->regs) });
+    if (!workspace || !shared || READ_ONCE(workspace->is_busy))
+        return 0;
+    uint32_t tid = bpf_get_current_pid_tgid();
+    uint64_t now_ns = bpf_ktime_get_ns(), weight = pace_weigh(&workspace->pace, tid, now_ns);
+    if (!weight)
+        return 0;
+    take_sample(context, target, shared, workspace,
+                (struct occasion){ .time_ns = now_ns,
+                                   .weight = weight,
+                                   .parts = &timer_parts,
+                                   .has_kernel_frames = !ARCH_IS_USER_MODE(&context->regs) });
+    uint64_t lost = pace_rest(&workspace->pace, tid, now_ns, bpf_ktime_get_ns(), config.period_ns);
+    if (lost)
+        __sync_fetch_and_add(&shared->lost_samples, lost);
     return 0;
 }
