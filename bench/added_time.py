@@ -22,7 +22,7 @@ from pathlib import Path
 
 from harness import Bench, Command, parse_figures
 
-ADDED_CPU_PERCENT = {"bpf": 3, "signal": 5}  # the most that sampling a runtime may add
+ADDED_CPU_PERCENT = {"bpf": 3, "signal": 5}  # the most that sampling Ruby or Python may add
 RUNS_PER_ROUND = 2
 BATCHES, WARM_UP_BATCHES = 24, 4
 RIVAL_SECONDS = 8
@@ -106,17 +106,19 @@ def run_twins(bench: Bench, program: Command, name: str, profiled: Command) -> F
     }
 
 
-def show_runs(bench: Bench, name: str, runs: list[Figures]) -> None:
+def show_runs(bench: Bench, name: str, runs: list[Figures], limit: int | None) -> None:
     cpu, wall = (statistics.mean(run[key] for run in runs) for key in ("cpu_s", "wall_s"))
     error = statistics.stdev(run["cpu_s"] for run in runs) / len(runs) ** 0.5
     figure = f"{cpu:+.1f}% ± {error:.1f} CPU, {wall:+.1f}% wall time"
-    if limit := ADDED_CPU_PERCENT.get(name):
+    if limit:
         bench.show(name, figure, f"{limit}%", cpu <= limit)
     else:
         bench.show(name, figure)
 
 
-def show_added_time(bench: Bench, program: Command, rivals: Mapping[str, Command]) -> None:
+def show_added_time(
+    bench: Bench, program: Command, rivals: Mapping[str, Command], limits: Mapping[str, int]
+) -> None:
     """Each rival is a whole command, which runs the program."""
     perf: Command = ["perf", "record", "-q", "--no-bpf-event", "-e", "cpu-clock", "-F", "1000"]
     commands: dict[str, Command] = {
@@ -133,4 +135,4 @@ def show_added_time(bench: Bench, program: Command, rivals: Mapping[str, Command
         while time.monotonic() < end or len(runs[name]) < 2:
             runs[name].append(run_twins(bench, program, name, command))
     for name in runs:
-        show_runs(bench, name, runs[name])
+        show_runs(bench, name, runs[name], limits.get(name))

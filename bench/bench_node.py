@@ -107,6 +107,5 @@ def run(bench: Bench) -> None:
             show_quality(bench, engine, command)
     compare_with_v8(bench, node)
     arguments: Command = [WORKLOADS / "transpile.js", LIBRARY]
-    show_added_time(
-        bench, [node, *arguments], {"node --cpu-prof": [node, "--cpu-prof", *arguments]}
-    )
+    rivals = {"node --cpu-prof": [node, "--cpu-prof", *arguments]}
+    show_added_time(bench, [node, *arguments], rivals, limits={})

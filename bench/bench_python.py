@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from added_time import show_added_time
+from added_time import ADDED_CPU_PERCENT, show_added_time
 from harness import WORKLOADS, Bench, Command, find_tool, require_program
 
 
@@ -14,4 +14,4 @@ def run(bench: Bench) -> None:
         tolerant = ["sh", "-c", '"$@" || true', "sh"]
         options = ["--native", "--rate", "1000", "--format", "raw", "--output", "py-spy.txt"]
         rivals["py-spy --native"] = [*tolerant, py_spy, "record", *options, "--", *program]
-    show_added_time(bench, program, rivals)
+    show_added_time(bench, program, rivals, ADDED_CPU_PERCENT)

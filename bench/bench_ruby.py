@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from added_time import show_added_time
+from added_time import ADDED_CPU_PERCENT, show_added_time
 from harness import WORKLOADS, Bench, Command, find_tool, require_program
 
 
@@ -15,4 +15,4 @@ def run(bench: Bench) -> None:
         outputs = ["--file", "rbspy.txt", "--format", "collapsed", "--raw-file", "rbspy.gz"]
         options = ["--silent", "--no-drop-root", "--rate", "1000", *outputs]
         rivals["rbspy"] = [rbspy, "record", *options, "--", *program]
-    show_added_time(bench, program, rivals)
+    show_added_time(bench, program, rivals, ADDED_CPU_PERCENT)
