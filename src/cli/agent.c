@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "base/path.h"
 #include "cli/agent/courier.h"
 #include "cli/agent/request.h"
 #include "cli/cli.h"
@@ -36,7 +37,7 @@ static void agent_deinit(struct agent *agent)
 static bool is_same_file(const char *path, const char *other)
 {
     struct stat a, b;
-    return !stat(path, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+    return !stat(path, &a) && !stat(other, &b) && stat_is_same_file(&a, &b);
 }
 
 static struct cairn_error *open_destinations(struct agent *agent)

@@ -238,7 +238,8 @@ int diff_main(int argc, char **argv)
         input_filter_functions(&request.input, before);
         input_filter_functions(&request.input, after);
     }
-    err = check_side(&request, SIDE_BEFORE, before) ?: check_side(&request, SIDE_AFTER, after) ?: check_alike(before, after);
+    err = check_side(&request, SIDE_BEFORE, before) ?: check_side(&request, SIDE_AFTER, after);
+    err = err ?: check_alike(before, after);
     int status = err ? cli_fail(err) : show(&request, &comparison);
     matching_deinit(&comparison.matching);
     return status;
