@@ -16,6 +16,7 @@ enum { DEFAULT_SPOOL_BYTES = 256 * MIB, MAX_RETRY_AFTER_S = 3600, STATUS_TOO_LAR
 enum { REQUESTS_BEFORE_GROWING = 32 };
 #define FIRST_PAUSE_NS (NS_PER_S / 2)
 #define LONGEST_PAUSE_NS (15 * NS_PER_S)
+#define LONGEST_REFUSAL_PAUSE_NS (60 * NS_PER_S)
 #define LAST_CHANCE_NS (3 * NS_PER_S / 2)
 
 enum spool_state { SPOOL_WORKS, SPOOL_FULL, SPOOL_FAILS };
@@ -42,7 +43,7 @@ struct push {
     uint64_t forbidden_ns; // by the server's Retry-After
 };
 
-enum outcome { OUTCOME_DONE, OUTCOME_SPLIT, OUTCOME_RETRY };
+enum outcome { OUTCOME_DONE, OUTCOME_DONE_AND_PAUSE, OUTCOME_SPLIT, OUTCOME_RETRY };
 
 /** @p trouble is NULL if all is well. */
 static void set_state(struct push *push, const char *trouble, const char *consequence)
@@ -60,13 +61,18 @@ static void set_state(struct push *push, const char *trouble, const char *conseq
         push->log("sending to %s works again", push->settings.shown_url);
 }
 
+static void back_off(struct push *push, uint64_t longest_ns)
+{
+    push->pause_ns = MIN(MAX(2 * push->pause_ns, FIRST_PAUSE_NS), longest_ns);
+    push->retry_ns =
+        clock_now_ns() + push->pause_ns / 2 + random_below(&push->random, push->pause_ns);
+}
+
 static enum outcome retry_later(struct push *push, const char *trouble, uint64_t retry_after_s)
 {
     set_state(push, trouble, "profiles wait in the spool");
-    uint64_t now = clock_now_ns();
-    push->pause_ns = MIN(MAX(2 * push->pause_ns, FIRST_PAUSE_NS), LONGEST_PAUSE_NS);
-    push->retry_ns = now + push->pause_ns / 2 + random_below(&push->random, push->pause_ns);
-    push->forbidden_ns = now + MIN(retry_after_s, MAX_RETRY_AFTER_S) * NS_PER_S;
+    back_off(push, LONGEST_PAUSE_NS);
+    push->forbidden_ns = clock_now_ns() + MIN(retry_after_s, MAX_RETRY_AFTER_S) * NS_PER_S;
     return OUTCOME_RETRY;
 }
 
@@ -82,6 +88,12 @@ static const char *advice_for(long status)
     if (status == 404 || status == 405 || (status >= 300 && status < 400))
         return " (check the URL and --protocol)";
     return "";
+}
+
+/** Whether a refusal is about the sender or the server, and so awaits the next request too. */
+static bool would_refuse_all(long status)
+{
+    return *advice_for(status) || status >= 500;
 }
 
 /** A limit that the server has taught may not last, and tiny requests would fill the spool. */
@@ -106,6 +118,14 @@ static enum outcome send_request(struct push *push, const struct request *reques
         alloc_format("it answers with status %ld%s", answer.status, advice_for(answer.status));
     if (is_retryable(answer.status))
         return retry_later(push, refusal, answer.retry_after_s);
+
+    // This request may not be sent again, but the rest of the spool need not follow it at once.
+    if (would_refuse_all(answer.status)) {
+        set_state(push, refusal, "those are dropped, and the rest wait in the spool");
+        push->refused_samples += weight;
+        back_off(push, LONGEST_REFUSAL_PAUSE_NS);
+        return OUTCOME_DONE_AND_PAUSE;
+    }
 
     push->pause_ns = 0;
     bool must_split = answer.status == STATUS_TOO_LARGE && count > 1;
@@ -142,10 +162,12 @@ static bool send_parts(struct push *push, struct spool_entry entry, const struct
                                    : send_request(push, &request, count, weight);
         if (outcome == OUTCOME_RETRY)
             return false;
-        entry.done += outcome == OUTCOME_DONE ? count : 0;
+        entry.done += outcome == OUTCOME_SPLIT ? 0 : count;
         pthread_mutex_lock(&push->lock);
         spool_mark_done(&push->spool, entry.id, entry.done);
         pthread_mutex_unlock(&push->lock);
+        if (outcome == OUTCOME_DONE_AND_PAUSE)
+            break;
     }
     return entry.done >= profile->samples.count;
 }

@@ -189,6 +189,18 @@ def test_what_must_not_be_retried_is_counted(known, spool, answer, cause):
     assert f"{known.report()['samples']} samples were in requests" in log
 
 
+@pytest.mark.parametrize("code, protocol", [(401, "otlp"), (500, "pyroscope")])
+def test_a_server_that_refuses_all_does_not_drain_the_spool(known, spool, code, protocol):
+    for number in range(2, 21):
+        shutil.copy(known.path, spool / f"unsent-{number}-0.cairn")
+    with receiver(status(code), status(code)) as server:
+        log = deliver(spool, "--push", server.url, "--protocol", protocol)
+    first, second, third = server.tried[:3]
+    assert second.time - first.time >= 0.25 and third.time - second.time >= 0.5
+    assert len(server.tried) == {"otlp": 20, "pyroscope": 40}[protocol]  # none twice
+    assert log.count(f"status {code}") == 1
+
+
 def test_one_folder_under_two_names_is_not_blamed_on_another_agent(spool):
     with receiver(is_listening=False) as server:
         options = ["--push", server.url, "--spool", spool, "--dir", f"{spool}/"]
