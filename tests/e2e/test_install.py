@@ -70,7 +70,8 @@ def test_every_command_has_examples_and_is_in_the_manuals():
 def complete_in_bash(line, work):
     script = f"""source {MANUALS}/cairn; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
         _cairn; printf '%s\\n' "${{COMPREPLY[@]}}" """
-    return run(["bash", "-c", script, "bash", *line.split(" ")], cwd=work).stdout.split()
+    words = re.sub("[=:]", r" \g<0> ", line).split(" ")  # as readline splits it
+    return run(["bash", "-c", script, "bash", *words], cwd=work).stdout.split()
 
 
 def complete_in_fish(line, work):
@@ -87,7 +88,16 @@ def test_completions(complete, work):
     assert sorted(complete("cairn report --", work)) == sorted(options_of("report"))
     assert complete("cairn export --format fire", work) == ["firefox"]
     assert complete("cairn record --mode w", work) == ["wall"]
-    assert "readlink" in complete("cairn record -- readli", work)
+
+
+@pytest.mark.parametrize("complete", [complete_in_bash, complete_in_fish])
+def test_the_command_to_profile_is_completed(complete, work):
+    for start in ["record --", "record", "record --rate=9 -vo a", "agent --push http://a:1"]:
+        assert "readlink" in complete(f"cairn {start} readli", work)
+    for start in ["record -o", "record cat", "report"]:
+        assert "readlink" not in complete(f"cairn {start} readli", work)
+    assert complete("cairn record -r 9 --max-d", work) == ["--max-depth"]
+    assert "--max-depth" not in complete("cairn record cat --max-d", work)
 
 
 @pytest.mark.parametrize(
@@ -96,6 +106,8 @@ def test_completions(complete, work):
         ("expo\t--form\tfire\t", "export --format=firefox"),
         ("export --format fire\t", "export --format firefox"),
         ("record -- readli\t", "-- readlink"),
+        ("record -r 9 readli\t", "9 readlink"),
+        ("record -r 9 cat _cai\t", "cat _cairn"),
     ],
 )
 def test_completions_in_zsh(work, typed, completed):
