@@ -1,4 +1,6 @@
 // cairn import: makes a recording of another tool's file.
+#include <signal.h>
+
 #include "cli/commands.h"
 #include "cli/import/source.h"
 #include "cli/input.h"
@@ -123,6 +125,7 @@ int import_main(int argc, char **argv)
         return cli_usage_error(argv[0], err);
 
     output_file_remove_if_killed();
+    signal(SIGPIPE, SIG_IGN); // The summary comes before the saving, and its reader may leave.
     cli_allow_many_files();
     err = run(&request);
     return err ? cli_fail(err) : EXIT_SUCCESS;

@@ -1,10 +1,12 @@
 """cairn import, of collapsed stacks."""
 
 import gzip
+import os
+import subprocess
 
 import pytest
 
-from support import Recording, Stacks, cairn
+from support import CAIRN, Recording, Stacks, cairn
 
 CLEAN = "main;std::map<int, int>::at;operator new 3\nmain;café 2;read_[k] 4\nmain 1\n"
 
@@ -69,6 +71,18 @@ def test_a_filter_takes_a_name_as_it_is_shown(work):
     recording = imported(work, b"main;caf\xc3 2\nmain;cafe 3\n")
     for name in ("caf\\xc3", "*\\xc3"):
         assert recording.report("--function", name)["samples"] == 2
+
+
+def test_a_reader_that_leaves_the_summary_does_not_end_the_import(work):
+    reader, writer = os.pipe()
+    os.close(reader)
+    subprocess.run([CAIRN, "import", "-"], input=b"a 1", stderr=writer, cwd=work, check=True)
+    os.close(writer)
+    assert os.listdir(work) == ["profile.cairn"]
+
+
+def test_a_name_that_promises_a_picture_is_pointed_out(work):
+    assert "end the name in .html" in cairn("import", "-", "-oa.svg", input="a 1", cwd=work).stderr
 
 
 def test_counts_may_be_large(work):

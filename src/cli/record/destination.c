@@ -33,6 +33,8 @@ struct cairn_error *destination_init(struct destination *destination, const char
     if (!is_named_as_profile && destination->file->path && !is_replaceable(destination->file->path))
         return error_create("will not replace %s, which is not a recording; give -o another name",
                             name);
+    if (text_ends_with(name, ".svg")) // as other profilers would write it
+        cli_warn("%s will be a recording, not SVG; for a flame graph, end the name in .html", name);
     destination->fd = destination->format ? memfd_create("recording", MFD_CLOEXEC)
                                           : fcntl(destination->file->fd, F_DUPFD_CLOEXEC, 0);
     return destination->fd < 0 ? error_from_errno("cannot write %s", name) : NULL;
