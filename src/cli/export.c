@@ -58,6 +58,14 @@ static struct cairn_error *list_formats(const char *problem)
     return error_create("%s: use --format %s", problem, names);
 }
 
+static struct cairn_error *explain_no_format(const struct input *input)
+{
+    const char *last = input->more_count ? input->more_paths[input->more_count - 1] : input->path;
+    return export_format_for_path(last)
+               ? error_create("'%s' would be read as a recording: put -o before it", last)
+               : list_formats("no format is given");
+}
+
 static struct cairn_error *choose_format(struct request *request, const char *name)
 {
     request->format = name ? export_format_named(name) : export_format_for_path(request->output);
@@ -67,7 +75,7 @@ static struct cairn_error *choose_format(struct request *request, const char *na
         return NULL;
     }
     if (!name && !strcmp(request->output, "-"))
-        return list_formats("no format is given");
+        return explain_no_format(&request->input);
     SCOPED_FREE char *problem =
         name ? alloc_format("there is no format '%s'", name)
              : alloc_format("the name '%s' does not give a format", request->output);
@@ -127,6 +135,9 @@ static void fit_options(struct request *request, const struct profile *profile)
         cli_warn("--script changes nothing in this format: choose the script filter in the viewer");
     else if (options->is_script_view)
         input_check_script_view(profile);
+
+    if (options->adds_threads && request->format != export_format_named("collapsed"))
+        cli_warn("--threads changes nothing in this format: it is for collapsed stacks");
 
     options->sources = input_source_policy(&request->input);
     if (!request->format->is_for_viewer || !names_scripts(profile))

@@ -140,6 +140,12 @@ def test_unusable_outputs_are_reported(two_processes, work):
         os.close(fd)
 
 
+def test_options_that_miss_their_aim_are_explained(two_processes, work):
+    assert "put -o before it" in cairn("export", two_processes.path, "a.html", status=2).stderr
+    result = cairn("export", two_processes.path, "--threads", "-o", work / "a.html")
+    assert "--threads changes nothing" in result.stderr
+
+
 def test_a_reader_that_leaves_early_ends_the_export_quietly(two_processes):
     reader, writer = os.pipe()
     os.close(reader)
