@@ -181,7 +181,7 @@ static ALWAYS_INLINE bool python_capture_step(struct capture *capture,
     struct python_state *state = (struct python_state *)capture->state;
     const struct python_config *own = (const struct python_config *)config->words;
 
-    // A frame whose code has been described takes two steps, one for each digest.
+    // A frame whose code has been described takes a step for each digest.
     enum python_phase phase = state->phase;
     if (phase > PYTHON_SEND_FRAME || phase == PYTHON_FIND_THREAD) {
         phase = python_rare_step(capture, own, env);
@@ -192,6 +192,8 @@ static ALWAYS_INLINE bool python_capture_step(struct capture *capture,
             phase = python_read_code(state, own, env);
         if (phase == PYTHON_DIGEST_PART)
             phase = python_digest_part(state, &own->layout, env);
+        else if (phase == PYTHON_DIGEST_LINES)
+            phase = python_digest_lines(state, env);
         if (phase == PYTHON_CHECK_KEY)
             phase = python_check_key(state, env);
         if (phase == PYTHON_SEND_FRAME) {

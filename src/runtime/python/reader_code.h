@@ -3,7 +3,8 @@
 //
 // CPython frees code and reuses its address, often with the addresses of its name and file as
 // well, so no pointer identifies it. Nor does co_version, which starts anew in each interpreter. So
-// the key also takes in the contents of the name and the file.
+// the key also takes in the contents of the name and the file. Before 3.12 there is no co_version
+// to tell two editions of one function apart, so there it takes in the line table too.
 #pragma once
 
 #include <stddef.h>
@@ -15,6 +16,8 @@
 enum {
     PYTHON_DIGEST_WORDS = 16,
     PYTHON_DIGEST_SIZE = PYTHON_DIGEST_WORDS * sizeof(uint64_t),
+    /** Of a line table that would take a sample beyond this, only the start is digested. */
+    PYTHON_DIGEST_BUDGET = 8 * KIB,
     /** Line tables that would take a sample's descriptions beyond this wait for a later sample. */
     PYTHON_DESCRIPTION_BUDGET = 48 * KIB,
 };
@@ -132,6 +135,43 @@ static ALWAYS_INLINE uint64_t python_current_part(const struct python_state *sta
                                            : state->parts[PYTHON_PART_LINES];
 }
 
+/** Aims at the code's line table, and returns whether it is there to be read. */
+static ALWAYS_INLINE bool python_find_lines(struct python_state *state,
+                                            const struct python_layout *layout,
+                                            struct capture_env *env)
+{
+    uint64_t length_addr = state->parts[PYTHON_PART_LINES] + layout->object_length;
+    state->lines_addr = length_addr + offsetof(struct python_text_header, state);
+    return python_read_word(env, length_addr, &state->lines_left);
+}
+
+static ALWAYS_INLINE enum python_phase python_begin_lines_digest(struct python_state *state,
+                                                                 const struct python_layout *layout,
+                                                                 struct capture_env *env)
+{
+    if (layout->code_version || !python_find_lines(state, layout, env))
+        return PYTHON_CHECK_KEY;
+    state->key = hash_combine(state->key, state->lines_left);
+    if (state->lines_left <= (uint64_t)PYTHON_DIGEST_BUDGET - state->digested_size)
+        state->digested_size += state->lines_left;
+    else
+        state->lines_left = MIN(state->lines_left, PYTHON_DIGEST_SIZE);
+    return state->lines_left ? PYTHON_DIGEST_LINES : PYTHON_CHECK_KEY;
+}
+
+static ALWAYS_INLINE enum python_phase python_digest_lines(struct python_state *state,
+                                                           struct capture_env *env)
+{
+    uint64_t size = MIN(state->lines_left, PYTHON_DIGEST_SIZE);
+    __builtin_memset(state->window, 0, PYTHON_DIGEST_SIZE);
+    if (!python_load(state, env, state->lines_addr, size))
+        return PYTHON_CHECK_KEY;
+    state->key = hash_combine(state->key, python_digest_window(state, 0, PYTHON_DIGEST_SIZE));
+    state->lines_addr += size;
+    state->lines_left -= size;
+    return state->lines_left ? PYTHON_DIGEST_LINES : PYTHON_CHECK_KEY;
+}
+
 static ALWAYS_INLINE enum python_phase python_digest_part(struct python_state *state,
                                                           const struct python_layout *layout,
                                                           struct capture_env *env)
@@ -145,7 +185,9 @@ static ALWAYS_INLINE enum python_phase python_digest_part(struct python_state *s
         state->last_file_digest = digest;
     }
     state->key = hash_combine(state->key, digest);
-    return ++state->part < PYTHON_PART_LINES ? PYTHON_DIGEST_PART : PYTHON_CHECK_KEY;
+    if (++state->part < PYTHON_PART_LINES)
+        return PYTHON_DIGEST_PART;
+    return python_begin_lines_digest(state, layout, env);
 }
 
 static ALWAYS_INLINE enum python_phase python_check_key(struct python_state *state,
@@ -173,14 +215,10 @@ static ALWAYS_INLINE enum python_phase python_send_part(struct python_state *sta
                                                         const struct python_layout *layout,
                                                         struct capture_env *env)
 {
-    uint64_t object = python_current_part(state);
-    struct python_text_header header;
-    if (!capture_read(env, object + layout->object_length, &header, sizeof(header)))
-        return python_postpone(state, env);
-
     if (state->part == PYTHON_PART_LINES) {
-        state->lines_addr = object + layout->object_length + offsetof(__typeof__(header), state);
-        state->lines_left = MIN(header.length, PYTHON_MAX_LINES_SIZE);
+        if (!python_find_lines(state, layout, env))
+            return python_postpone(state, env);
+        state->lines_left = MIN(state->lines_left, PYTHON_MAX_LINES_SIZE);
         if (state->described_size + state->lines_left > PYTHON_DESCRIPTION_BUDGET)
             return python_postpone(state, env);
         state->described_size += state->lines_left;
@@ -188,8 +226,11 @@ static ALWAYS_INLINE enum python_phase python_send_part(struct python_state *sta
     }
 
     uint8_t tag = state->part == PYTHON_PART_NAME ? PYTHON_ITEM_NAME : PYTHON_ITEM_FILE;
+    uint64_t object = python_current_part(state);
+    struct python_text_header header;
     struct python_text text;
-    if (!python_find_text(env, layout, object, &header, &text) ||
+    if (!capture_read(env, object + layout->object_length, &header, sizeof(header)) ||
+        !python_find_text(env, layout, object, &header, &text) ||
         !capture_emit_memory(env, tag, text.width, text.addr, MIN(text.size, PYTHON_MAX_TEXT_SIZE)))
         return python_postpone(state, env);
     state->part++;

@@ -13,6 +13,7 @@ enum python_phase {
     PYTHON_READ_FRAME,
     PYTHON_READ_CODE,
     PYTHON_DIGEST_PART,
+    PYTHON_DIGEST_LINES,
     PYTHON_CHECK_KEY,
     PYTHON_SEND_FRAME,
 
@@ -51,7 +52,7 @@ struct python_state {
     uint64_t last_file, last_file_digest;
     uint32_t first_line;
 
-    uint32_t described_size; // in this sample
+    uint32_t digested_size, described_size; // of line tables, in this sample
     uint64_t lines_addr, lines_left;
 
     struct python_recent recent[1 << PYTHON_RECENT_BITS];
