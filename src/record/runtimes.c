@@ -45,26 +45,46 @@ static void examine(struct module *module)
         elf_file_rest(module->file); // Most of what was searched is never read again.
 }
 
+static bool is_other_copy(const struct runtime_instance *instance, enum runtime_kind kind,
+                          const struct mapping *mapping)
+{
+    const void *facts = mapping->module->runtime_facts[kind];
+    return facts && (facts != instance->facts || mapping->bias != instance->bias);
+}
+
+/** Makes the copy of the runtime in @p mapping the one to configure and read. */
+static void adopt(struct runtimes *runtimes, enum runtime_kind kind, const struct mapping *mapping)
+{
+    struct runtime_instance *instance = &runtimes->instances[kind];
+    destroy_decoder(kind, instance->decoder);
+    destroy_decoder(kind, instance->retired_decoder);
+    *instance = (struct runtime_instance){
+        .facts = mapping->module->runtime_facts[kind],
+        .bias = mapping->bias,
+        .is_pending = true,
+        .mapped_size = mapping->end - mapping->start,
+        .has_other_copy = instance->has_other_copy,
+        .next_move_ns = instance->next_move_ns,
+    };
+    runtimes->pending_since_ns = runtimes->next_try_ns = clock_now_ns();
+}
+
 void runtimes_detect(struct runtimes *runtimes, const struct space *space)
 {
     VEC_FOR_EACH (mapping, &space->mappings) {
         if (!mapping->module->is_examined)
             examine(mapping->module);
         for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++) {
-            const void *facts = mapping->module->runtime_facts[kind];
             struct runtime_instance *instance = &runtimes->instances[kind];
-            uint64_t size = mapping->end - mapping->start;
-            // V8 maps a part of its file a second time, and that may be seen first.
-            bool is_better = instance->facts == facts && instance->bias != mapping->bias &&
-                             instance->mapped_size < size;
-            if (!facts || (instance->facts && !is_better))
+            if (!is_other_copy(instance, kind, mapping))
                 continue;
-            destroy_decoder(kind, instance->decoder);
-            destroy_decoder(kind, instance->retired_decoder);
-            *instance = (struct runtime_instance){
-                .facts = facts, .bias = mapping->bias, .is_pending = true, .mapped_size = size
-            };
-            runtimes->pending_since_ns = runtimes->next_try_ns = clock_now_ns();
+            // V8 maps a part of its file a second time, and that may be seen first.
+            bool is_better = instance->facts == mapping->module->runtime_facts[kind] &&
+                             instance->mapped_size < mapping->end - mapping->start;
+            if (instance->facts && runtime_types[kind]->may_be_reloaded)
+                instance->has_other_copy = true;
+            else if (!instance->facts || is_better)
+                adopt(runtimes, kind, mapping);
         }
     }
 }
@@ -141,6 +161,35 @@ static void review(struct runtimes *runtimes, enum runtime_kind kind,
         renew(runtimes, kind, &config);
 }
 
+/** Moves to the copy of a runtime that @p sample runs in, unless the present one is still alive. */
+static void follow_reload(struct runtimes *runtimes, enum runtime_kind kind,
+                          struct lent_process *process, const struct event_sample *sample)
+{
+    struct runtime_instance *instance = &runtimes->instances[kind];
+    const struct mapping *copy = NULL;
+    for (size_t i = 0; i < sample->frame_count && !copy; i++) {
+        const struct mapping *mapping =
+            space_find(process->space, walk_frame_address(&sample->frames[i]));
+        if (mapping && mapping->module->runtime_facts[kind])
+            copy = mapping;
+    }
+    uint64_t now = clock_now_ns();
+    if (!copy || !is_other_copy(instance, kind, copy) || now < instance->next_move_ns)
+        return;
+    instance->next_move_ns = now + REVIEW_PAUSE_NS;
+
+    struct runtime_process lent = lend_process(process);
+    struct runtime_config config = { 0 };
+    SCOPED_FREE char *warning = NULL;
+    if (runtime_types[kind]->configure(instance->facts, &lent, instance->bias, &config, &warning) ==
+        RUNTIME_READY)
+        return;
+    adopt(runtimes, kind, copy);
+    // Nothing is read or decoded until the new copy has been checked.
+    runtimes_set(runtimes, kind, &(struct runtime_config){ 0 });
+    runtimes->configs->of[kind].serial = 0;
+}
+
 bool runtimes_age(struct runtimes *runtimes, unsigned max_age)
 {
     bool has_changed = false;
@@ -208,6 +257,8 @@ void runtimes_decode(struct runtimes *runtimes, struct lent_process *process,
     };
 
     for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++) {
+        if (runtimes->instances[kind].has_other_copy)
+            follow_reload(runtimes, kind, process, sample);
         void *decoder = decoder_for(runtimes, kind, sample);
         if (decoder && runtime_types[kind]->mend)
             runtime_types[kind]->mend(decoder, &lent, &captured);

@@ -14,6 +14,10 @@ struct runtime_instance {
     unsigned decoder_age;    // in calls of runtimes_age()
     uint64_t next_review_ns; // of a configuration that seems to be out of date
 
+    // Unmapping is not reported, so only samples tell which of several copies is in use.
+    bool has_other_copy;
+    uint64_t next_move_ns;
+
     // The one before, for samples that were under way when it was replaced.
     void *retired_decoder;
     uint64_t retired_serial;

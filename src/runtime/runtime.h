@@ -100,6 +100,9 @@ struct runtime_type {
     /** A word that a command which runs it often holds. That only saves time. May be NULL. */
     const char *hint;
 
+    /** A program may shut it down and unload it, and then start a copy at another address. */
+    bool may_be_reloaded;
+
     /**
      * Looks at each file that is mapped, once, so it must be quick to say no. Returns what it has
      * learnt, which the recorder will free(), or NULL.

@@ -177,6 +177,16 @@ def test_code_at_a_reused_address_has_its_own_name(main_target):
     assert set(calls) == {(f"brief_{n}", f"file_{n}", f"lasting_{n}") for n in range(3)}
 
 
+def test_an_edition_of_a_function_at_a_reused_address_has_its_own_lines(main_target):
+    calls = set()
+    for frames in frames_of(main_target.record("editions.py")):
+        script = [frame for frame in frames if frame.is_script]
+        for caller, callee in zip(script, script[1:]):
+            if callee.name.startswith("from_line_"):
+                calls.add((caller.line, callee.name))
+    assert calls == {(102, "from_line_102"), (103, "from_line_103")}
+
+
 @pytest.mark.parametrize("engine", ["bpf", "signal"])
 def test_long_names_that_end_alike_are_kept_apart(work, engine):
     script = """if True:
@@ -207,11 +217,12 @@ def test_successive_interpreters_keep_their_own_names(work, version):
     assert all(stacks.having(f"job_{n}").total for n in range(6))
 
 
+@pytest.mark.parametrize("how", [[], ["reload"]], ids=["kept", "reloaded"])
 @pytest.mark.parametrize("version, engine", [("3.9", "bpf"), ("3.12", "signal"), ("3.14", "bpf")])
-def test_an_interpreter_that_is_initialized_again_has_frames(work, version, engine):
+def test_an_interpreter_that_is_initialized_again_has_frames(work, version, engine, how):
     home = interpreter(version).parents[1]
     program = compile_program(work, "python_again.c")
-    command = ["env", f"PYTHONHOME={home}", program, home / f"lib/libpython{version}.so"]
+    command = ["env", f"PYTHONHOME={home}", program, home / f"lib/libpython{version}.so", *how]
     stacks = record(work, command, engine).stacks()
     assert all(stacks.having(f"round_{n}").total for n in range(3))
 

@@ -7,6 +7,7 @@
 
 const struct runtime_type python_runtime = {
     .hint = "python",
+    .may_be_reloaded = true,
     .detect = python_detect,
     .configure = python_configure,
     .decoder_create = python_decoder_create,
