@@ -177,11 +177,13 @@ def test_frameless_code_neither_loses_nor_invents_a_caller(mixed):
 
 
 def test_the_entry_of_baseline_code_belongs_to_the_function_that_is_entered(work, engine):
-    script = """function callee(x) { return x; }
-        function caller() {
-            for (let i = 0; i < 5e7; i++) callee(i);
+    # In a regular loop, some processors take interrupts at a few instructions only. Any processor
+    # takes them after a call that it has mispredicted.
+    script = """const callees = [function callee(x) { return x; }, function callee(x) { return x; }];
+        function caller(order) {
+            for (let i = 0; i < 2e7; i++) callees[order[i & 0xfffff] & 1](i);
         }
-        caller();"""
+        caller(require("crypto").randomBytes(0x100000));"""
     (work / "a.js").write_text(script)
     command = [node("24"), "--always-sparkplug", "--no-maglev", "--no-turbofan", "a.js"]
     leaves = Counter()
