@@ -21,6 +21,7 @@ from support import (
     cairn,
     compile_program,
     record,
+    require_namespaces,
     started,
 )
 
@@ -150,6 +151,22 @@ def test_native_and_script_frames_are_in_one_stack(mixed):
     guesses = cairn("report", "--trust", mixed.path).stdout
     assert not re.search(r"\d\d  (main|callLeaves|Builtins_JSEntry)\n", guesses), guesses
     assert {path.suffix for path in mixed.path.parent.iterdir()} <= {".js", ".cairn", ".gz"}
+
+
+@pytest.mark.parametrize("version, engine", [("20", "bpf"), ("22", "signal")])
+def test_built_ins_that_run_from_a_copy_have_their_names(work, version, engine):
+    # V8 cannot map a file a second time if its layers are on different file systems.
+    require_namespaces(["unshare", "--mount"])
+    for script in ("mixed.js", "clock.js"):
+        shutil.copy(PROGRAMS / "node" / script, work)
+    mount = """mkdir top merged && mount -t tmpfs none top &&
+        mount -t overlay overlay -o "lowerdir=top:$0" merged && exec "$@" """
+    under = ["unshare", "--mount", "sh", "-c", mount, node(version).parent.parent]
+    command = ["merged/bin/node", "--expose-gc", "mixed.js"]
+    stacks = record(work, command, engine, under=under, env=dict(OPENSSL_CONF="/dev/null")).stacks()
+    sorting = stacks.having("order", "Array.prototype.sort")
+    sorting.assert_chain("Builtins_ArrayTimSort", "Builtins_SortCompareUserFn", "byId")
+    assert sorting.having("[anonymous]").total <= 0.02 * sorting.total
 
 
 def test_the_page_marks_no_guess_where_v8_has_vouched(mixed, work):

@@ -38,6 +38,7 @@ enum v8_item {
     V8_ITEM_FAILED = V8_PART_END, // the value is the heading whose description is of no use
     V8_ITEM_SITE,                 // struct v8_site
     V8_ITEM_FRAME,                // struct v8_frame; the value is an enum v8_frame_kind
+    V8_ITEM_BUILTIN_COPY,         // its address: see builtin_copy.h. It comes first, if at all.
 };
 
 /** The heading that a part belongs to. */

@@ -53,6 +53,9 @@ static ALWAYS_INLINE bool v8_begin(struct v8_reader reader)
         !v8_read_word(reader, isolate + layout->fast_call_fp, &fast_call_fp) ||
         !v8_read_word(reader, isolate + layout->builtin_entries, &state->builtins_start))
         return false;
+    if (state->builtins_start - reader.config->builtins_start >= reader.config->builtins_size)
+        capture_emit(reader.env, V8_ITEM_BUILTIN_COPY, 0, &state->builtins_start,
+                     sizeof(state->builtins_start));
 
     // Regular expressions are called like C functions.
     uint64_t fp = capture->registers[ARCH_REG_FP];

@@ -55,7 +55,7 @@ struct v8_state {
     uint32_t spent; // bytes sent
     uint32_t type;  // of the current task's object
     uint32_t thread_id;
-    uint64_t builtins_start; // where this isolate runs them; Node 20 maps them a second time
+    uint64_t builtins_start; // where this isolate runs them: see builtin_copy.h
     uint64_t entry_sp;       // 0: the reader has not begun
 
     // The current frame, and the one that follows.

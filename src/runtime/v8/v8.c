@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "runtime/place.h"
+#include "runtime/v8/builtin_copy.h"
 #include "runtime/v8/catalog.h"
 #include "runtime/v8/detect.h"
 
@@ -12,6 +13,8 @@ struct decoder {
     struct v8_catalog catalog;
 
     // The current sample.
+    struct v8_builtin_copy copy;
+    VEC(struct walk_frame) mended;
     const struct runtime_process *process;
     const struct runtime_sample *sample;
     struct runtime_stack *stack;
@@ -30,7 +33,36 @@ static void decoder_destroy(void *state)
 {
     struct decoder *decoder = state;
     v8_catalog_deinit(&decoder->catalog);
+    vec_deinit(&decoder->mended);
     free(decoder);
+}
+
+static void find_builtins(struct decoder *decoder, const struct runtime_process *process,
+                          const struct runtime_sample *sample)
+{
+    static const struct v8_landmarks none;
+    struct v8_catalog *catalog = &decoder->catalog;
+    struct runtime_file file;
+    uint64_t bias;
+    bool has_file = process->file_at(process->context, catalog->config.text_start, &file, &bias);
+    catalog->landmarks = has_file ? v8_landmarks_of(&file) : &none;
+    decoder->copy = v8_builtin_copy_of(sample->items, &catalog->config, catalog->landmarks);
+}
+
+/** Moves the frames in a copy of the built-ins to V8's file, which has their names. */
+static void mend(void *state, const struct runtime_process *process, struct runtime_sample *sample)
+{
+    struct decoder *decoder = state;
+    find_builtins(decoder, process, sample);
+    if (!decoder->copy.size)
+        return;
+    vec_resize(&decoder->mended, sample->native_count);
+    for (size_t i = 0; i < sample->native_count; i++) {
+        decoder->mended.items[i] = sample->native[i];
+        decoder->mended.items[i].pc =
+            v8_builtin_copy_original(&decoder->copy, sample->native[i].pc);
+    }
+    sample->native = decoder->mended.items;
 }
 
 static void add_label(struct decoder *decoder, size_t position, const char *name)
@@ -239,12 +271,7 @@ static void decode(void *state, const struct runtime_process *process,
     decoder->sample = sample;
     decoder->stack = stack;
     decoder->position = 0;
-
-    static const struct v8_landmarks none;
-    struct runtime_file file;
-    uint64_t bias;
-    bool has_file = process->file_at(process->context, catalog->config.text_start, &file, &bias);
-    catalog->landmarks = has_file ? v8_landmarks_of(&file) : &none;
+    find_builtins(decoder, process, sample);
 
     v8_catalog_begin_sample(catalog);
     struct cursor items = sample->items, bytes;
@@ -253,6 +280,7 @@ static void decode(void *state, const struct runtime_process *process,
         struct v8_frame frame;
         if (item.tag == V8_ITEM_FRAME && item.size == sizeof(frame)) {
             memcpy(&frame, bytes.at, sizeof(frame));
+            frame.pc = v8_builtin_copy_original(&decoder->copy, frame.pc);
             add_frame(decoder, item.value, &frame);
         }
     }
@@ -265,5 +293,6 @@ const struct runtime_type v8_runtime = {
     .configure = v8_configure,
     .decoder_create = decoder_create,
     .decoder_destroy = decoder_destroy,
+    .mend = mend,
     .decode = decode,
 };
