@@ -47,9 +47,10 @@ static int no_source(void *context, const char *path)
     return -1;
 }
 
-static size_t decode(const struct runtime_type *type, void *decoder,
-                     const struct runtime_process *process, const struct snapshot_thread *thread,
-                     struct cursor items)
+/** Whether that has yielded anything: a name, or a change in the number of native frames. */
+static bool decode(const struct runtime_type *type, void *decoder,
+                   const struct runtime_process *process, const struct snapshot_thread *thread,
+                   struct cursor items)
 {
     size_t count = thread->native_count % (SNAPSHOT_NATIVE_FRAMES + 1);
     struct walk_frame *native = fuzz_alloc(count * sizeof(*native));
@@ -59,7 +60,10 @@ static size_t decode(const struct runtime_type *type, void *decoder,
     struct runtime_sample sample = { items, native, count, is_complete,
                                      is_complete ? UINT64_MAX : 0 };
     struct runtime_stack stack = { 0 };
-    type->decode(decoder, process, &sample, &stack);
+    if (type->mend)
+        type->mend(decoder, process, &sample);
+    if (type->decode)
+        type->decode(decoder, process, &sample, &stack);
     if (type->find_thread)
         free(type->find_thread(decoder, process).name);
 
@@ -68,7 +72,7 @@ static size_t decode(const struct runtime_type *type, void *decoder,
         text_size +=
             strlen(frame->name) + strlen(frame->file ?: "") + strlen(frame->category ?: "");
     vec_deinit(&stack.frames);
-    return text_size;
+    return text_size || sample.native_count != count;
 }
 
 /** libFuzzer copies the operands of comparisons into its inputs, so neither may be the hash. */
@@ -104,13 +108,13 @@ bool fuzz_one(struct cursor input)
     const struct runtime_type *type = runtime_types[setup->kind];
     void *decoder = type->decoder_create(
         setup->kind == RUNTIME_PYTHON ? (void *)&python_facts : &ruby_facts, &setup->config);
-    size_t text_size =
+    bool has_result =
         decode(type, decoder, &process, thread, cursor_over(items.bytes.items, items.bytes.count));
-    text_size += decode(type, decoder, &process, thread, own_items);
+    has_result |= decode(type, decoder, &process, thread, own_items);
     type->decoder_destroy(decoder);
     vec_deinit(&items.bytes);
     vec_deinit(&memory.pieces);
-    return text_size;
+    return has_result;
 }
 
 static void add_labels(void)
@@ -127,6 +131,31 @@ static void add_labels(void)
     struct snapshot_thread thread = { 8, .native = { { .sp = 0x6f00 }, { .sp = 0x7080 } }, 2 };
     snapshot_add_seed(RUNTIME_LABELS, &(struct runtime_config){ 0 }, &thread,
                       &(struct runtime_process){ &memory, .read = read_memory });
+}
+
+/** A leaf without a frame, whose caller the walk has skipped. */
+static void add_dart(void)
+{
+    enum { STACK = 0x7000, CODE = 0x1000, CALLER = CODE + 8, LEAF = CODE + 16 };
+    const uint64_t stack[] = { STACK, CALLER };
+    const struct {
+        uint64_t addr;
+        uint8_t call[8], after_call[8], leaf[8];
+    } code = {
+        CODE,
+        { 0x90, 0x90, 0x90, 0xe8, 0x08, 0x00, 0x00, 0x00 }, // call LEAF
+        { 0x48, 0x89, 0xec, 0x5d, 0xc3 },                   // mov %rbp, %rsp; pop %rbp; ret
+        { 0x48, 0x01, 0xc0, 0x74, 0x01, 0x90, 0xc3 },       // add %rax, %rax; je; nop; ret
+    };
+    struct snapshot_setup setup = { .kind = RUNTIME_DART };
+    setup.hash = snapshot_setup_hash(&setup);
+    struct snapshot_thread thread = {
+        .registers[ARCH_REG_SP] = STACK,
+        .native = { { .pc = LEAF, .sp = STACK }, { .pc = CALLER, .sp = STACK + 0x100 } },
+        .native_count = 2,
+    };
+    FUZZ_SEED(cursor_over(&setup, sizeof(setup)), cursor_over(&thread, sizeof(thread)),
+              fuzz_text(""), cursor_over(stack, sizeof(stack)), cursor_over(&code, sizeof(code)));
 }
 
 /** Where scripts/install-test-tools puts them. */
@@ -157,6 +186,7 @@ static void add_interpreters(enum runtime_kind kind, const char *system_path, co
 void fuzz_make_seeds(void)
 {
     add_labels();
+    add_dart();
     add_interpreters(RUNTIME_PYTHON, "/usr/bin/python3", "python-3.{9,14}/bin/python3",
                      "import os, signal\n"
                      "class A:\n"
