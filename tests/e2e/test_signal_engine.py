@@ -13,8 +13,10 @@ from support import (
     about,
     compile_program,
     record,
+    record_command,
     require_root,
     run,
+    started,
     unprivileged_cairn,
 )
 
@@ -157,11 +159,34 @@ def test_such_a_filter_lasts_through_exec(work, sandbox, steady):
 
 
 @pytest.mark.parametrize(
-    "mode", ["strict", "allow_list refuse", "allow_list kill", "without_shared_memory kill true"]
+    "mode",
+    [
+        "strict",
+        "allow_list refuse",
+        "allow_list kill",
+        "forking kill",
+        "without_signal_actions refuse true",
+        "without_thread_exits refuse",
+        "without_shared_memory kill true",
+    ],
 )
 def test_a_program_with_a_tight_filter_survives_and_is_named(work, sandbox, mode):
     recording = record(work, [sandbox, *mode.split()], options=FAST)
     assert f"{sandbox} was not followed under a seccomp filter" in recording.notes()
+
+
+def test_a_filter_in_a_child_of_vfork_stops_sampling_only_there(work, sandbox, steady):
+    recording = record(work, [sandbox, "in_vfork", "kill", *steady])
+    assert "under a seccomp filter" in recording.notes()
+    assert recording.stacks().having("in_user_mode").total
+
+
+def test_a_tight_filter_may_come_after_the_recording(work, sandbox):
+    command = ["sh", "-c", f"{sandbox} late kill; echo status $?"]
+    line = [*record_command(work, "signal"), "--duration", "0.3", "--", *command]
+    with started(line, cwd=work) as recorder:
+        assert any("saved profile.cairn" in text for text in recorder.stderr)
+        assert "status 0" in recorder.communicate()[0]
 
 
 def test_auto_falls_back_and_says_so(work, sandbox, steady):

@@ -95,6 +95,25 @@ MODE(allow_list)
     exit(EXIT_SUCCESS);
 }
 
+/** Allows only what the C library needs for a fork. */
+MODE(forking)
+{
+    static const int calls[] = { SYS_clone, SYS_set_robust_list, SYS_wait4, SYS_exit_group };
+    install(calls, COUNT_OF(calls), SECCOMP_RET_ALLOW, penalty());
+    pid_t child = fork();
+    if (child)
+        await_success(child);
+    exit(EXIT_SUCCESS);
+}
+
+/** Waits for the end of its input, and then allows itself only to exit. */
+MODE(late)
+{
+    REQUIRE(!read(STDIN_FILENO, &(char){ 0 }, 1));
+    install((const int[]){ SYS_exit_group }, 1, SECCOMP_RET_ALLOW, penalty());
+    exit(EXIT_SUCCESS);
+}
+
 /** The kernel would go on with an interrupted sleep by a call that the program never makes. */
 MODE(without_restarts)
 {
@@ -136,10 +155,36 @@ MODE(strict)
     syscall(SYS_exit, EXIT_SUCCESS);
 }
 
+/** The command could not install a handler for the profiler's signal. */
+MODE(without_signal_actions)
+{
+    install((const int[]){ SYS_rt_sigaction }, 1, penalty(), SECCOMP_RET_ALLOW);
+    REQUIRE(!execvp(arguments[1], arguments + 1));
+}
+
+/** No thread of its own ever ends, but the profiler's helpers do. */
+MODE(without_thread_exits)
+{
+    install((const int[]){ SYS_exit }, 1, penalty(), SECCOMP_RET_ALLOW);
+    REQUIRE(!pthread_barrier_init(&barrier, NULL, 2));
+    start_thread(work_across_filter, NULL);
+    pthread_barrier_wait(&barrier);
+}
+
 /** Forbids a call that only a profiler would make here, and runs a command. */
 MODE(without_shared_memory)
 {
     static const int calls[] = { SYS_shmat };
     install(calls, COUNT_OF(calls), penalty(), SECCOMP_RET_ALLOW);
+    REQUIRE(!execvp(arguments[1], arguments + 1));
+}
+
+/** Does that in a child which shares its memory, and then runs the command without a filter. */
+MODE(in_vfork)
+{
+    pid_t child = vfork();
+    if (!child)
+        without_shared_memory();
+    await_success(child);
     REQUIRE(!execvp(arguments[1], arguments + 1));
 }

@@ -79,7 +79,8 @@ void process_after_fork(void)
     child_signal_after_fork();
     thread_after_fork();
     sampler_after_fork();
-    channel_begin_process(true);
+    if (!channel.is_abandoned) // A filter may forbid even getpid().
+        channel_begin_process(true);
     if (thread_current)
         thread_resume();
     else

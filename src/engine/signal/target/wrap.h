@@ -41,3 +41,6 @@ void wrap_after_clone(unsigned long flags);
 
 /** Call before seccomp() with these arguments. */
 void wrap_before_seccomp(unsigned operation, unsigned flags, const void *details);
+
+/** Whether this is a child of vfork() whose own filter may kill for our calls. */
+bool wrap_is_filtered_child(void);

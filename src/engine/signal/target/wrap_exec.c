@@ -129,11 +129,16 @@ static NOINLINE int make_searched(const struct call *call)
     return make_followed(call, path_find_program(call->name, path) ? path : call->name);
 }
 
+static bool may_follow(void)
+{
+    return channel_is_open() && !wrap_is_filtered_child();
+}
+
 static int make_call(const struct call *call)
 {
     const char *session = preload_variable(call->environment, SESSION_VARIABLE);
     bool is_for_us = !session || names_our_session(session); // and not for a recorder that we run
-    if (channel_is_open() && is_for_us && call->name)
+    if (may_follow() && is_for_us && call->name)
         return call->is_searched ? make_searched(call) : make_followed(call, call->name);
 
     if (!call->child)
@@ -164,7 +169,7 @@ static int exec_path(const char *name, bool is_searched, char *const *argv,
                      char *const *environment)
 {
     // Shells try each folder of PATH in turn. Spare those attempts our preparations.
-    if (channel_is_open() && !is_searched && faccessat(AT_FDCWD, name, F_OK, 0) && errno == ENOENT)
+    if (may_follow() && !is_searched && faccessat(AT_FDCWD, name, F_OK, 0) && errno == ENOENT)
         return -1;
     return make_call(
         &(struct call){ make_execve, name, is_searched, argv, environment, .child = NULL });

@@ -10,20 +10,24 @@
 #include "engine/signal/target/thread.h"
 #include "engine/signal/target/wrap.h"
 
-/** Sampling cannot do without these. */
+/** Sampling cannot do without these: a signal needs its handler, and a helper has to end. */
 static const int needed_calls[] = { SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_clock_gettime,
-                                    SYS_getpid,         SYS_gettid,       SYS_munmap };
+                                    SYS_getpid,         SYS_gettid,       SYS_munmap,
+                                    SYS_rt_sigaction,   SYS_exit };
 
 /** These may fail, as long as they do not kill. The C library chooses among some of them. */
 static const int tried_calls[] = {
-    SYS_access,       SYS_clone,        SYS_close,         SYS_close_range,  SYS_exit,
-    SYS_faccessat,    SYS_faccessat2,   SYS_fcntl,         SYS_getegid,      SYS_geteuid,
-    SYS_getgid,       SYS_getpgid,      SYS_getuid,        SYS_ioctl,        SYS_mmap,
-    SYS_mprotect,     SYS_newfstatat,   SYS_nanosleep,     SYS_openat,       SYS_prctl,
-    SYS_pread64,      SYS_prlimit64,    SYS_readlink,      SYS_rt_sigaction, SYS_rt_sigtimedwait,
-    SYS_sched_yield,  SYS_sendmsg,      SYS_shmat,         SYS_sigaltstack,  SYS_socket,
-    SYS_timer_create, SYS_timer_delete, SYS_timer_settime, SYS_uname,        SYS_unshare,
+    SYS_access,        SYS_clone,       SYS_close,           SYS_close_range,  SYS_faccessat,
+    SYS_faccessat2,    SYS_fcntl,       SYS_getegid,         SYS_geteuid,      SYS_getgid,
+    SYS_getpgid,       SYS_getuid,      SYS_ioctl,           SYS_mmap,         SYS_mprotect,
+    SYS_newfstatat,    SYS_nanosleep,   SYS_openat,          SYS_prctl,        SYS_pread64,
+    SYS_prlimit64,     SYS_readlink,    SYS_rt_sigtimedwait, SYS_sched_yield,  SYS_sendmsg,
+    SYS_shmat,         SYS_sigaltstack, SYS_socket,          SYS_timer_create, SYS_timer_delete,
+    SYS_timer_settime, SYS_uname,       SYS_unshare,
 };
+
+/** 0, or the last child of vfork() that has installed a deadly filter in this thread's place. */
+static __thread pid_t filtered_child;
 
 static bool is_within(const struct sock_fprog *program, const int *calls, size_t count,
                       enum filter_verdict worst)
@@ -49,17 +53,25 @@ static void before_filter(const struct sock_fprog *program, bool binds_all_threa
 
     channel_report(OBSTACLE_SECCOMP);
     thread_pause();
-    if (getpid() == channel.own_pid) { // In a child of vfork(), the rest is the parent's.
-        channel.is_abandoned = true;
-        thread_stop_all();
-        if (binds_all_threads)
-            retreat_from_other_threads();
+    if (getpid() != channel.own_pid) { // In a child of vfork(), the rest is the parent's.
+        filtered_child = getpid();
+        return;
     }
+    channel.is_abandoned = true;
+    thread_stop_all();
+    if (binds_all_threads)
+        retreat_from_other_threads();
+}
+
+bool wrap_is_filtered_child(void)
+{
+    return filtered_child && filtered_child == getpid();
 }
 
 void wrap_before_seccomp(unsigned operation, unsigned flags, const void *details)
 {
-    if (!channel_is_open())
+    // The end of a recording changes nothing: timers still have to be stopped, and threads to end.
+    if (!channel.is_sampler || channel.is_abandoned)
         return;
     // Libraries probe for features with arguments that the kernel is bound to reject.
     const struct sock_fprog *program = details;
