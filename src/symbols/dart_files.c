@@ -35,7 +35,7 @@ struct elf_file *dart_embedded_open(const struct elf_file *program)
     size_t size = cursor_left(&program->bytes) - TRAILER_SIZE - offset;
     if (!offset || size > MAX_SNAPSHOT_SIZE)
         return NULL;
-    SCOPED_FD int fd = memfd_create("snapshot", MFD_CLOEXEC); // libdw wants a descriptor.
+    SCOPED_FD int fd = memfd_create("snapshot", MFD_CLOEXEC); // elf_file_duplicate() needs one.
     struct elf_file *file = NULL;
     if (fd >= 0 && io_write_all(fd, program->bytes.at + offset, size))
         error_destroy(elf_file_from_fd(fd_take(&fd), &file));

@@ -9,12 +9,6 @@
 #include "symbols/dwarf_die.h"
 #include "symbols/dwarf_view.h"
 
-static bool begin(struct dwarf_file *dwarf)
-{
-    dwarf->dwarf = dwarf_view_begin(dwarf->file);
-    return dwarf->dwarf;
-}
-
 static struct cairn_error *attach_shared(struct dwarf_file *dwarf, const char *path)
 {
     struct elf_file *file = debug_file_find_shared(dwarf->file, path, true);
@@ -22,8 +16,9 @@ static struct cairn_error *attach_shared(struct dwarf_file *dwarf, const char *p
         return error_create("the file that its .gnu_debugaltlink names cannot be found");
     dwarf->shared = alloc_zeroed(1, sizeof(*dwarf->shared));
     dwarf->shared->file = file;
-    if (!begin(dwarf->shared))
-        return error_create("the file that its .gnu_debugaltlink names cannot be read");
+    struct cairn_error *err = dwarf_view_begin(file, &dwarf->shared->dwarf);
+    if (err)
+        return error_wrap(err, "the file that its .gnu_debugaltlink names cannot be read");
     dwarf_setalt(dwarf->dwarf, dwarf->shared->dwarf);
     return NULL;
 }
@@ -33,13 +28,15 @@ struct cairn_error *dwarf_file_open(struct elf_file *file, const char *path,
 {
     SCOPED(dwarf_file) struct dwarf_file *dwarf = alloc_zeroed(1, sizeof(*dwarf));
     dwarf->file = file;
-    if (elf_file_section(file, ".debug_info", NULL).failed || !begin(dwarf))
+    if (elf_file_section(file, ".debug_info", NULL).failed)
         return error_create("its debug information is damaged");
-    if (elf_file_find_section(file, ".gnu_debugaltlink")) {
-        struct cairn_error *err = attach_shared(dwarf, path);
-        if (err)
-            return err;
-    }
+
+    struct cairn_error *err = dwarf_view_begin(file, &dwarf->dwarf);
+    if (!err && elf_file_find_section(file, ".gnu_debugaltlink"))
+        err = attach_shared(dwarf, path);
+    if (err)
+        return err;
+
     *out = TAKE(dwarf);
     return NULL;
 }

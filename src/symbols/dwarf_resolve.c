@@ -118,6 +118,13 @@ static void resolve_finding(struct resolver *resolver, const struct finding *fin
         batch_resolve(resolver->batch, entry, &code, finding->file, finding->line);
 }
 
+static bool has_package(const struct batch *batch, const struct elf_file *file)
+{
+    SCOPED_FREE char *path = alloc_format("%s.dwp", batch_module_path(batch));
+    SCOPED_FD int fd = root_open(file->root, path);
+    return fd >= 0;
+}
+
 static struct cairn_error *resolve(const struct batch *batch, struct elf_file *file,
                                    struct code_map *code)
 {
@@ -142,7 +149,8 @@ static struct cairn_error *resolve(const struct batch *batch, struct elf_file *f
     if (units.is_damaged)
         return error_create("its debug information is damaged");
     if (resolver.search.lacks_split_unit)
-        return error_create("a .dwo file cannot be found");
+        return error_create("a .dwo file cannot be found%s",
+                            has_package(batch, file) ? ", and the .dwp file cannot be used" : "");
     return NULL;
 }
 

@@ -91,22 +91,25 @@ static bool point_at_contents(Elf *elf, const struct view *view)
     return true;
 }
 
-Dwarf *dwarf_view_begin(struct elf_file *file)
+struct cairn_error *dwarf_view_begin(struct elf_file *file, Dwarf **out)
 {
     struct view view;
     view_init(&view, file);
     SCOPED_FD int fd = memfd_create("DWARF", MFD_CLOEXEC);
     if (fd < 0 || !io_write_all(fd, &view.image, sizeof(view.image)))
-        return NULL;
-    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+        return error_from_errno("cannot create a file in memory");
 
+    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     // libelf has no more use for the descriptor. It tells libdw where to look for .dwo files.
     Dwarf *dwarf = NULL;
     if (point_at_contents(elf, &view) && (file->fd < 0 || dup3(file->fd, fd, O_CLOEXEC) == fd))
         dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-    if (!dwarf)
+    if (!dwarf) {
         elf_end(elf);
-    return dwarf;
+        return error_create("its debug information is damaged");
+    }
+    *out = dwarf;
+    return NULL;
 }
 
 void dwarf_view_end(Dwarf *dwarf)

@@ -8,8 +8,8 @@
 
 #include "symbols/elf_file.h"
 
-/** Borrows @p file. NULL if libdw refuses it. */
-Dwarf *dwarf_view_begin(struct elf_file *file);
+/** Borrows @p file. */
+struct cairn_error *dwarf_view_begin(struct elf_file *file, Dwarf **out);
 
 /** Takes NULL too. */
 void dwarf_view_end(Dwarf *dwarf);

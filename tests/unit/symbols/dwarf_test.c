@@ -1,8 +1,11 @@
 // Lines and inlined calls, from every kind of DWARF that the tools at hand can write.
 #include "workshop.h"
 
+#include <elfutils/version.h>
+#include <errno.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 static void write_mesh(void)
@@ -121,6 +124,41 @@ static void a_lost_dwo_file_costs_only_the_inlined_calls(void **state)
     shell("mkfifo mesh.dwo");
     assert_mark_with_note("split", "geometry::Mesh::smooth mix.h:3", ".dwo");
     shell("rm mesh.dwo");
+}
+
+static void a_package_of_dwo_files_costs_at_most_the_inlined_calls(void **state)
+{
+    (void)state;
+    write_mesh();
+    static const char *const compilers[] = { "g++", "clang++" };
+    for (size_t i = 0; i < ARRAY_SIZE(compilers); i++) {
+        shell("%s -O2 -gdwarf-4 -gsplit-dwarf -c mesh.cpp && g++ mesh.o -o packed && "
+              "dwp -o packed.dwp mesh.dwo && rm mesh.dwo",
+              compilers[i]);
+        if (_ELFUTILS_PREREQ(0, 191))
+            assert_mesh("packed");
+        else
+            assert_mark_with_note("packed", "geometry::Mesh::smooth mix.h:3", ".dwp");
+    }
+}
+
+static void a_lack_of_descriptors_is_not_called_damage(void **state)
+{
+    (void)state;
+    write_mesh();
+    shell("g++ -O2 -g mesh.cpp -o mesh");
+    SCOPED(elf_file) struct elf_file *file = NULL;
+    assert_ok(elf_file_open("mesh", &file));
+    SCOPED(profile) struct profile *profile = profile_create();
+    uint32_t location = profile_intern_location(profile, add_module(profile, "mesh"),
+                                                address_of_mark("mesh", 1, 0));
+    struct rlimit limit;
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, limit.rlim_max }), 0);
+    resolve_with_file(profile, file);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &limit), 0);
+    assert_string_equal(describe(profile, location), "geometry::Mesh::smooth");
+    assert_note(profile, strerror(EMFILE));
 }
 
 /** The root of a process that was in the folder "jail". NULL without the privilege for that. */
@@ -295,6 +333,8 @@ int main(void)
         cmocka_unit_test(the_file_that_dwz_shares_is_used_if_it_matches),
         cmocka_unit_test(the_shared_file_may_hold_only_strings),
         cmocka_unit_test(a_lost_dwo_file_costs_only_the_inlined_calls),
+        cmocka_unit_test(a_package_of_dwo_files_costs_at_most_the_inlined_calls),
+        cmocka_unit_test(a_lack_of_descriptors_is_not_called_damage),
         cmocka_unit_test(a_dwo_file_in_a_chroot_is_read_only_if_it_is_regular),
         cmocka_unit_test(discarded_code_does_not_shadow_live_code),
         cmocka_unit_test(a_discarded_function_may_start_inside_live_code),
