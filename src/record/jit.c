@@ -195,11 +195,6 @@ static bool retry(struct jit *jit, const struct site *site, bool is_final)
     return false;
 }
 
-static size_t count_codes(const struct jit *jit)
-{
-    return jit_logs_count_codes(&jit->logs);
-}
-
 static void read_ancestors(struct jit *jit, uint64_t time_ns)
 {
     for (struct jit *next = jit->parent; next; next = next->parent)
@@ -236,7 +231,7 @@ static void adopt_ancestors(struct jit *jit, const struct jit_process *process)
                       lineage->items[i].birth_ns);
         logs->author.uids[0] = jit->logs.author.uids[0]; // It may be gone.
         jit_logs_read(logs, false);
-        if (!count_codes(ancestor)) {
+        if (!jit_logs_count_codes(logs)) {
             jit_destroy(ancestor);
             continue;
         }
@@ -262,14 +257,15 @@ static void look(struct jit *jit, const struct jit_process *process)
     jit_find_dump(jit, process->space);
     read_ancestors(jit, jit->fork_ns);
 
-    size_t known_codes = count_codes(jit);
+    size_t earlier_codes = jit_logs_count_codes(logs);
     jit_logs_read(logs, false);
-    jit->era += count_codes(jit) != known_codes;
+    size_t codes = jit_logs_count_codes(logs);
+    jit->era += codes != earlier_codes;
     remove_own_map(jit);
 
-    if (count_codes(jit) != jit->retried_codes && logs->look_ns >= jit->retry_ns) {
+    if (codes != jit->retried_codes && logs->look_ns >= jit->retry_ns) {
         vec_keep_if(&jit->unnamed_sites, id, !retry(jit, &jit->sites.items[*id], false));
-        jit->retried_codes = count_codes(jit);
+        jit->retried_codes = codes;
         jit->retry_ns = logs->look_ns + RETRY_INTERVAL_NS;
     }
 }
@@ -340,7 +336,8 @@ static void settle(struct jit *jit)
         retry(jit, &jit->sites.items[*id], true);
     jit_logs_report(&jit->logs, profile);
     jit_runtime_note_callers(&jit->runtime, profile);
-    if (!count_codes(jit) && !jit->logs.map.file.refusal && !jit->has_added_flag && !jit->parent)
+    if (!jit_logs_count_codes(&jit->logs) && !jit->logs.map.file.refusal && !jit->has_added_flag &&
+        !jit->parent)
         jit_runtime_note_names(&jit->runtime, profile, jit->sites.count);
 }
 

@@ -20,8 +20,7 @@ struct jit_ancestor {
     uint64_t birth_ns, fork_ns;
 };
 
-/** The nearest processes that one was forked from while they had no jit, beginning with its parent.
- */
+/** The nearest ancestors that had no jit at their fork, beginning with the parent. */
 struct jit_lineage {
     struct jit_ancestor items[3];
     size_t count;
