@@ -196,7 +196,7 @@ def test_frameless_code_neither_loses_nor_invents_a_caller(mixed):
 def test_the_entry_of_baseline_code_belongs_to_the_function_that_is_entered(work, engine):
     # In a regular loop, some processors take interrupts at a few instructions only. Any processor
     # takes them after a call that it has mispredicted.
-    script = """const callees = [function callee(x) { return x; }, function callee(x) { return x; }];
+    script = """const callees = [function callee() {}, function callee() {}];
         function caller(order) {
             for (let i = 0; i < 2e7; i++) callees[order[i & 0xfffff] & 1](i);
         }
