@@ -220,6 +220,17 @@ static void merge_into(struct runtime_stack *all, const struct runtime_stack *ad
         frames[old + --left] = frame;
     }
     all->tag = all->tag ?: added->tag;
+    all->own_native_count = all->own_native_count ?: added->own_native_count;
+}
+
+/** Drops the native frames beyond the start of a coroutine, wherever the walk has ended. */
+static void drop_foreign_frames(struct event_sample *sample, struct runtime_stack *scripts)
+{
+    sample->frame_count = scripts->own_native_count;
+    if (sample->end != WALK_STALE_RULES) // That casts doubt on the inner frames too.
+        sample->end = WALK_COMPLETE;
+    VEC_FOR_EACH (frame, &scripts->frames)
+        frame->position = MIN(frame->position, sample->frame_count);
 }
 
 /** NULL if the runtime has nothing to say about @p sample. */
@@ -245,7 +256,7 @@ static void *decoder_for(struct runtimes *runtimes, enum runtime_kind kind,
 void runtimes_decode(struct runtimes *runtimes, struct lent_process *process,
                      struct event_sample *sample, uint64_t end_sp, struct runtime_stack *out)
 {
-    out->frames.count = 0;
+    out->frames.count = out->own_native_count = 0;
     out->tag = NULL;
     struct runtime_process lent = lend_process(process);
     struct runtime_sample captured = {
@@ -278,6 +289,8 @@ void runtimes_decode(struct runtimes *runtimes, struct lent_process *process,
         if (stack.is_missed && decoder == runtimes->instances[kind].decoder)
             review(runtimes, kind, &lent);
     }
+    if (out->own_native_count)
+        drop_foreign_frames(sample, out);
 }
 
 struct runtime_thread runtimes_find_thread(struct runtimes *runtimes, struct lent_process *process,

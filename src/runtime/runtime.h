@@ -85,6 +85,7 @@ struct runtime_frame {
 struct runtime_stack {
     VEC(struct runtime_frame) frames; // innermost first, so positions never decrease
     const char *tag;                  // the thread's user tag, or NULL
+    size_t own_native_count; // unless 0, the stack is whole with so many: the rest are no callers
     bool is_missed; // the thread runs a script that the reader did not find: configure() again
 };
 

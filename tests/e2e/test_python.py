@@ -227,6 +227,20 @@ def test_an_interpreter_that_is_initialized_again_has_frames(work, version, engi
     assert all(stacks.having(f"round_{n}").total for n in range(3))
 
 
+@pytest.mark.parametrize("engine", ["bpf", "signal", "ptrace"])
+def test_a_greenlet_is_not_shown_under_the_frames_of_another(work, engine):
+    system = Target(work, "system", engine)
+    system.require_module("greenlet")
+    stacks = system.record("greenlets.py").stacks()
+    stacks.assert_chain("_start", "<module>", "sorted", "starter", right=0.9)
+    stacks.assert_chain("task", "early", right=0.9)
+    stacks.assert_chain("task", "sum", "late", right=0.9)
+    for name in "early", "late":
+        inside = stacks.having(name)
+        assert inside.complete().total > 0.9 * inside.total
+        assert not inside.having("sorted").total and not inside.having("_start").total
+
+
 def test_a_brief_script_has_names(main_target):
     # Nothing has names until the recorder has had a turn, which a busy machine may deny it once.
     counts = (main_target.record("brief.py").stacks().having("briefly", "spin") for _ in range(3))

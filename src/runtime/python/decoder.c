@@ -17,6 +17,7 @@ struct decoder {
     // Of the current sample.
     VEC(struct runtime_frame) frames;   // the program's own
     VEC(struct python_native) meanings; // of the native frames
+    bool is_whole;                      // the reader has reached the outermost frame
     uint64_t outermost_frame;           // its address, if it is where `threading` starts a thread
 };
 
@@ -126,6 +127,7 @@ static void read_items(struct decoder *decoder, const struct runtime_process *pr
             placed = decoder->frames.count;
         } else if (item.tag == PYTHON_ITEM_END) {
             size_t count = decoder->frames.count;
+            decoder->is_whole = count;
             if (count && is_thread_start(&decoder->frames.items[count - 1]))
                 decoder->outermost_frame = cursor_u64(&bytes);
         } else {
@@ -140,13 +142,13 @@ static void read_items(struct decoder *decoder, const struct runtime_process *pr
 }
 
 /** Gives each frame the next call of the evaluator, for versions that leave no address to go by. */
-static void place_by_order(struct decoder *decoder, const struct runtime_sample *sample)
+static void place_by_order(struct decoder *decoder, bool is_complete)
 {
     size_t count = decoder->meanings.count, calls = 0, next = next_evaluator(decoder, 0);
     VEC_FOR_EACH (meaning, &decoder->meanings)
         calls += meaning->is_evaluator;
     // The innermost call may not have linked its frame yet, or may have unlinked it.
-    if (sample->is_complete && calls == decoder->frames.count + 1 && next <= 1)
+    if (is_complete && calls == decoder->frames.count + 1 && next <= 1)
         next++;
 
     size_t position = 0;
@@ -154,10 +156,36 @@ static void place_by_order(struct decoder *decoder, const struct runtime_sample 
         next = next_evaluator(decoder, next);
         if (next < count)
             position = ++next;
-        else if (!sample->is_complete)
+        else if (!is_complete)
             position = count;
         frame->position = position;
     }
+}
+
+/** How many native frames it takes to run all of the program's frames. */
+static size_t count_natives_in_use(const struct decoder *decoder)
+{
+    if (!is_before_3_11(decoder))
+        return decoder->frames.items[decoder->frames.count - 1].position;
+    size_t count = 0;
+    for (size_t i = 0; i < decoder->frames.count; i++)
+        count = next_evaluator(decoder, count) + 1;
+    return count;
+}
+
+/**
+ * A greenlet runs on its thread's stack, below whatever is left there of the code that started it
+ * or has run since. Those frames can be walked, but they are not its callers.
+ */
+static void cut_at_greenlet(struct decoder *decoder, struct runtime_stack *stack)
+{
+    size_t root = count_natives_in_use(decoder);
+    while (root < decoder->meanings.count && !decoder->meanings.items[root].is_in_greenlet)
+        root++;
+    if (root >= decoder->meanings.count)
+        return;
+    decoder->meanings.items[root].name = NULL; // It may be the starter's call of switch().
+    stack->own_native_count = decoder->meanings.count = root + 1;
 }
 
 static void merge(const struct decoder *decoder, struct runtime_stack *stack)
@@ -192,11 +220,14 @@ void python_decode(void *state, const struct runtime_process *process,
     }
 
     decoder->frames.count = decoder->outermost_frame = 0;
+    decoder->is_whole = false;
     read_items(decoder, process, sample);
+    if (decoder->is_whole)
+        cut_at_greenlet(decoder, stack);
     // Each initialization makes a new key for the threads' states.
     stack->is_missed = !decoder->frames.count && next_evaluator(decoder, 0) < sample->native_count;
     if (is_before_3_11(decoder))
-        place_by_order(decoder, sample);
+        place_by_order(decoder, sample->is_complete || stack->own_native_count);
     merge(decoder, stack);
 }
 

@@ -1,6 +1,8 @@
 // Looks a function up among the landmarks and the built-in functions, once.
 #include "runtime/python/natives.h"
 
+#include "runtime/file.h"
+
 static const struct python_native landmark_meanings[] = {
     [PYTHON_EVALUATOR] = { .is_evaluator = true },
     [PYTHON_COLLECTOR] = { .name = "(garbage collection)", .category = "GC" },
@@ -72,6 +74,14 @@ static const char *builtin_name(struct python_natives *natives,
     }
 }
 
+static bool is_in_greenlet(const struct runtime_process *process, uint64_t addr)
+{
+    struct runtime_file file;
+    uint64_t bias;
+    return process->file_at(process->context, addr, &file, &bias) &&
+           runtime_file_exports(&file, "PyInit__greenlet");
+}
+
 struct python_native python_natives_find(struct python_natives *natives,
                                          const struct runtime_process *process,
                                          const struct walk_frame *frame,
@@ -88,8 +98,10 @@ struct python_native python_natives_find(struct python_natives *natives,
     enum python_landmark landmark =
         python_landmark_at(&natives->facts->landmarks, start - natives->bias);
     struct python_native meaning = landmark_meanings[landmark];
-    if (!landmark)
+    if (!landmark) {
         meaning.name = builtin_name(natives, process, start, return_addr);
+        meaning.is_in_greenlet = is_in_greenlet(process, start);
+    }
     vec_push(&natives->meanings, meaning);
     return meaning;
 }

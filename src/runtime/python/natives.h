@@ -9,6 +9,7 @@ struct python_native {
     const char *name; // of the frame to show above it, or NULL
     const char *category;
     bool is_evaluator;
+    bool is_in_greenlet; // in the extension of that name
 };
 
 struct python_natives {
