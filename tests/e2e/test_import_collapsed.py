@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support import CAIRN, Recording, Stacks, cairn
+from support import CAIRN, Recording, Stacks, cairn, run
 
 CLEAN = "main;std::map<int, int>::at;operator new 3\nmain;café 2;read_[k] 4\nmain 1\n"
 
@@ -15,6 +15,14 @@ def imported(work, data, *options):
     (work / "in.txt").write_bytes(data)
     cairn("import", "in.txt", *options, cwd=work)
     return Recording(work / "profile.cairn")
+
+
+@pytest.mark.parametrize("name", ["my run.cairn", "'it's'", "$HOME;*", "-v", "café.cairn"])
+def test_the_suggested_command_can_be_pasted_into_a_shell(work, name):
+    (work / "in.txt").write_text(CLEAN)
+    said = cairn("import", "in.txt", f"--output={name}", cwd=work).stderr
+    arguments = said.partition("next, try: cairn ")[2]
+    assert "operator new" in run(["sh", "-c", f'"$0" {arguments}', CAIRN], cwd=work).stdout
 
 
 @pytest.mark.parametrize("options", [(), ("--threads",)])

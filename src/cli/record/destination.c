@@ -1,6 +1,7 @@
 // Naming, converting and closing the output of `cairn record`.
 #include "cli/record/destination.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -87,10 +88,28 @@ struct cairn_error *destination_finish(struct destination *destination)
                ?: publish(destination);
 }
 
+/** @p path as it has to be typed, to reach a command as the name of a file. */
+static char *as_argument(const char *path)
+{
+    bool is_plain = true;
+    for (const char *at = path; *at; at++)
+        is_plain &= (unsigned char)*at > 0x7f || isalnum(*at) || strchr("%+,-./:@_", *at);
+    const char *folder = *path == '-' ? "./" : "";
+    if (is_plain)
+        return alloc_format("%s%s", folder, path);
+
+    SCOPED_FREE char *copy = alloc_string(path);
+    SCOPED_FREE char *escaped = NULL;
+    for (char *rest = copy; rest;)
+        text_join(&escaped, "'\\''", "%s", strsep(&rest, "'"));
+    return alloc_format("'%s%s'", folder, escaped);
+}
+
 void destination_announce(const struct destination *destination, const char *report_options)
 {
     const char *name = destination->name;
     bool is_default = !strcmp(name, CLI_DEFAULT_FILE);
+    SCOPED_FREE char *argument = as_argument(name);
     if (destination->format)
         cli_say("saved %s in the %s format", name, destination->format->name);
     else if (!destination->file->path) // A device or a pipe cannot be read back.
@@ -99,5 +118,5 @@ void destination_announce(const struct destination *destination, const char *rep
         cli_say("saved %s", name);
     else
         cli_say("saved %s; next, try: cairn report %s%s%s", name, report_options,
-                is_default ? "" : " ", is_default ? "" : name);
+                is_default ? "" : " ", is_default ? "" : argument);
 }
