@@ -6,7 +6,8 @@ file(GLOB wrapper_sources CONFIGURE_DEPENDS
 file(GLOB core_sources CONFIGURE_DEPENDS
     src/lib/*.c ${target_folder}/*.c ${target_folder}/*_${CMAKE_SYSTEM_PROCESSOR}.S
     src/engine/signal/common/*.c src/profile/chunk.c src/buffer/*.c src/cfi/*.c src/walk/*.c
-    src/base/boot_id.c src/base/build_id.c src/base/crc32.c src/base/io.c src/base/path.c)
+    src/base/boot_id.c src/base/build_id.c src/base/crc32.c src/base/io.c src/base/path.c
+    src/base/seccomp.c)
 list(REMOVE_ITEM core_sources ${wrapper_sources})
 
 # A signal handler can afford neither lazy binding nor lazily allocated thread-local storage.

@@ -58,7 +58,8 @@ struct cairn_start_opts {
 /**
  * Starts to sample all threads, present and future, into a new buffer. @p opts may be NULL.
  *
- * Fails if it is already started, or if an option is out of range. A forked child begins stopped.
+ * Fails if it is already started, if an option is out of range, or if the program has installed a
+ * seccomp filter that rules sampling out. A forked child begins stopped.
  * Context: not in a signal handler if libcairn is linked statically or loaded with dlopen().
  */
 CAIRN_API struct cairn_error *cairn_start(const struct cairn_start_opts *opts);

@@ -18,10 +18,10 @@ bool seccomp_is_fatal(long number)
     if (child == 0) {
         prctl(PR_SET_DUMPABLE, 0);
         syscall(number, -1L, -1L, -1L, -1L, -1L, -1L);
-        _exit(0);
+        syscall(SYS_exit_group, 0); // A sanitizer's _exit() would flush the parent's streams.
     }
     int status = 0;
-    if (child > 0)
-        TEMP_FAILURE_RETRY(waitpid(child, &status, __WALL));
+    if (child > 0) // Not waitpid(), where a thread of libcairn's host could be cancelled.
+        TEMP_FAILURE_RETRY(syscall(SYS_wait4, child, &status, __WALL, NULL));
     return WIFSIGNALED(status);
 }

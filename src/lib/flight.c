@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/scope.h"
-#include "engine/signal/target/listener.h"
+#include "engine/signal/target/demand.h"
 #include "lib/crash.h"
 #include "lib/emit.h"
 #include "lib/line.h"
@@ -152,10 +152,17 @@ static bool prepare_ring(uint64_t size)
     return true;
 }
 
+void flight_save_output(void)
+{
+    if (flight.output[0] && getpid() == flight.pid)
+        cairn_error_destroy(cairn_save(NULL));
+}
+
 static void on_save_signal(int number)
 {
     (void)number;
-    cairn_error_destroy(cairn_save(NULL));
+    if (!channel.is_abandoned)
+        flight_save_output();
 }
 
 static void restore_save_signal(void)
@@ -206,6 +213,7 @@ struct cairn_error *cairn_start(const struct cairn_start_opts *opts)
     flight.start_ns = clock_now_ns();
     flight.start_unix_ns = clock_read_ns(CLOCK_REALTIME);
     flight.stop_ns = flight.deadline_ns = 0;
+    demand.after_retreat = flight_save_output; // At exit it would be too late.
     flight.epoch++;
     flight.is_started = true;
     emit_sinks |= EMIT_TO_FLIGHT;

@@ -56,4 +56,7 @@ bool flight_can_use_signal(int number);
 /** Pauses if it is recording, and resumes if it is paused. */
 void flight_toggle(void);
 
+/** Saves to the `output` option, if there is one. Nobody learns of a failure. */
+void flight_save_output(void);
+
 void flight_after_fork(void);

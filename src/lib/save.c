@@ -113,6 +113,9 @@ static void put_description(struct file *file, const struct ring *ring, uint64_t
     if (channel_has_reported(OBSTACLE_COARSE_TIMER))
         put_note(file, "The program was sampled only at the scheduler's tick, because perf events "
                        "are not available.");
+    if (channel_has_reported(OBSTACLE_SECCOMP))
+        put_note(file, "Sampling stopped where the program installed a seccomp filter that forbids "
+                       "libcairn's system calls.");
     if (channel_has_reported(OBSTACLE_BLOCKED_SIGNAL))
         put_note(file, "Samples are missing where a thread blocked all signals.");
     if (channel_has_reported(OBSTACLE_NO_TIMER) || channel_has_reported(OBSTACLE_TOO_MANY_THREADS))

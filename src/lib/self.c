@@ -24,6 +24,8 @@ static bool has_exit_key;
 
 static void read_system_name(struct self *self)
 {
+    if (channel.is_abandoned)
+        return;
     char name[SELF_NAME_SIZE] = "";
     MACHINE_SYSCALL(SYS_prctl, PR_GET_NAME, name);
     if (self->has_chosen_name || !strcmp(name, self->name))
@@ -32,14 +34,23 @@ static void read_system_name(struct self *self)
     self->filter_epoch = 0;
 }
 
-static void finish(void *value)
+static void retire(struct self *self)
 {
-    BLOCK_SIGNALS_IN_SCOPE();
-    struct self *self = value;
     read_system_name(self);
     emit_thread_end(self);
     self_current = NULL;
+    atomic_signal_fence(memory_order_seq_cst); // A handler must not push onto a block that is free.
     pool_release(self->slot);
+}
+
+static void finish(void *self)
+{
+    if (channel.is_abandoned) { // A filter may forbid any call but the program's own.
+        retire(self);
+        return;
+    }
+    BLOCK_SIGNALS_IN_SCOPE();
+    retire(self);
 }
 
 /** For a recorder that we cannot send a message, as when it attaches. */
@@ -114,6 +125,10 @@ void self_after_fork(void)
     struct self *self = self_current;
     if (!self)
         return;
+    if (channel.is_abandoned) { // A filter may forbid even gettid(), and nothing is recorded.
+        self->tid = 0;
+        return;
+    }
     self->tid = gettid();
     if (self->has_chosen_name)
         emit_chosen_name(self);
@@ -141,7 +156,7 @@ void cairn_thread_set_name(const char *name)
 int32_t cairn_thread_id(void)
 {
     const struct self *self = self_get();
-    return self ? self->tid : gettid();
+    return self && self->tid ? self->tid : gettid();
 }
 
 void cairn_tag_set(const char *tag)

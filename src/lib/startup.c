@@ -139,8 +139,8 @@ __attribute__((constructor)) static void on_load(void)
 
 __attribute__((destructor)) static void on_exit_or_unload(void)
 {
-    if (!flight.output[0] || channel.is_abandoned || getpid() != flight.pid)
+    if (!flight.output[0] || channel.is_abandoned)
         return;
     cairn_pause(); // After a stop, the signal to save on could end the process halfway.
-    cairn_error_destroy(cairn_save(NULL));
+    flight_save_output();
 }

@@ -33,7 +33,7 @@ SAFE = set(SAFE_IN_POSIX.split() + SAFE_IN_GLIBC.split())
 NEVER_IN_A_HANDLER = set(
     """api_prepare process_start on_load on_exit_or_unload frame_dummy __do_global_dtors_aux
     introduce_module note_program remember_if_permanent census_take watch list_threads
-    await_thread run_thread thrd_create""".split()
+    await_thread seccomp_is_fatal run_thread thrd_create""".split()
 )
 
 

@@ -1,5 +1,6 @@
 // Installs seccomp filters, as container runtimes do around a command and programs do on their own.
 // The first argument of a mode is what happens to a forbidden call: refuse, kill or trap.
+#include <dlfcn.h>
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -99,6 +100,7 @@ MODE(allow_list)
 MODE(forking)
 {
     static const int calls[] = { SYS_clone, SYS_set_robust_list, SYS_wait4, SYS_exit_group };
+    before_filter(0.05);
     install(calls, COUNT_OF(calls), SECCOMP_RET_ALLOW, penalty());
     pid_t child = fork();
     if (child)
@@ -112,6 +114,53 @@ MODE(late)
     REQUIRE(!read(STDIN_FILENO, &(char){ 0 }, 1));
     install((const int[]){ SYS_exit_group }, 1, SECCOMP_RET_ALLOW, penalty());
     exit(EXIT_SUCCESS);
+}
+
+static void *end_under_filter(void *unused)
+{
+    before_filter(0.05);
+    install((const int[]){ SYS_prctl }, 1, penalty(), SECCOMP_RET_ALLOW);
+    return unused;
+}
+
+MODE(ending_thread)
+{
+    join_thread(start_thread(end_under_filter, NULL));
+}
+
+static _Noreturn void *wake_under_filter(void *unused)
+{
+    (void)unused;
+    pthread_barrier_wait(&barrier);
+    under_filter(0.05);
+    exit(EXIT_SUCCESS);
+}
+
+/** Starts the flight recorder while a thread sleeps, which next runs under the filter. */
+MODE(sleeping_thread)
+{
+    static const int calls[] = { SYS_clock_gettime, SYS_exit_group, SYS_futex };
+    void *(*start)(const void *) = dlsym(RTLD_DEFAULT, "cairn_start");
+    REQUIRE(!pthread_barrier_init(&barrier, NULL, 2));
+    pthread_t thread = start_thread(wake_under_filter, NULL);
+    before_filter(0.02);
+    REQUIRE(start && !start(NULL));
+    install(calls, COUNT_OF(calls), SECCOMP_RET_ALLOW, penalty());
+    pthread_barrier_wait(&barrier);
+    join_thread(thread);
+}
+
+/** Forbids a call that only saving a profile would make here. */
+MODE(without_renames)
+{
+    before_filter(0.05);
+    install((const int[]){ SYS_rename }, 1, penalty(), SECCOMP_RET_ALLOW);
+}
+
+MODE(without_sockets)
+{
+    install((const int[]){ SYS_socket }, 1, penalty(), SECCOMP_RET_ALLOW);
+    under_filter(0.1);
 }
 
 /** The kernel would go on with an interrupted sleep by a call that the program never makes. */

@@ -10,6 +10,9 @@ struct demand {
     _Atomic uint64_t listener_period_ns;
     _Atomic bool wants_alt_stacks;
     _Atomic uint32_t epoch; // changes when threads have to start their tickers anew
+
+    /** Set once the flight recorder has been started. Runs just before a deadly seccomp filter. */
+    _Atomic(void (*)(void)) after_retreat;
 };
 
 extern struct demand demand;

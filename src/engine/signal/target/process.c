@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/seccomp.h"
 #include "engine/signal/target/census.h"
 #include "engine/signal/target/child_signal.h"
 #include "engine/signal/target/demand.h"
@@ -40,6 +41,15 @@ static void adopt_all_threads(void)
         census_take(!process_has_wrappers());
 }
 
+/** A service manager or a container runtime may have left the process a seccomp filter. */
+static void try_perf(void)
+{
+    static bool has_tried; // It can cost a copy of the process.
+    if (!has_tried && thread_may_use_perf() && seccomp_is_fatal(SYS_perf_event_open))
+        thread_forbid_perf();
+    has_tried = true;
+}
+
 static uint64_t set_listener(sample_listener *listener, uint64_t period_ns)
 {
     process_start();
@@ -50,6 +60,7 @@ static uint64_t set_listener(sample_listener *listener, uint64_t period_ns)
     if (channel_is_open())
         return channel.period_ns;
 
+    try_perf();
     thread_stop_all();
     demand.epoch++;
     if (listener)

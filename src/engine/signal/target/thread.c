@@ -21,7 +21,7 @@ __thread struct sampled_thread *thread_current;
 
 static struct pool threads;
 static pthread_key_t exit_key;
-static bool is_perf_safe;
+static atomic_bool is_perf_safe;
 
 static void finish(void *unused);
 
@@ -34,6 +34,11 @@ bool thread_prepare(void)
 bool thread_may_use_perf(void)
 {
     return is_perf_safe && !(channel.session && channel.session->is_perf_forbidden);
+}
+
+void thread_forbid_perf(void)
+{
+    is_perf_safe = false;
 }
 
 static struct sampled_thread *thread_in(void *block)

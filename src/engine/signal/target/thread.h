@@ -65,6 +65,9 @@ void thread_after_fork(void);
 /** Whether perf events may be used. */
 bool thread_may_use_perf(void);
 
+/** Keeps this process, and those that it forks, from opening any more of them. */
+void thread_forbid_perf(void);
+
 /** Call once, before any thread starts. Not async-signal-safe. */
 bool thread_prepare(void);
 

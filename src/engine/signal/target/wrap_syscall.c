@@ -87,6 +87,12 @@ static long copy_process(long number, const long args[MAX_ARGUMENTS])
 
 static long make_syscall(long number, long args[MAX_ARGUMENTS])
 {
+    if (number == SYS_seccomp)
+        wrap_before_seccomp(args[0], args[1], (const void *)args[2]);
+    else if (number == SYS_prctl && (int)args[0] == PR_SET_SECCOMP)
+        wrap_before_seccomp(args[1] == SECCOMP_MODE_STRICT ? SECCOMP_SET_MODE_STRICT
+                                                           : SECCOMP_SET_MODE_FILTER,
+                            0, (const void *)args[2]);
     if (!channel.session || channel.is_abandoned)
         return pass_on(number, args);
 
@@ -113,15 +119,6 @@ static long make_syscall(long number, long args[MAX_ARGUMENTS])
         if (wrap_is_readable((const void *)args[1], 1) && is_null_or_readable(args[3], 1))
             return wrap_execveat((int)args[0], (const char *)args[1], (char **)args[2],
                                  (char **)args[3], (int)args[4]);
-        break;
-    case SYS_seccomp:
-        wrap_before_seccomp(args[0], args[1], (const void *)args[2]);
-        break;
-    case SYS_prctl:
-        if ((int)args[0] == PR_SET_SECCOMP)
-            wrap_before_seccomp(args[1] == SECCOMP_MODE_STRICT ? SECCOMP_SET_MODE_STRICT
-                                                               : SECCOMP_SET_MODE_FILTER,
-                                0, (const void *)args[2]);
         break;
     default:
         break;
