@@ -66,6 +66,17 @@ def test_the_program_is_sampled_and_undisturbed(work, program, source, mode):
     recording.assert_true_time("leaf")
 
 
+@pytest.mark.parametrize("timer", ["profiling", "virtual"])
+def test_the_signal_of_a_cpu_timer_stays_with_the_thread_that_runs(work, program, timer):
+    command = [program("own_signals.c", "-Wl,-z,now"), "own_profiler_beside_a_wait", timer]
+    recording = record(work, command)
+    strays, signals = map(int, recording.result.stdout.split()[:2])
+    assert strays <= signals / 5
+    recording.assert_true_time()
+    assert recording.report()["lost"] == 0
+    assert recording.seconds("after_the_timer", "use_the_kernel") >= 0.15
+
+
 def test_the_end_of_a_child_breaks_no_wait_of_another_thread(work, program):
     recording = record(work, [program("undisturbed.c"), "children_end"], options=["-r", 10000])
     assert recording.stacks().having("make_children").total > 0

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/epoll.h>
+#include <sys/random.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -31,6 +32,47 @@ MODE(own_profiler)
         leaf(0.001);
     REQUIRE(used_seconds(RUSAGE_SELF) - start > 0.1); // None came from elsewhere.
     REQUIRE(!getitimer(ITIMER_PROF, &interval) && interval.it_interval.tv_usec == 20000);
+}
+
+static void *count_interruptions(void *count)
+{
+    while (pause())
+        ++*(atomic_int *)count;
+    return NULL;
+}
+
+FRAME static void use_the_kernel(double seconds)
+{
+    static char buffer[1 << 20];
+    double end = clock_seconds(CLOCK_THREAD_CPUTIME_ID) + seconds;
+    while (clock_seconds(CLOCK_THREAD_CPUTIME_ID) < end)
+        REQUIRE(getrandom(buffer, sizeof(buffer), 0) > 0);
+}
+
+FRAME static void after_the_timer(void)
+{
+    leaf(0.02);
+    use_the_kernel(0.3);
+    NO_TAIL_CALL();
+}
+
+/** Prints how many of the timer's signals went to a thread that waits, and how many there were. */
+MODE(own_profiler_beside_a_wait)
+{
+    static atomic_int strays;
+    bool is_virtual = !strcmp(arguments[0], "virtual");
+    int which = is_virtual ? ITIMER_VIRTUAL : ITIMER_PROF;
+    int number = is_virtual ? SIGVTALRM : SIGPROF;
+    start_thread(count_interruptions, &strays);
+    struct itimerval interval = { .it_interval.tv_usec = 5000, .it_value.tv_usec = 5000 };
+    REQUIRE(signal(number, count_signal) == SIG_DFL && !setitimer(which, &interval, NULL));
+    while (counts[number] < 40) {
+        leaf(0.01);
+        use_the_kernel(0.02);
+    }
+    REQUIRE(!setitimer(which, &(struct itimerval){ 0 }, NULL));
+    printf("%d %d\n", strays, counts[number]);
+    after_the_timer();
 }
 
 MODE(every_handler)

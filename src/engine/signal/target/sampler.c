@@ -179,6 +179,8 @@ static void on_work_stack(void *argument)
     uint32_t weight = ticker_weigh(&thread->ticker, interruption->info, thread_may_use_perf());
     if (weight)
         sample_unless_resting(thread, interruption->context, weight);
+    if (ticker_has_stranded_time(&thread->ticker))
+        thread_settle();
 }
 
 static void on_signal(int number, siginfo_t *info, void *context)

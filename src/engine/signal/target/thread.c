@@ -237,6 +237,7 @@ void thread_for_each(void (*visit)(pid_t tid))
 
 void thread_after_fork(void)
 {
+    ticker_after_fork();
     for (unsigned i = 0; i < threads.count; i++) {
         if (!threads.slots[i].block)
             continue;

@@ -46,7 +46,7 @@ void thread_start(ucontext_t *context);
 /** Whether that has been done for @p tid since the demand last changed. */
 bool thread_is_up_to_date(pid_t tid);
 
-/** Reports the system time that no sample has taken, because the process is about to end. */
+/** Reports the system time that no sample has taken, because none will: as at the exit. */
 void thread_settle(void);
 
 // These bracket an exec, which must find no signal of ours pending, nor on its way.

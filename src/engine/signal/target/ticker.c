@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/single_threaded.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
@@ -27,6 +28,7 @@ enum {
 };
 
 static bool can_limit_signals;
+static _Atomic unsigned repeating_itimers; // a bit for each; read by every thread's handler
 
 bool ticker_prepare(void)
 {
@@ -38,6 +40,19 @@ bool ticker_prepare(void)
     // A perf event that cannot queue its signal sends SIGIO instead, which kills.
     struct rlimit queue;
     return !getrlimit(RLIMIT_SIGPENDING, &queue) && queue.rlim_cur >= LEAST_SIGNAL_QUEUE;
+}
+
+void ticker_note_itimer(int which, bool is_repeating)
+{
+    if (is_repeating)
+        repeating_itimers |= 1U << which;
+    else
+        repeating_itimers &= ~(1U << which);
+}
+
+void ticker_after_fork(void)
+{
+    repeating_itimers = 0;
 }
 
 struct event_request {
@@ -107,17 +122,29 @@ static void begin_run(struct ticker *ticker, uint64_t period_ns, uint32_t signal
     ticker->signal_ns = 0;
 }
 
-static int start_timer(struct ticker *ticker)
+static bool should_yield(const struct ticker *ticker)
+{
+    return repeating_itimers && ticker->event && !__libc_single_threaded;
+}
+
+static void set_timer(struct ticker *ticker)
+{
+    ticker->is_yielding = should_yield(ticker);
+    // Shorter than any tick.
+    struct timespec interval = clock_timespec(ticker->is_yielding ? 0 : NS_PER_MS / 2);
+    MACHINE_SYSCALL(SYS_timer_settime, ticker->timer, 0,
+                    (&(struct itimerspec){ interval, interval }));
+}
+
+static void start_timer(struct ticker *ticker)
 {
     struct sigevent delivery = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL };
     delivery._sigev_un._tid = ticker->tid;
     int timer;
-    if (MACHINE_SYSCALL(SYS_timer_create, CLOCK_TICKED_TOTAL, &delivery, &timer))
-        return -1;
-    // Shorter than any tick.
-    struct timespec interval = clock_timespec(NS_PER_MS / 2);
-    MACHINE_SYSCALL(SYS_timer_settime, timer, 0, (&(struct itimerspec){ interval, interval }));
-    return timer;
+    ticker->timer =
+        MACHINE_SYSCALL(SYS_timer_create, CLOCK_TICKED_TOTAL, &delivery, &timer) ? -1 : timer;
+    if (ticker->timer >= 0)
+        set_timer(ticker);
 }
 
 enum ticker_kind ticker_start(struct ticker *ticker, pid_t tid, uint64_t period_ns, bool use_perf)
@@ -132,7 +159,7 @@ enum ticker_kind ticker_start(struct ticker *ticker, pid_t tid, uint64_t period_
     // A random first period gives a thread that lives less than one its fair chance of a sample.
     uint64_t first_ns = random_below(&ticker->dither.random, period_ns);
     begin_run(ticker, MAX(first_ns, SHORTEST_PERIOD_NS), 1, use_perf);
-    ticker->timer = start_timer(ticker);
+    start_timer(ticker);
     return ticker->event ? TICKER_FINE : ticker->timer >= 0 ? TICKER_COARSE : TICKER_NONE;
 }
 
@@ -167,7 +194,8 @@ static uint64_t count_ticks(struct ticker *ticker)
     ticker->user_ns = clock_read_ns(CLOCK_TICKED_USER);
     ticker->ticked_ns = read_ticked(ticker, ticker->user_ns);
     bool has_timer = ticker->timer >= 0;
-    if (has_timer && ticker->user_ns <= earlier_user_ns + LONGEST_SILENCE_NS)
+    if (ticker->is_yielding ||
+        (has_timer && ticker->user_ns <= earlier_user_ns + LONGEST_SILENCE_NS))
         return ticker->ticked_ns - MIN(ticker->ticked_ns, earlier_ns);
 
     // No signal has got through, so the time since is not that of the code which runs now.
@@ -244,9 +272,14 @@ static uint32_t weigh_event(struct ticker *ticker, bool use_perf)
 
 uint32_t ticker_weigh(struct ticker *ticker, const siginfo_t *info, bool use_perf)
 {
-    if (info->si_code == SI_TIMER)
-        return weigh_tick(ticker);
-    return ticker->event ? weigh_event(ticker, use_perf) : 0;
+    uint32_t weight = info->si_code == SI_TIMER ? weigh_tick(ticker)
+                      : ticker->event           ? weigh_event(ticker, use_perf)
+                                                : 0;
+    if (ticker->timer >= 0 && ticker->is_yielding != should_yield(ticker)) {
+        count_ticks(ticker); // The silence of a timer that has yielded is no blocked signal.
+        set_timer(ticker);
+    }
+    return weight;
 }
 
 void ticker_stop(struct ticker *ticker)
