@@ -23,6 +23,7 @@ static void module_destroy(struct module *module)
     unwind_tables_release(&module->tables);
     elf_file_release(&module->debug_file);
     elf_file_release(&module->file);
+    error_destroy(module->problem);
     free(module->path);
     free(module);
 }
@@ -163,9 +164,12 @@ struct module *module_set_descend(struct module_set *set, struct module *outer,
     if (!start || *file_offset < start)
         return outer;
     if (!outer->embedded) {
-        struct elf_file *file = dart_embedded_open(outer->file);
+        struct elf_file *file = NULL;
+        SCOPED(error) struct cairn_error *err = dart_embedded_open(outer->file, &file);
         outer->embedded = file ? intern_file(set, file, outer->path)
                                : module_set_fileless(set, MODULE_MISSING, outer->path);
+        if (err && !outer->embedded->problem)
+            outer->embedded->problem = TAKE(err);
     }
     *file_offset -= start;
     return outer->embedded;
@@ -296,6 +300,9 @@ uint32_t module_row(struct module *module, struct profile *profile)
 {
     if (module->row != PROFILE_NONE)
         return module->row;
+    if (module->problem)
+        profile_add_note(profile, "Names in %s are missing: %s.", module->path,
+                         error_message(module->problem));
     struct profile_module row = {
         .kind = module->kind,
         .path = profile_intern_string(profile, module->path),

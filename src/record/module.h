@@ -12,8 +12,9 @@ struct module {
     enum module_kind kind;
     char *path;
     struct build_id build_id;
-    struct elf_file *file; // NULL unless the kind is MODULE_ELF
-    uint32_t row;          // in the profile, or PROFILE_NONE until a frame needs it
+    struct elf_file *file;       // NULL unless the kind is MODULE_ELF
+    uint32_t row;                // in the profile, or PROFILE_NONE until a frame needs it
+    struct cairn_error *problem; // why it is MODULE_MISSING, if known; noted with its row
 
     uint64_t device, inode;
     size_t snapshot_size;    // if its file is a private copy

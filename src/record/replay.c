@@ -207,14 +207,15 @@ static void complete_started_chains(struct profile *profile)
             nodes[i].end = nodes[nodes[i].parent].end;
 }
 
-static void note_missing_files(struct profile *profile)
+static void note_missing_files(struct profile *profile, const struct module_set *modules)
 {
     size_t count = 0;
-    VEC_FOR_EACH (module, &profile->modules) {
-        if (module->kind != MODULE_MISSING || count++ >= MAX_NAMED_MISSING_FILES)
+    VEC_FOR_EACH (entry, &modules->modules) {
+        const struct module *module = *entry;
+        if (module->kind != MODULE_MISSING || module->row == PROFILE_NONE || module->problem ||
+            count++ >= MAX_NAMED_MISSING_FILES)
             continue;
-        profile_add_note(profile, "Names and unwind tables of %s are missing: %s.",
-                         profile_string(profile, module->path),
+        profile_add_note(profile, "Names and unwind tables of %s are missing: %s.", module->path,
                          module->build_id.size
                              ? "no file with its build id is at that path or in perf's cache"
                              : "it is gone or may have changed, and has no build id in the "
@@ -230,5 +231,5 @@ void replay_finish(struct replay *replay)
     symbols_resolve(replay->profile,
                     &(struct symbols_source){ module_set_lend_file, &replay->modules, NULL });
     complete_started_chains(replay->profile);
-    note_missing_files(replay->profile);
+    note_missing_files(replay->profile, &replay->modules);
 }

@@ -29,19 +29,22 @@ uint64_t dart_embedded_offset(const struct elf_file *program)
     return cursor_u64(&trailer) == trailer_magic && offset < size - TRAILER_SIZE ? offset : 0;
 }
 
-struct elf_file *dart_embedded_open(const struct elf_file *program)
+struct cairn_error *dart_embedded_open(const struct elf_file *program, struct elf_file **out)
 {
     uint64_t offset = dart_embedded_offset(program);
+    if (!offset)
+        return error_create("it has no Dart snapshot");
     size_t size = cursor_left(&program->bytes) - TRAILER_SIZE - offset;
-    if (!offset || size > MAX_SNAPSHOT_SIZE)
-        return NULL;
+    if (size > MAX_SNAPSHOT_SIZE)
+        return error_create("its Dart snapshot is larger than 1 GiB");
     SCOPED_FD int fd = memfd_create("snapshot", MFD_CLOEXEC); // elf_file_duplicate() needs one.
-    struct elf_file *file = NULL;
-    if (fd >= 0 && io_write_all(fd, program->bytes.at + offset, size))
-        error_destroy(elf_file_from_fd(fd_take(&fd), &file));
-    if (file)
-        file->root = root_share(program->root);
-    return file;
+    if (fd < 0 || !io_write_all(fd, program->bytes.at + offset, size))
+        return error_from_errno("cannot copy its Dart snapshot to a file in memory");
+    struct cairn_error *err = elf_file_from_fd(fd_take(&fd), out);
+    if (err)
+        return error_wrap(err, "cannot read its Dart snapshot");
+    (*out)->root = root_share(program->root);
+    return NULL;
 }
 
 bool dart_file_is_snapshot(struct elf_file *file)

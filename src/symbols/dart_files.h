@@ -7,8 +7,9 @@
 /** Where `dart compile exe` has appended a snapshot to the runtime in @p program, or 0. */
 uint64_t dart_embedded_offset(const struct elf_file *program);
 
-/** A copy of that snapshot, which is an ELF file of its own. NULL if there is no sound one. */
-struct elf_file *dart_embedded_open(const struct elf_file *program);
+/** A copy of that snapshot, which is an ELF file of its own. */
+MUST_USE struct cairn_error *dart_embedded_open(const struct elf_file *program,
+                                                struct elf_file **out);
 
 /** Whether @p file holds Dart code that was compiled ahead of time. */
 bool dart_file_is_snapshot(struct elf_file *file);

@@ -31,11 +31,13 @@ static struct cairn_error *open_by_path(struct module_files *files, struct root 
         files->is_vdso ? elf_file_open_vdso(&file) : elf_file_open_in(root, files->path, &file);
     if (err)
         return err;
-    if (!is_same_file(file, module)) { // The module may be the snapshot that the file carries.
+    // The module may be the snapshot that the file carries.
+    if (!is_same_file(file, module) && dart_embedded_offset(file)) {
         SCOPED(elf_file) struct elf_file *outer = TAKE(file);
-        file = dart_embedded_open(outer);
+        if ((err = dart_embedded_open(outer, &file)))
+            return err;
     }
-    if (!file || !is_same_file(file, module))
+    if (!is_same_file(file, module))
         return error_create("it has changed since it ran");
     files->code = TAKE(file);
     return NULL;

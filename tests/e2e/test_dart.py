@@ -156,6 +156,13 @@ def test_a_running_vm_without_the_flag_gives_a_hint(work, built):
     assert recording.complete_share() >= 0.99
 
 
+def test_a_snapshot_that_cannot_be_copied_gets_a_note_with_the_cause(work, built):
+    under = ["prlimit", f"--fsize={(built / 'mixed.aot').stat().st_size // 2}"]
+    notes = record(work, [built / "mixed.exe", BRIEF_MS], "ptrace", under=under).notes()
+    assert "cannot copy its Dart snapshot to a file in memory: File too large" in notes
+    assert "has changed" not in notes
+
+
 def test_an_unknown_version_with_a_foreign_list_of_symbols(work, built):
     version = (SDK / "version").read_bytes().strip() + b" (stable)"
     program = (built / "mixed.exe").read_bytes()
