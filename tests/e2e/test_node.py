@@ -140,6 +140,30 @@ def test_entries_and_exits_are_in_the_script_view(mixed):
     view.assert_chain("order", "Array.prototype.sort", "byId", right=1)
 
 
+def test_a_regular_expression_that_the_runtime_calls_has_its_label(target):
+    source = """
+        const text = "a".repeat(3000);
+        function replace() { text.replace(/[ab]*c/g, () => ""); }
+        const start = process.cpuUsage();
+        while (process.cpuUsage(start).user < 150000) replace();"""
+    runner = "v8::internal::NativeRegExpMacroAssembler::Execute"
+    stacks = target("-e", source).stacks().having("replace", runner)
+    assert stacks.having(runner, "(regular expression)").total >= 0.9 * stacks.total > 0
+
+
+def test_an_export_of_webassembly_is_named_as_in_stack_traces(target):
+    # The module exports `g`, which calls its import `e.f` twice.
+    source = """
+        const text = "AGFzbQEAAAABBAFgAAACBwEBZQFmAAADAgEABwUBAWcAAQoIAQYAEAAQAAs=";
+        const code = new WebAssembly.Module(Buffer.from(text, "base64"));
+        function spin() { for (let i = 0; i < 1e8; i++); }
+        const { g } = new WebAssembly.Instance(code, { e: { f: spin } }).exports;
+        (function caller() { g(); })();"""
+    export = () if target.version == "20" else ("wasm-function[1]",)
+    view = script_view(frames_of(target("-e", source)))
+    view.assert_chain("caller", *export, "(WebAssembly)", "spin", least=5)
+
+
 def test_native_and_script_frames_are_in_one_stack(mixed):
     stacks = mixed.stacks()
     stacks.assert_chain("uv_run", ENTRY, "main", "pack", "deflate")

@@ -209,9 +209,11 @@ const struct v8_function *v8_catalog_function(struct v8_catalog *catalog, uint64
         function->name = v8_builtin_name(function->own_name,
                                          v8_builtin_with_id(catalog->landmarks, function->builtin));
     } else if (function->script != INDEX_NONE) {
-        const struct v8_outline *outline = &catalog->scripts.items[function->script].outline;
+        const struct v8_script *script = &catalog->scripts.items[function->script];
+        const struct v8_outline *outline = &script->outline;
         function->name =
-            v8_initializer_name(function->own_name, function->kind)
+            v8_wasm_export_name(function->own_name, script->path)
+                ?: v8_initializer_name(function->own_name, function->kind)
                 ?: v8_function_name(function->own_name, function->inferred_name,
                                     v8_outline_class(outline, function->start), function->start);
         function->first_line = v8_catalog_line(catalog, function, function->start);

@@ -44,6 +44,9 @@ static void add_symbol(struct v8_landmarks *landmarks, const struct runtime_file
         struct cursor bytes = file->bytes_at(file->context, symbol.addr);
         landmarks->bytecode_sizes = cursor_slice(&bytes, symbol.size);
     }
+    // A name with a dot is that of a part which the compiler has split off.
+    if (text_starts_with(rest, "26NativeRegExpMacroAssembler7ExecuteE") && !strchr(rest, '.'))
+        landmarks->regexp_runner = symbol;
     for (size_t i = 0; i < ARRAY_SIZE(collector_prefixes); i++)
         if (rest[0] == collector_prefixes[i][0] && text_starts_with(rest, collector_prefixes[i]))
             vec_push(&landmarks->collector, symbol);

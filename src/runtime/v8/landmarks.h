@@ -12,6 +12,7 @@ struct v8_landmark {
 struct v8_landmarks {
     VEC(struct v8_landmark) builtins;  // sorted by address, which is the order of their ids
     VEC(struct v8_landmark) collector; // sorted by address
+    struct v8_landmark regexp_runner;  // through which C++ calls a compiled regular expression
     struct cursor bytecode_sizes;      // a row for each width of operands
 };
 

@@ -32,6 +32,13 @@ char *v8_initializer_name(const char *name, unsigned kind)
     return *name ? alloc_format("%s.%s", name, role) : alloc_string(role);
 }
 
+char *v8_wasm_export_name(const char *name, const char *path)
+{
+    bool is_number = *name && !name[strspn(name, "0123456789")];
+    return is_number && text_starts_with(path, "wasm://") ? alloc_format("wasm-function[%s]", name)
+                                                          : NULL;
+}
+
 /** Built-ins whose code is called OWNER + NAME, with no "Prototype" between. */
 static const struct owner {
     const char *prefix, *name;

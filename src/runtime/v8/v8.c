@@ -9,6 +9,8 @@
 
 enum { MAX_INLINING_DEPTH = 64 };
 
+static const char regexp_name[] = "(regular expression)";
+
 struct decoder {
     struct v8_catalog catalog;
 
@@ -178,7 +180,7 @@ static void add_native_call(struct decoder *decoder, const struct v8_frame *fram
 
 static void add_regexp_frame(struct decoder *decoder)
 {
-    add_label(decoder, decoder->position, "(regular expression)");
+    add_label(decoder, decoder->position, regexp_name);
     replace_native_frame(decoder);
 }
 
@@ -243,23 +245,56 @@ static void add_frame(struct decoder *decoder, enum v8_frame_kind kind,
         add_wasm_frame(decoder);
 }
 
+/** How many native frames are inside the innermost frame of V8's. */
+static size_t inner_native_count(const struct decoder *decoder)
+{
+    __auto_type frames = &decoder->stack->frames;
+    return MIN(frames->count ? frames->items[0].position : SIZE_MAX, decoder->sample->native_count);
+}
+
+static uint64_t native_addr(const struct decoder *decoder, size_t position)
+{
+    return walk_frame_address(&decoder->sample->native[position]);
+}
+
+static struct runtime_frame *add_innermost_label(struct decoder *decoder, size_t position,
+                                                 const char *name)
+{
+    __auto_type frames = &decoder->stack->frames;
+    add_label(decoder, position, name);
+    struct runtime_frame label = frames->items[frames->count - 1];
+    memmove(frames->items + 1, frames->items, (frames->count - 1) * sizeof(label));
+    frames->items[0] = label;
+    return frames->items;
+}
+
+/** C++ runs the regular expression of a global `replace`, in a frame that the reader begins above.
+ */
+static void add_inner_regexp(struct decoder *decoder)
+{
+    const struct v8_landmark *runner = &decoder->catalog.landmarks->regexp_runner;
+    uint64_t start = runner->addr + decoder->catalog.config.bias, bias;
+    struct runtime_file file;
+    for (size_t caller = 1; caller < inner_native_count(decoder); caller++) {
+        if (native_addr(decoder, caller) - start >= runner->size)
+            continue;
+        if (!decoder->process->file_at(decoder->process->context, native_addr(decoder, caller - 1),
+                                       &file, &bias))
+            add_innermost_label(decoder, caller - 1, regexp_name)->is_native = true;
+        return;
+    }
+}
+
 /** The label goes above the collector's outermost frame inside the innermost frame of V8's. */
 static void add_collection(struct decoder *decoder)
 {
-    __auto_type frames = &decoder->stack->frames;
-    size_t position =
-        MIN(frames->count ? frames->items[0].position : SIZE_MAX, decoder->sample->native_count);
-    while (position && !v8_is_collector(decoder->catalog.landmarks,
-                                        walk_frame_address(&decoder->sample->native[position - 1]) -
-                                            decoder->catalog.config.bias))
+    size_t position = inner_native_count(decoder);
+    while (position &&
+           !v8_is_collector(decoder->catalog.landmarks,
+                            native_addr(decoder, position - 1) - decoder->catalog.config.bias))
         position--;
-    if (!position)
-        return;
-    add_label(decoder, position, "(garbage collection)");
-    struct runtime_frame label = frames->items[frames->count - 1];
-    label.category = "GC";
-    memmove(frames->items + 1, frames->items, (frames->count - 1) * sizeof(label));
-    frames->items[0] = label;
+    if (position)
+        add_innermost_label(decoder, position, "(garbage collection)")->category = "GC";
 }
 
 static void decode(void *state, const struct runtime_process *process,
@@ -284,6 +319,7 @@ static void decode(void *state, const struct runtime_process *process,
             add_frame(decoder, item.value, &frame);
         }
     }
+    add_inner_regexp(decoder);
     add_collection(decoder);
 }
 
