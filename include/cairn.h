@@ -279,6 +279,8 @@ struct cairn_frame {
 /**
  * Calls @p visit for each frame, innermost first, until it returns false. A frame is valid during
  * that call. Reads the modules' files for symbols, if they are still the same.
+ *
+ * @p visit has to return: an exception or a longjmp() out of it leaks working memory for good.
  */
 CAIRN_API void cairn_trace_each(const struct cairn_trace *trace,
                                 bool (*visit)(const struct cairn_frame *frame, void *user),

@@ -7,7 +7,7 @@
 #include "engine/signal/target/machine.h"
 #include "lib/self.h"
 
-enum { FLIGHT_FILTER_SIZE = 512, FLIGHT_NOTE_SIZE = 512 };
+enum { FLIGHT_FILTER_SIZE = 512, FLIGHT_NOTE_SIZE = 1024 };
 
 #define FLIGHT_HIGHEST_RATE 20000
 #define FLIGHT_LEAST_BUFFER (64 * KIB)

@@ -86,36 +86,34 @@ static void on_pause_signal(int number)
     flight_toggle();
 }
 
-static void start_as_told(const char *output)
+static void start_as_told(const char *output, struct line *note)
 {
-    char text[FLIGHT_NOTE_SIZE];
-    struct line note = line_over(text, sizeof(text));
-    uint64_t rate = number_in("CAIRN_RATE", 1, FLIGHT_HIGHEST_RATE, &note);
+    uint64_t rate = number_in("CAIRN_RATE", 1, FLIGHT_HIGHEST_RATE, note);
     uint64_t buffer_bytes =
-        number_in("CAIRN_BUFFER_SIZE", FLIGHT_LEAST_BUFFER, FLIGHT_LARGEST_BUFFER, &note);
+        number_in("CAIRN_BUFFER_SIZE", FLIGHT_LEAST_BUFFER, FLIGHT_LARGEST_BUFFER, note);
     struct cairn_start_opts opts = {
         .size = sizeof(opts),
         .period_ns = rate ? NS_PER_S / rate : 0,
         .buffer_bytes = buffer_bytes ?: whole_run_buffer,
-        .max_depth = number_in("CAIRN_MAX_DEPTH", 1, WALK_MAX_DEPTH, &note),
-        .save_signal = signal_in("CAIRN_SAVE_SIGNAL", &note),
+        .max_depth = number_in("CAIRN_MAX_DEPTH", 1, WALK_MAX_DEPTH, note),
+        .save_signal = signal_in("CAIRN_SAVE_SIGNAL", note),
         .threads = secure_getenv("CAIRN_THREADS"),
         .output = output,
     };
     if (opts.threads && strlen(opts.threads) >= FLIGHT_FILTER_SIZE) {
-        complain(&note, "CAIRN_THREADS");
+        complain(note, "CAIRN_THREADS");
         opts.threads = NULL;
     }
-    uint64_t seconds = number_in("CAIRN_DURATION", 1, UINT32_MAX, &note);
-    bool is_paused = number_in("CAIRN_PAUSED", 0, 1, &note);
-    int pause_signal = signal_in("CAIRN_PAUSE_SIGNAL", &note);
+    uint64_t seconds = number_in("CAIRN_DURATION", 1, UINT32_MAX, note);
+    bool is_paused = number_in("CAIRN_PAUSED", 0, 1, note);
+    int pause_signal = signal_in("CAIRN_PAUSE_SIGNAL", note);
 
     struct cairn_error *error = cairn_start(&opts);
     if (error) {
         cairn_error_destroy(error);
         return;
     }
-    line_copy(flight.note, sizeof(flight.note), text);
+    line_copy(flight.note, sizeof(flight.note), note->text);
     flight.deadline_ns = seconds ? flight.start_ns + seconds * NS_PER_S : 0;
     if (is_paused)
         cairn_pause();
@@ -129,11 +127,13 @@ __attribute__((constructor)) static void on_load(void)
 {
     KEEP_ERRNO_IN_SCOPE();
     api_prepare();
-    const char *output = secure_getenv("CAIRN_OUTPUT"),
-               *crash = secure_getenv("CAIRN_CRASH_HANDLER");
+    char text[FLIGHT_NOTE_SIZE];
+    struct line note = line_over(text, sizeof(text));
+    bool handles_crashes = number_in("CAIRN_CRASH_HANDLER", 0, 1, &note);
+    const char *output = secure_getenv("CAIRN_OUTPUT");
     if (output && *output)
-        start_as_told(output);
-    if (crash && !strcmp(crash, "1"))
+        start_as_told(output, &note);
+    if (handles_crashes)
         cairn_error_destroy(cairn_crash_handler_install(STDERR_FILENO));
 }
 

@@ -136,6 +136,7 @@ def test_walks_that_outlast_a_period_leave_the_program_time(flight, work):
 
 def test_bad_variables_are_noted_in_the_recording(flight, work):
     variables = {
+        "CAIRN_CRASH_HANDLER": "yes",
         "CAIRN_RATE": "-5",
         "CAIRN_BUFFER_SIZE": "1X",
         "CAIRN_MAX_DEPTH": "99999999999999999999",
