@@ -205,7 +205,7 @@ def test_the_page_marks_no_guess_where_v8_has_vouched(mixed, work):
 def test_frameless_code_neither_loses_nor_invents_a_caller(mixed):
     source = (PROGRAMS / "node/mixed.js").read_text().splitlines()
     leaves = next(n for n, line in enumerate(source, 1) if line.startswith("const leaves"))
-    call = next(n for n, line in enumerate(source, 1) if "leaves[i & 3]" in line)
+    call = next(n for n, line in enumerate(source, 1) if "sum = leaves[" in line)
     callers = Counter()
     for frames, weight in frames_of(mixed).items():
         if any(f.is_script and not f.file for f in frames):  # a placeholder, which is rare

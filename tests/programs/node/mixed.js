@@ -42,10 +42,12 @@ function collect() {
 
 // Calls through a table are not inlined, so these are mostly prologues and epilogues.
 const leaves = [(x) => x + 1, (x) => x + 2, (x) => x + 3, (x) => x + 4];
+// In a regular loop, some processors take interrupts at a few instructions only.
+const choices = require("node:crypto").randomBytes(200000);
 
 function callLeaves() {
     let sum = 0;
-    for (let i = 0; i < 200000; i++) sum = leaves[i & 3](sum, i) & 0xffff;
+    for (let i = 0; i < choices.length; i++) sum = leaves[choices[i] & 3](sum, i) & 0xffff;
     return sum;
 }
 
