@@ -97,9 +97,7 @@ def check_names_and_lines(recording):
 def check_switches(stacks):
     stacks.having("main.readClock").assert_whole(*MAIN, "time.now", "__vdso_clock_gettime")
     stacks.assert_whole(*MAIN, "main.readClock", "time.now")
-    stacks.assert_whole(
-        *MAIN, "main.readStatistics", "runtime.systemstack", "runtime.readmemstats_m"
-    )
+    stacks.assert_whole(*MAIN, "main.readCallers", "runtime.systemstack", "runtime.callers.func1")
     growing = ("main.grow.func1", "main.descend", "runtime.morestack", "runtime.copystack")
     assert stacks.having(MAIN[0], *growing).total >= 0.8 * stacks.having(growing[-1]).total > 0
     panic = ("runtime.sigpanic", "runtime.panicmem", "runtime.gopanic")

@@ -77,11 +77,12 @@ func readClock() {
 	}
 }
 
-// The runtime does this on the system stack.
-func readStatistics() {
-	var statistics runtime.MemStats
-	for i := 0; i < 100; i++ {
-		runtime.ReadMemStats(&statistics)
+// The runtime does this on the system stack, and with no system call, at which a tracer's
+// interrupt would take effect first.
+func readCallers() {
+	callers := make([]uintptr, 32)
+	for i := 0; i < 1000; i++ {
+		sink += runtime.Callers(0, callers)
 	}
 }
 
@@ -149,15 +150,14 @@ func preempt() {
 }
 
 func main() {
-	for _, work := range []func(){named, readClock, collect, faultSlowly} {
+	for _, work := range []func(){named, readClock, readCallers, collect, faultSlowly} {
 		repeat(work)
 	}
 	for i := 0; i < 4; i++ { // Only a small part of a fault is its handler.
 		repeat(fault)
 	}
-	// With more processors, most of the time of these would go to waking and stopping the others.
+	// With more processors, most of the time of this would go to waking the others.
 	processors := runtime.GOMAXPROCS(1)
-	repeat(readStatistics)
 	repeat(grow)
 	runtime.GOMAXPROCS(processors)
 	preempt()
