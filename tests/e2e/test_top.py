@@ -64,7 +64,7 @@ def column(lines, index):
 
 def test_the_keys_sort_and_choose_the_view_and_the_thread(work, script):
     with terminal_with(work, [*unprivileged_cairn(work), "top", "--", *script]) as terminal:
-        lines = terminal.showing("view: script", " count ", " zlib.compress")
+        lines = terminal.showing("view: script", " count ", r" \d\d+ +zlib.compress")
         assert "signal engine" in lines[0] and not any("said at" in line for line in lines[1:])
         terminal.press("Space")
         selves = [int(text) for text in column(terminal.showing("Paused"), 1)]

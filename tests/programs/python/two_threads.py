@@ -19,7 +19,8 @@ def pack():
 def count():
     while is_running():
         total = 0
-        for number in range(100_000):
+        # Longer than the switch interval, or the other thread may wait for the lock for seconds.
+        for number in range(1_000_000):
             total += number
 
 
