@@ -166,8 +166,10 @@ static struct event_sample finish_walk(struct recorder *recorder, struct process
     recorder->counts.resumed += event->sample.weight;
     struct event_sample sample = resume(recorder, process, &checked);
     if (recorder->engine->type->cache &&
-        (space->needs_teaching || sample.generation != space->generation))
+        (space->needs_teaching || sample.generation != space->generation)) {
+        recorder->counts.new_images += space->taught_image != sample.image;
         teach_ranges(recorder->engine, space, sample.image, event->time_ns);
+    }
     return sample;
 }
 

@@ -22,6 +22,7 @@ struct module {
     struct module *embedded; // the Dart snapshot at the end of its file, once that is mapped
     struct elf_file *debug_file;
     struct unwind_tables *tables; // see module_tables()
+    uint64_t miss_count;          // how often the engine has lacked a page of its rules
 
     // For the runtimes.
     bool is_examined;

@@ -25,6 +25,7 @@ struct recorder_counts {
     uint64_t samples; // as everywhere, a sum of weights
     uint64_t lost;
     uint64_t resumed;       // needed a copy of the stack
+    uint64_t new_images;    // programs whose code the engine was taught for the first time
     uint64_t runtime_waits; // polls that found a runtime starting up: the next should come soon
 };
 

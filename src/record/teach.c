@@ -4,6 +4,12 @@
 enum {
     PAGES_AT_ONCE = 8, // Hot code has hot neighbours, and a miss costs more than a page does.
 
+    // A module that keeps missing, as a compiler does, will need most of its pages in the end.
+    // But if it misses on and on, they would not all fit into the engine's table.
+    FIRST_WIDE_MISS = 64,
+    LAST_WIDE_MISS = 160,
+    WIDE_PAGES_AT_ONCE = 64,
+
     // The engine learns of replaced code late, and meanwhile walks by the old rules. Where code has
     // just been replaced it may soon be again, so walks there are left to the recorder for a while.
     SETTLING_NS = NS_PER_S,
@@ -28,8 +34,11 @@ void teach_rules(struct engine *engine, struct module *module, uint64_t elf_addr
     const struct engine_cache *cache = engine->type->cache;
     if (cache->knows_page(engine, module->id, ALIGN_DOWN(elf_addr, ARCH_PAGE_SIZE)))
         return;
-    uint64_t page_addr = ALIGN_DOWN(elf_addr, PAGES_AT_ONCE * ARCH_PAGE_SIZE);
-    for (int i = 0; i < PAGES_AT_ONCE; i++, page_addr += ARCH_PAGE_SIZE)
+    uint64_t miss = ++module->miss_count;
+    bool is_wide = miss >= FIRST_WIDE_MISS && miss <= LAST_WIDE_MISS && !module->is_frugal;
+    uint64_t count = is_wide ? WIDE_PAGES_AT_ONCE : PAGES_AT_ONCE;
+    uint64_t page_addr = ALIGN_DOWN(elf_addr, count * ARCH_PAGE_SIZE);
+    for (uint64_t i = 0; i < count; i++, page_addr += ARCH_PAGE_SIZE)
         if (!cache->knows_page(engine, module->id, page_addr))
             teach_page(engine, module, page_addr);
 }

@@ -203,7 +203,9 @@ struct cairn_error *session_poll(struct session *session, int fd)
     struct recorder_counts before = *counts;
     struct cairn_error *err = recorder_poll(session->recorder);
     bool is_runtime_starting = counts->runtime_waits > before.runtime_waits;
-    bool is_learning = counts->resumed > before.resumed + 1; // A lone miss wakes us by itself.
+    // A lone miss wakes us by itself, but not one in a library that a new program has yet to load.
+    bool is_learning =
+        counts->resumed > before.resumed + 1 || counts->new_images > before.new_images;
     if (is_sparse)
         session->interval_ms =
             is_runtime_starting ? session->options.period_ns / NS_PER_MS / 2 : SPARSE_POLL_MS;
