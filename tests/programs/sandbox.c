@@ -231,9 +231,9 @@ MODE(without_shared_memory)
 /** Does that in a child which shares its memory, and then runs the command without a filter. */
 MODE(in_vfork)
 {
-    pid_t child = vfork();
+    pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
     if (!child)
-        without_shared_memory();
+        without_shared_memory(); // NOLINT(clang-analyzer-unix.Vfork)
     await_success(child);
     REQUIRE(!execvp(arguments[1], arguments + 1));
 }
