@@ -10,13 +10,11 @@
  *
  * WALK_NO_CALLER: the frame is not like that, as in a prologue or in another compiler's code.
  */
-static ALWAYS_INLINE enum walk_end step_by_fixed_frame(struct walk *walk, struct walk_env *env)
+static ALWAYS_INLINE enum walk_end step_by_fixed_frame(struct walk *walk, struct walk_env *env,
+                                                       uint64_t words)
 {
-    struct walk_caller caller = {
-        .sp = walk_sp(walk) + (walk->hints.generated_frame_words + 1) * ARCH_WORD_SIZE,
-    };
-    if (!walk->hints.generated_frame_words ||
-        !env_read(env, caller.sp - ARCH_WORD_SIZE, &caller.pc))
+    struct walk_caller caller = { .sp = walk_sp(walk) + (words + 1) * ARCH_WORD_SIZE };
+    if (!words || !env_read(env, caller.sp - ARCH_WORD_SIZE, &caller.pc))
         return WALK_NO_CALLER;
     env_find_rule(env, caller.pc - 1, &caller.rule);
     if (caller.rule.kind == RULE_UNKNOWN)

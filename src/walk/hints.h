@@ -7,7 +7,10 @@
 /** All zeros says nothing. walk/generated.h has the steps that go by it. */
 struct walk_hints {
     /** How many words the runtime's generated code keeps on a return address. */
-    uint64_t generated_frame_words;
+    uint32_t generated_frame_words;
+
+    /** How many it keeps there instead while a stub of it calls the compiler. */
+    uint32_t generated_stub_words;
 
     /** From this frame pointer outward, code without CFI has a frame record at every call. */
     uint64_t chain_fp;

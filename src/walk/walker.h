@@ -51,6 +51,12 @@ static ALWAYS_INLINE enum walk_end walk_unwind_rare(struct walk *walk, struct wa
     if (kind == RULE_GENERAL)
         failure = env_is_partial(env) ? WALK_SUSPENDED : step_by_general_cfi(walk, env);
 
+    if ((kind == RULE_GENERATED || kind == RULE_UNCONFIRMED) && walk->is_return) {
+        enum walk_end end = step_by_fixed_frame(walk, env, walk->hints.generated_stub_words);
+        if (end != WALK_NO_CALLER)
+            return end;
+    }
+
     if (kind < RULE_NO_CFI || (rule_is_cfi(kind) && walk->rule.base == ARCH_REG_FP)) {
         enum walk_end end = step_over_null_record(walk, env);
         if (end != WALK_NO_CALLER)
@@ -154,7 +160,7 @@ static ALWAYS_INLINE enum walk_end walk_step(struct walk *walk, struct walk_env 
     if (LIKELY(kind >= RULE_OFFSET && kind <= RULE_REALIGNED))
         end = step_by_offset(walk, env);
     else if (kind == RULE_GENERATED || kind == RULE_UNCONFIRMED)
-        end = step_by_fixed_frame(walk, env);
+        end = step_by_fixed_frame(walk, env, walk->hints.generated_frame_words);
     if (UNLIKELY(end != WALK_CONTINUE)) {
         if (end != WALK_SUSPENDED)
             end = walk_unwind_rare(walk, env, end);

@@ -140,6 +140,18 @@ def test_ruby_built_ins_and_c_share_one_stack(target):
         assert {"gc_start", "gc_continue"} & entries
 
 
+@pytest.mark.parametrize("version, engine", [("3.3", "signal"), ("3.4", "bpf"), ("4.0", "ptrace")])
+def test_the_callers_of_a_branch_that_yjit_compiles_are_all_there(work, version, engine):
+    script = """1500.times do |i|
+        eval("def fresh#{i}(x) = x.zero? ? x + 1 : x.to_s")
+        { key: 1 }.each_key { send(:"fresh#{i}", 0) }
+    end"""
+    recording = Target(work, version, engine, "yjit").record("--disable-gems", "-e", script)
+    compiling = recording.stacks().having("Hash#each_key", "yjit::core::branch_stub_hit")
+    callers = ("Hash#each_key", "rb_yield", "rb_vm_exec", "block (2 levels) in <main>")
+    compiling.assert_chain(*callers, "yjit::core::branch_stub_hit", right=0.95)
+
+
 def test_threads_fibers_forks_and_deep_stacks(target):
     stacks = target.record("workers.rb").stacks().having("Object#spin")
     stacks.assert_whole("block in <main>", "Object#in_thread")

@@ -96,8 +96,12 @@ enum {
     RUBY_METHOD_FROM_BLOCK = 4,
 };
 
-/** YJIT's entry saves three registers. Its code then calls more of its code without a frame. */
-enum { RUBY_YJIT_FRAME_WORDS = 3 };
+enum {
+    /** YJIT's entry saves three registers. Its code then calls more of its code without a frame. */
+    RUBY_YJIT_FRAME_WORDS = 3,
+    /** From 3.3 on, a branch that is not compiled yet pushes six more for branch_stub_hit(). */
+    RUBY_YJIT_STUB_WORDS = RUBY_YJIT_FRAME_WORDS + 6,
+};
 
 /** rb_execution_context_t: one for each thread and each fiber. Frames grow down from the end. */
 struct ruby_context {

@@ -324,6 +324,7 @@ static ALWAYS_INLINE bool ruby_capture_step(struct capture *capture,
 {
     struct ruby_state *state = (struct ruby_state *)capture->state;
     capture->hints.generated_frame_words = RUBY_YJIT_FRAME_WORDS;
+    capture->hints.generated_stub_words = RUBY_YJIT_STUB_WORDS;
     state->phase =
         ruby_step(state, capture->thread_pointer, (const struct ruby_config *)config->words, env);
     capture->depth = state->frame_count;
