@@ -88,9 +88,11 @@ def test_names_and_lines_are_those_of_caller_locations(target):
         shown = [frame for frame in frames if frame.is_script or frame.is_relevant]
         in_order = [frame.name for frame in shown]
         names.update(in_order)
-        if in_order[-2:] == ["Object#checkpoint", "Object#spin"]:
+        # A thread's first copy may end at its stack of Ruby frames, which lies in its native one.
+        if in_order[-2:] == ["Object#checkpoint", "Object#spin"] and in_order[0] != "(truncated)":
             seen.add(tuple(place(*frame[:3]) for frame in shown[:-2]))
     assert seen == expected
+    assert recording.complete_share() >= 0.98
     assert names >= {
         "<class:Base>",
         "Outer::Base.build",
