@@ -39,23 +39,18 @@ static void decoder_destroy(void *state)
     free(decoder);
 }
 
-static void find_builtins(struct decoder *decoder, const struct runtime_process *process,
-                          const struct runtime_sample *sample)
+/** Finds the built-ins, also for decode(), and moves the frames in a copy of them to V8's file. */
+static void mend(void *state, const struct runtime_process *process, struct runtime_sample *sample)
 {
     static const struct v8_landmarks none;
+    struct decoder *decoder = state;
     struct v8_catalog *catalog = &decoder->catalog;
     struct runtime_file file;
     uint64_t bias;
     bool has_file = process->file_at(process->context, catalog->config.text_start, &file, &bias);
     catalog->landmarks = has_file ? v8_landmarks_of(&file) : &none;
-    decoder->copy = v8_builtin_copy_of(sample->items, &catalog->config, catalog->landmarks);
-}
 
-/** Moves the frames in a copy of the built-ins to V8's file, which has their names. */
-static void mend(void *state, const struct runtime_process *process, struct runtime_sample *sample)
-{
-    struct decoder *decoder = state;
-    find_builtins(decoder, process, sample);
+    decoder->copy = v8_builtin_copy_of(sample->items, &catalog->config, catalog->landmarks);
     if (!decoder->copy.size)
         return;
     vec_resize(&decoder->mended, sample->native_count);
@@ -268,8 +263,7 @@ static struct runtime_frame *add_innermost_label(struct decoder *decoder, size_t
     return frames->items;
 }
 
-/** C++ runs the regular expression of a global `replace`, in a frame that the reader begins above.
- */
+/** C++ runs the regular expression of a global `replace`, below the reader's first frame. */
 static void add_inner_regexp(struct decoder *decoder)
 {
     const struct v8_landmark *runner = &decoder->catalog.landmarks->regexp_runner;
@@ -306,7 +300,6 @@ static void decode(void *state, const struct runtime_process *process,
     decoder->sample = sample;
     decoder->stack = stack;
     decoder->position = 0;
-    find_builtins(decoder, process, sample);
 
     v8_catalog_begin_sample(catalog);
     struct cursor items = sample->items, bytes;

@@ -173,6 +173,7 @@ static void decodes_any_items(void **state)
                                          .is_complete = round % 3 };
         struct runtime_stack stack = { 0 };
         void *decoder = v8_runtime.decoder_create(NULL, &(struct runtime_config){ 0 });
+        v8_runtime.mend(decoder, &process, &sample);
         v8_runtime.decode(decoder, &process, &sample, &stack);
         VEC_FOR_EACH (frame, &stack.frames) {
             assert_true(*frame->name);
@@ -199,6 +200,7 @@ static size_t count_frames_at(uint64_t stack_addr, enum trust caller_trust)
                                      .is_complete = true };
     struct runtime_stack stack = { 0 };
     void *decoder = v8_runtime.decoder_create(NULL, &(struct runtime_config){ 0 });
+    v8_runtime.mend(decoder, &process, &sample);
     v8_runtime.decode(decoder, &process, &sample, &stack);
     v8_runtime.decoder_destroy(decoder);
     size_t count = stack.frames.count;

@@ -272,9 +272,11 @@ static uint32_t weigh_event(struct ticker *ticker, bool use_perf)
 
 uint32_t ticker_weigh(struct ticker *ticker, const siginfo_t *info, bool use_perf)
 {
-    uint32_t weight = info->si_code == SI_TIMER ? weigh_tick(ticker)
-                      : ticker->event           ? weigh_event(ticker, use_perf)
-                                                : 0;
+    uint32_t weight = 0;
+    if (info->si_code == SI_TIMER)
+        weight = weigh_tick(ticker);
+    else if (ticker->event)
+        weight = weigh_event(ticker, use_perf);
     if (ticker->timer >= 0 && ticker->is_yielding != should_yield(ticker)) {
         count_ticks(ticker); // The silence of a timer that has yielded is no blocked signal.
         set_timer(ticker);

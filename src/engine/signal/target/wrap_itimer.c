@@ -10,8 +10,9 @@ WRAPPER int setitimer(__itimer_which_t which, const struct itimerval *new, struc
 {
     // The kernel reads the value first, because it answers a bad pointer with an error.
     int result = real_setitimer()(which, new, old);
-    if (!result && which != ITIMER_REAL)
-        ticker_note_itimer(which,
-                           new &&timerisset(&new->it_value) && timerisset(&new->it_interval));
-    return result;
+    if (result || which == ITIMER_REAL)
+        return result;
+    const struct itimerval *set = new;
+    ticker_note_itimer(which, set && timerisset(&set->it_value) && timerisset(&set->it_interval));
+    return 0;
 }
